@@ -1,0 +1,5 @@
+//! The public interface in source types, from headers or else from debug info.
+
+mod model;
+
+pub use model::*;

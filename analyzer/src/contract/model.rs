@@ -1,0 +1,333 @@
+//! Contracts as plain data. Functions are named by `Declaration::id`, and parameters and fields by their names.
+
+use std::collections::BTreeMap;
+
+/// A set of facts: inferred, learned by experiment, given by the user, or all three laid over each other.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Contracts {
+    pub functions: BTreeMap<String, FunctionContract>,
+    /// By record, then field: how a caller fills a struct. A field that is not listed stays zero.
+    pub records: BTreeMap<String, BTreeMap<String, Fact<Role>>>,
+    /// For a kind of object, the other kinds that it may be passed as, such as its base classes.
+    pub passes_as: BTreeMap<String, Fact<Vec<String>>>,
+}
+
+/// One thing known, and how it is known.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fact<T> {
+    pub value: T,
+    pub source: Source,
+    /// What was seen, where the source alone does not say enough.
+    pub evidence: Option<String>,
+}
+
+impl<T> Fact<T> {
+    pub fn new(value: T, source: Source) -> Self {
+        Self { value, source, evidence: None }
+    }
+}
+
+/// No `bug` verdict rests on a pointer whose role is a `Guess`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Guess,
+    Name,
+    DebugInfo,
+    Header,
+    Code,
+    Experiment,
+    User,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FunctionContract {
+    pub params: BTreeMap<String, ParamContract>,
+    /// What the result is, if it is more than a number.
+    pub returns: Option<Fact<Product>>,
+    /// Which results mean failure. A null object always does.
+    pub fails: Option<Fact<Test>>,
+    /// After a failure, the objects that were passed may only be destroyed.
+    pub fatal: Option<Fact<bool>>,
+    /// The function does one step of a longer job. These results mean that there may be more to do.
+    pub repeats: Option<Fact<Test>>,
+    /// The function may leave by `longjmp`.
+    pub jumps: Option<Fact<Jump>>,
+    pub stage: Option<Fact<Stage>>,
+    /// One of these must have succeeded earlier on the first object passed.
+    pub after: Option<Fact<Vec<String>>>,
+    /// None of these may have been called earlier on the first object passed.
+    pub not_after: Option<Fact<Vec<String>>>,
+    /// Preconditions that tie arguments together. All must hold.
+    pub requires: Option<Fact<Vec<Relation>>>,
+    pub variadic: Option<Fact<Variadic>>,
+    /// Why no driver may call it.
+    pub exclude: Option<Fact<String>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ParamContract {
+    pub role: Option<Fact<Role>>,
+    /// NULL is a legal argument.
+    pub nullable: Option<Fact<bool>>,
+    /// Absent, the argument is only used during the call.
+    pub fate: Option<Fact<Fate>>,
+    /// For an object with public fields: those that the caller sets before this call, as in [`Contracts::records`].
+    pub sets: Option<Fact<Vec<String>>>,
+}
+
+/// What a parameter or field is for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Role {
+    /// An integer, enum, bool or float, or a pointer or reference to one that is read.
+    Number(Values),
+    /// A C expression that never varies: `NULL`, a version string, a `sizeof`.
+    Fixed(String),
+    /// Elements that the library reads. On a `T **` it is a cursor; on a class, a view made from pointer and length.
+    Buffer(Size),
+    /// Room for the library to write in.
+    Output(Size),
+    /// The length, capacity or end pointer that another parameter's [`Size`] names. Through a pointer, it is in/out.
+    Length,
+    /// A pointer to somewhere inside the named buffer.
+    Inside(String),
+    /// An offset, in elements, that is at most the length of the named buffer or string.
+    Offset(String),
+    /// Terminated, narrow or wide.
+    String,
+    /// An array of strings that ends with NULL. The named parameter, if any, is its count.
+    Strings(Option<String>),
+    /// An array of pointers to rows of unknown width. The named parameter, if any, is its count.
+    Rows(Option<String>),
+    /// A `printf` format.
+    Format,
+    /// A pointer or reference to one value that the library writes. If the library leaves something there, what.
+    Out(Option<Product>),
+    /// A plain struct or union, by value or address, filled as [`Contracts::records`] says.
+    Struct,
+    /// A live object of this kind: a pointer, a handle, a C++ reference or value, or the address of a pointer.
+    Object(String),
+    /// The caller's own zeroed struct, which this call makes into an object.
+    Initialized {
+        kind: String,
+        destructor: Option<String>,
+    },
+    Callback(Callback),
+    /// Handed back to callbacks, and never used by the library.
+    UserData,
+    Path(Direction),
+    /// A `FILE *`.
+    Stream(Direction),
+    Descriptor(Direction),
+    /// A `jmp_buf` that errors jump to.
+    JumpBuffer,
+    /// A value of the C++ standard library, built as its type says.
+    Standard,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
+/// How much memory a pointer must lead to.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Size {
+    /// The named parameter counts units of `unit` bytes.
+    Length { param: String, unit: u64 },
+    /// The named parameter points just past the end.
+    End(String),
+    /// At least the product of these, in bytes. Its parameters are ordinary numbers.
+    Product(Vec<Term>),
+    /// Not known, so drivers give far more than is likely to be needed.
+    Unknown,
+}
+
+/// The values that a number may take.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Values {
+    pub domain: Domain,
+    /// The least surprising legal value.
+    pub default: i64,
+    /// Constants that the code compares it with.
+    pub compared: Vec<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Domain {
+    Any,
+    /// Inclusive.
+    Range {
+        min: i64,
+        max: i64,
+    },
+    /// Exactly one of these.
+    Choice(Vec<crate::api::Constant>),
+    /// Any of these, or-ed together.
+    Flags(Vec<crate::api::Constant>),
+}
+
+/// What becomes of an argument.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fate {
+    /// Parts of the object may be freed or moved, so whatever was borrowed from it goes stale.
+    Disturbed,
+    /// The holder points to it from now on, so it must outlive the holder. The caller still owns it.
+    Kept(Holder),
+    /// The holder owns it from now on, unless the call fails.
+    Moved(Holder),
+    /// Freed, closed, finalized or unreferenced: the caller may not use it again.
+    Destroyed,
+    /// The caller gains one more reference, to be dropped by the object's destructor.
+    Retained,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Holder {
+    Param(String),
+    /// The object that the call returns or leaves in an out-parameter.
+    Result,
+    Global,
+}
+
+/// Something that a call hands back.
+///
+/// A destructor is a function's id, a public function-pointer variable, `free` or `delete`. Without one, the product is
+/// borrowed from the objects that were passed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Product {
+    Object {
+        kind: String,
+        destructor: Option<String>,
+    },
+    /// Memory that no other call needs as an object. `length` names the out-parameter with its size, or is `return`.
+    Data {
+        length: Option<String>,
+        terminated: bool,
+        destructor: Option<String>,
+    },
+}
+
+/// A function that the library calls. Indices count the callback's own parameters from 0.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Callback {
+    /// Fills a buffer with the next input. The product of the `length` parameters is its capacity in bytes.
+    Read {
+        buffer: usize,
+        length: Vec<usize>,
+        result: Transfer,
+    },
+    Write {
+        buffer: usize,
+        length: Vec<usize>,
+        result: Transfer,
+    },
+    /// The product of the `size` parameters is the size in bytes.
+    Allocate {
+        size: Vec<usize>,
+    },
+    Reallocate {
+        pointer: usize,
+        size: usize,
+    },
+    Free {
+        pointer: usize,
+    },
+    /// Reports an error and must not return.
+    Fail,
+    /// Anything else. It may return any of these; the first lets the library go on. Empty means zero or NULL.
+    Notify {
+        results: Vec<i64>,
+    },
+}
+
+/// What a read or write callback returns.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Transfer {
+    /// The number of bytes, or of items if `length` has two factors.
+    Count,
+    /// Nothing: it moves the whole length, or fails by [`Callback::Fail`]'s route if there is one.
+    Void,
+    /// A status. The count goes to the `count` out-parameter if there is one; otherwise a short read is a failure.
+    Status { ok: i64, failed: i64, count: Option<usize> },
+}
+
+/// A comparison of a call's result with a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Test {
+    pub op: Op,
+    pub value: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Relation {
+    pub left: Term,
+    pub op: Op,
+    pub right: Term,
+}
+
+/// A number that a caller can work out before the call.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Term {
+    Constant(i64),
+    /// A parameter's value. For an object, its address.
+    Param(String),
+    /// A public field of a parameter.
+    Field {
+        param: String,
+        field: String,
+    },
+    /// A public function without side effects, applied to these parameters.
+    Call {
+        function: String,
+        params: Vec<String>,
+    },
+}
+
+/// Where a `longjmp` lands.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Jump {
+    /// At the buffer given as a [`Role::JumpBuffer`], or wherever a [`Callback::Fail`] sends it.
+    Given,
+    /// At a buffer inside an object: a C expression, with `{}` standing for the parameter.
+    Inside { param: String, expression: String },
+}
+
+/// A call that other calls rely on although it hands them no object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Init,
+    Shutdown,
+}
+
+/// What follows the named parameters. A [`Role::Format`] needs no entry.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Variadic {
+    /// As many of `each` as the named parameter says.
+    Counted { count: String, each: Extra },
+    /// Any number of `each`, then NULL or zero.
+    Terminated { each: Extra },
+    /// The named parameter is a request code, which decides the rest.
+    Requests { code: String, requests: Vec<(crate::api::Constant, Vec<Extra>)> },
+}
+
+/// One variadic argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extra {
+    Int,
+    Long,
+    Double,
+    String,
+    /// A pointer to room for one value of up to 8 bytes.
+    Out,
+}

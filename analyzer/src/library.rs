@@ -1,0 +1,58 @@
+//! What the bitcode defines, as plain data.
+
+use crate::api::Api;
+use serde::{Deserialize, Serialize};
+
+/// One library: its code and its public interface.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Library {
+    /// Every defined function, in module order.
+    pub functions: Vec<Function>,
+    pub api: Api,
+    /// Constants and strings that the code compares with or looks up, best first.
+    pub tokens: Vec<Vec<u8>>,
+}
+
+/// A function with a body.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Function {
+    pub symbol: String,
+    /// The demangled name.
+    pub name: String,
+    /// In source types where they are known, else in IR types.
+    pub signature: String,
+    pub location: Option<Location>,
+    /// Declared in a public header or, without headers, exported.
+    pub public: bool,
+    /// Belongs to the C or C++ standard library, or was made by the compiler. Never an entry.
+    pub foreign: bool,
+    pub priority: Priority,
+    /// The number of basic blocks.
+    pub blocks: u32,
+    /// Indices into [`Library::functions`] of the functions called by name.
+    pub callees: Vec<u32>,
+    /// Address-taken functions whose type matches an indirect call made here.
+    pub indirect_callees: Vec<u32>,
+    /// Functions whose address is taken here, directly or through a constant table.
+    pub references: Vec<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Location {
+    pub file: String,
+    pub line: u32,
+}
+
+/// Why a function is worth fuzzing. A higher total ranks first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Priority {
+    pub dereferences: u64,
+    pub memory_calls: u64,
+    pub from_callees: u64,
+}
+
+impl Priority {
+    pub fn total(self) -> u64 {
+        self.dereferences.saturating_add(self.memory_calls).saturating_add(self.from_callees)
+    }
+}

@@ -1,0 +1,1 @@
+//! Compiles, sandboxes, fuzzes and triages drivers in a workspace, and reports on them.

@@ -1,0 +1,1 @@
+//! The code that fuzzwright links into each driver.

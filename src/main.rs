@@ -1,0 +1,3 @@
+//! The `fuzzwright` command.
+
+fn main() {}

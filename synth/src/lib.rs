@@ -1,0 +1,1 @@
+//! Plans fuzz drivers from contracts, verifies and emits them, and instruments the library.

@@ -1,0 +1,7 @@
+//! The input format of fuzzwright's drivers, and the messages between a driver and its campaign.
+
+pub mod input;
+
+pub mod note;
+
+pub mod schema;
