@@ -1,1 +1,5 @@
 //! The code that fuzzwright links into each driver.
+
+pub mod compare;
+
+pub mod mutate;

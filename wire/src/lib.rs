@@ -5,3 +5,7 @@ pub mod input;
 pub mod note;
 
 pub mod schema;
+
+pub mod random;
+
+pub mod seed;

@@ -57,3 +57,146 @@ pub enum ArgForm {
 
 /// The pick that asks for NULL.
 pub const NO_OBJECT: i64 = 255;
+
+/// Starts an encoded schema, and changes with its format.
+const MARK: &[u8; 4] = b"FWS1";
+
+impl Schema {
+    /// The form in which a campaign hands the schema to a driver.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = Writer(MARK.to_vec());
+        out.number(match self.layout {
+            Layout::Entry => 0,
+            Layout::Sequence => 1,
+            Layout::Raw => 2,
+        });
+        out.list(&self.calls, Writer::call);
+        out.0
+    }
+
+    /// `None` unless the bytes are exactly what [`Self::encode`] writes.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut reader = Reader(bytes.strip_prefix(MARK)?);
+        let layout = match reader.number::<u8>()? {
+            0 => Layout::Entry,
+            1 => Layout::Sequence,
+            2 => Layout::Raw,
+            _ => return None,
+        };
+        let calls = reader.list(Reader::call)?;
+        reader.0.is_empty().then_some(Self { layout, calls })
+    }
+}
+
+impl CallShape {
+    /// The keys of the arguments that are documents.
+    pub fn documents(&self) -> impl Iterator<Item = u16> + Clone {
+        self.args.iter().filter(|arg| matches!(arg.form, ArgForm::Bytes { document: true, .. })).map(|arg| arg.key)
+    }
+
+    /// The arguments that are objects.
+    pub fn objects(&self) -> impl Iterator<Item = ObjectArg> + Clone {
+        self.args.iter().filter_map(|arg| match arg.form {
+            ArgForm::Object { kind, nullable, consumed } => Some(ObjectArg { key: arg.key, kind, nullable, consumed }),
+            _ => None,
+        })
+    }
+}
+
+/// An argument whose form is [`ArgForm::Object`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ObjectArg {
+    pub key: u16,
+    pub kind: Kind,
+    pub nullable: bool,
+    pub consumed: bool,
+}
+
+/// Writes every value as eight bytes, and a list as its length and then its items.
+struct Writer(Vec<u8>);
+
+impl Writer {
+    fn number(&mut self, value: impl Into<i64>) {
+        self.0.extend_from_slice(&value.into().to_le_bytes());
+    }
+
+    fn numbers<T: Copy + Into<i64>>(&mut self, values: &[T]) {
+        self.list(values, |out, &value| out.number(value));
+    }
+
+    fn list<T>(&mut self, items: &[T], write: impl Fn(&mut Self, &T)) {
+        self.number(items.len() as i64);
+        items.iter().for_each(|item| write(self, item));
+    }
+
+    fn call(&mut self, call: &CallShape) {
+        self.number(call.key);
+        self.list(&call.args, Self::arg);
+        self.number(call.optional);
+        self.numbers(&call.makes);
+        self.number(call.makes_owned);
+        self.numbers(&call.after);
+        self.number(call.reach);
+    }
+
+    fn arg(&mut self, arg: &ArgShape) {
+        let (tag, scalars, list): (u8, &[i64], &[i64]) = match &arg.form {
+            ArgForm::Number { min, max, default, interesting } => (0, &[*min, *max, *default], interesting),
+            ArgForm::Choice(values) => (1, &[], values),
+            ArgForm::Flags(values) => (2, &[], values),
+            ArgForm::Float => (3, &[], &[]),
+            ArgForm::Bytes { text, document } => (4, &[i64::from(*text), i64::from(*document)], &[]),
+            ArgForm::Object { kind, nullable, consumed } => {
+                (5, &[i64::from(*kind), i64::from(*nullable), i64::from(*consumed)], &[])
+            }
+        };
+        self.number(arg.key);
+        self.number(tag);
+        self.numbers(list);
+        scalars.iter().for_each(|&value| self.number(value));
+    }
+}
+
+struct Reader<'a>(&'a [u8]);
+
+impl Reader<'_> {
+    fn number<T: TryFrom<i64>>(&mut self) -> Option<T> {
+        let (word, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        T::try_from(i64::from_le_bytes(*word)).ok()
+    }
+
+    fn flag(&mut self) -> Option<bool> {
+        self.number::<u8>().filter(|&value| value < 2).map(|value| value == 1)
+    }
+
+    fn list<T>(&mut self, read: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+        (0..self.number::<usize>()?).map(|_| read(self)).collect()
+    }
+
+    fn call(&mut self) -> Option<CallShape> {
+        Some(CallShape {
+            key: self.number()?,
+            args: self.list(Self::arg)?,
+            optional: self.flag()?,
+            makes: self.list(Self::number)?,
+            makes_owned: self.flag()?,
+            after: self.list(Self::number)?,
+            reach: self.number()?,
+        })
+    }
+
+    fn arg(&mut self) -> Option<ArgShape> {
+        let (key, tag, list) = (self.number()?, self.number::<u8>()?, self.list(Self::number)?);
+        let form = match tag {
+            0 => ArgForm::Number { min: self.number()?, max: self.number()?, default: self.number()?, interesting: list },
+            1 => ArgForm::Choice(list),
+            2 => ArgForm::Flags(list),
+            3 => ArgForm::Float,
+            4 => ArgForm::Bytes { text: self.flag()?, document: self.flag()? },
+            5 => ArgForm::Object { kind: self.number()?, nullable: self.flag()?, consumed: self.flag()? },
+            _ => return None,
+        };
+        Some(ArgShape { key, form })
+    }
+}
