@@ -1,1 +1,5 @@
 //! Compiles, sandboxes, fuzzes and triages drivers in a workspace, and reports on them.
+
+pub mod crash;
+
+pub mod process;

@@ -2,6 +2,8 @@
 
 pub mod input;
 
+pub mod message;
+
 pub mod note;
 
 pub mod schema;

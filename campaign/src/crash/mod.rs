@@ -1,0 +1,7 @@
+//! Reads sanitizer reports, and turns their addresses into source lines.
+
+mod report;
+mod symbolizer;
+
+pub use report::{Place, Region, SanitizerReport};
+pub use symbolizer::{Frame, Symbolizer};

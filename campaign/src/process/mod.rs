@@ -1,0 +1,15 @@
+//! Runs drivers: always in a child process, always inside the [`Sandbox`].
+//!
+//! A [`Fuzzer`] is one long-lived process that fuzzes in slices and survives most crashes. A [`Prober`] runs one input
+//! at a time, each in a fresh process, and says exactly what happened.
+
+mod embed;
+mod fuzzer;
+mod prober;
+mod sandbox;
+
+pub use embed::link_runtime;
+pub use fuzzer::{Event, Fuzzer, Launch, Slice};
+pub use fuzzwright_wire::message::FailureKind;
+pub use prober::{Ending, Probe, ProbeOptions, Prober};
+pub use sandbox::{Finished, Sandbox};
