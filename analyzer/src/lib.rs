@@ -13,6 +13,7 @@ pub mod library;
 mod rank;
 mod survey;
 mod symbol;
+mod tokens;
 pub mod value;
 
 pub use symbol::demangle;
@@ -38,5 +39,7 @@ pub fn survey<T>(bitcode: &Path, _build: &Build, _toolchain: &T) -> Result<Libra
 
 /// Everything that drivers are planned from: a [`survey`] with its dictionary, and the contracts of its interface.
 pub fn analyze<T>(bitcode: &Path, build: &Build, toolchain: &T) -> Result<(Library, Contracts), Error> {
-    Ok((survey(bitcode, build, toolchain)?, Contracts::default()))
+    let mut library = survey(bitcode, build, toolchain)?;
+    library.tokens = tokens::collect(&bitcode::load(&Context::create(), bitcode)?);
+    Ok((library, Contracts::default()))
 }
