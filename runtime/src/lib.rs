@@ -2,4 +2,8 @@
 
 pub mod compare;
 
+pub mod lazy;
+
 pub mod mutate;
+
+pub mod track;

@@ -2,6 +2,8 @@
 
 pub mod input;
 
+pub mod lazy;
+
 pub mod message;
 
 pub mod note;
