@@ -1,1 +1,3 @@
 //! Plans fuzz drivers from contracts, verifies and emits them, and instruments the library.
+
+pub mod lazy;
