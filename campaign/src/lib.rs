@@ -3,3 +3,5 @@
 pub mod crash;
 
 pub mod process;
+
+pub mod choose;

@@ -7,3 +7,4 @@ pub mod lazy;
 pub mod mutate;
 
 pub mod track;
+pub mod pick;
