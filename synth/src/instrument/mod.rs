@@ -1,24 +1,88 @@
 //! Turns the library's bitcode into a module with coverage counters, and the graph that those counters belong to.
 //!
+//! The instrumentation is SanitizerCoverage's (inline 8-bit counters, the table of addresses, comparison callbacks), but
+//! it is added here and not by clang. All counters are one array, numbered by the same walk that builds the graph, so
+//! no linker can reorder or drop any of them.
+//!
 //! LINK: the object needs only `-fsanitize=address`. It defines, weakly, `uint8_t fuzzwright_trace_compares` (1 at
 //! first; comparisons are traced while it is not 0) and `uint32_t fuzzwright_trace_hash` (updated on entry to every
-//! function; clear it before a run). Its counters are one array, alone in the section `__sancov_cntrs`.
+//! function; set it to 1 before a run). Its counters are alone in the section `__sancov_cntrs`.
 
-use std::path::Path;
+mod compares;
+mod counters;
+mod flow;
+mod graph;
+mod ir;
+mod prepare;
+
+use std::path::{Path, PathBuf};
 
 use fuzzwright_scheduler::Graph;
+use inkwell::builder::BuilderError;
+use inkwell::context::Context;
+use inkwell::module::Module;
+
+use flow::Flow;
+pub use prepare::RENAMED_MAIN;
 
 /// What clang needs, besides `-c`, to turn the output of [`instrument`] or [`plain`] into an object.
-pub const COMPILE_FLAGS: &[&str] = &["-O1", "-fsanitize=address"];
+pub const COMPILE_FLAGS: &[&str] = &["-O1", "-fsanitize=address", "-fPIE", "-w"];
 
+/// Why a library could not be instrumented.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
-
-pub fn instrument(_bitcode: &Path, _out: &Path) -> Result<Graph, Error> {
-    Err(Error("not yet".into()))
+pub enum Error {
+    #[error("cannot read the bitcode in {}: {reason}", path.display())]
+    Read { path: PathBuf, reason: String },
+    #[error("cannot write {}: check that its folder exists and has room", .0.display())]
+    Write(PathBuf),
+    #[error("{} defines no functions: give the bitcode of the library itself", .0.display())]
+    Empty(PathBuf),
+    #[error("{} already has coverage instrumentation: build it without -fsanitize=fuzzer", .0.display())]
+    Instrumented(PathBuf),
+    #[error("LLVM could not instrument the library: {0}")]
+    Llvm(String),
 }
 
-pub fn plain(_bitcode: &Path, _out: &Path) -> Result<(), Error> {
-    Err(Error("not yet".into()))
+impl From<BuilderError> for Error {
+    fn from(error: BuilderError) -> Self {
+        Error::Llvm(error.to_string())
+    }
+}
+
+/// Writes to `out` the module in `bitcode`, marked for AddressSanitizer and instrumented for libFuzzer.
+pub fn instrument(bitcode: &Path, out: &Path) -> Result<Graph, Error> {
+    let context = Context::create();
+    let module = read(&context, bitcode)?;
+    if module.get_globals().any(|global| global.get_section() == Some(c"__sancov_cntrs")) {
+        return Err(Error::Instrumented(bitcode.to_owned()));
+    }
+    prepare::sanitize(&module);
+    prepare::normalize(&module)?;
+    let flows: Vec<Flow> = prepare::definitions(&module).into_iter().map(Flow::of).collect();
+    if flows.is_empty() {
+        return Err(Error::Empty(bitcode.to_owned()));
+    }
+    let graph = graph::read(&flows);
+    compares::add(&module, &flows)?;
+    counters::add(&module, &flows, graph.counters())?;
+    write(&module, out)?;
+    Ok(graph)
+}
+
+/// Writes to `out` the module in `bitcode`, marked for AddressSanitizer and with its `main` renamed, and nothing more.
+pub fn plain(bitcode: &Path, out: &Path) -> Result<(), Error> {
+    let context = Context::create();
+    let module = read(&context, bitcode)?;
+    prepare::sanitize(&module);
+    write(&module, out)
+}
+
+fn read<'c>(context: &'c Context, path: &Path) -> Result<Module<'c>, Error> {
+    Module::parse_bitcode_from_path(path, context)
+        .map_err(|reason| Error::Read { path: path.to_owned(), reason: reason.to_string() })
+}
+
+fn write(module: &Module<'_>, path: &Path) -> Result<(), Error> {
+    module.verify().map_err(|faults| Error::Llvm(faults.to_string().lines().take(3).collect::<Vec<_>>().join(" ")))?;
+    if module.write_bitcode_to_path(path) { Ok(()) } else { Err(Error::Write(path.to_owned())) }
 }

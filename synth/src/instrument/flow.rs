@@ -1,0 +1,102 @@
+//! One function's control flow: its dominators, and which of its blocks need a counter.
+
+use std::collections::HashMap;
+
+use inkwell::basic_block::BasicBlock;
+use inkwell::llvm_sys::LLVMOpcode;
+use inkwell::values::FunctionValue;
+
+use super::ir;
+
+/// A function's reachable blocks, in reverse postorder. Blocks are named by their position in that order.
+pub struct Flow<'c> {
+    pub function: FunctionValue<'c>,
+    pub blocks: Vec<BasicBlock<'c>>,
+    /// Distinct, for each block.
+    pub successors: Vec<Vec<usize>>,
+    predecessors: Vec<Vec<usize>>,
+    /// The immediate dominator of each block. The entry is its own.
+    pub dominators: Vec<usize>,
+}
+
+impl<'c> Flow<'c> {
+    pub fn of(function: FunctionValue<'c>) -> Flow<'c> {
+        let blocks = reverse_postorder(function);
+        let position: HashMap<BasicBlock, usize> = blocks.iter().copied().zip(0..).collect();
+        let mut predecessors = vec![Vec::new(); blocks.len()];
+        let mut successors = Vec::with_capacity(blocks.len());
+        for (from, &block) in blocks.iter().enumerate() {
+            let mut targets: Vec<usize> = ir::successors(block).map(|target| position[&target]).collect();
+            targets.sort_unstable();
+            targets.dedup();
+            targets.iter().for_each(|&to| predecessors[to].push(from));
+            successors.push(targets);
+        }
+        let dominators = dominators(&predecessors);
+        Flow { function, blocks, successors, predecessors, dominators }
+    }
+
+    /// SanitizerCoverage's rule. A block needs no counter if it dominates all its successors, since one of them will
+    /// tell of it, or if it joins blocks that can go nowhere else, since each of them tells of it.
+    pub fn needs_counter(&self, block: usize) -> bool {
+        let (successors, predecessors) = (&self.successors[block], &self.predecessors[block]);
+        let is_fork = !successors.is_empty() && successors.iter().all(|&next| self.dominators[next] == block);
+        let is_join = predecessors.len() > 1 && predecessors.iter().all(|&before| self.successors[before].len() == 1);
+        block == 0 || !(is_fork || is_join || self.is_dead_end(block))
+    }
+
+    /// Whether the block holds only `unreachable`, so that it can never run.
+    fn is_dead_end(&self, block: usize) -> bool {
+        ir::instructions(self.blocks[block]).next().is_some_and(|first| first.is(LLVMOpcode::LLVMUnreachable))
+    }
+}
+
+fn reverse_postorder(function: FunctionValue<'_>) -> Vec<BasicBlock<'_>> {
+    let mut seen: std::collections::HashSet<BasicBlock> = function.get_first_basic_block().into_iter().collect();
+    let mut path: Vec<_> = seen.iter().map(|&entry| (entry, ir::successors(entry))).collect();
+    let mut order = Vec::new();
+    while let Some((block, remaining)) = path.last_mut() {
+        match remaining.find(|&next| seen.insert(next)) {
+            Some(next) => path.push((next, ir::successors(next))),
+            None => {
+                order.push(*block);
+                path.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}
+
+/// Cooper, Harvey and Kennedy's iteration, over blocks in reverse postorder.
+fn dominators(predecessors: &[Vec<usize>]) -> Vec<usize> {
+    const UNKNOWN: usize = usize::MAX;
+    let mut dominators = vec![UNKNOWN; predecessors.len()];
+    dominators[0] = 0;
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for block in 1..predecessors.len() {
+            let known = predecessors[block].iter().copied().filter(|&before| dominators[before] != UNKNOWN);
+            let common = known.reduce(|mut a, mut b| {
+                while a != b {
+                    if a > b { a = dominators[a] } else { b = dominators[b] }
+                }
+                a
+            });
+            let common = common.unwrap_or(UNKNOWN);
+            changed |= std::mem::replace(&mut dominators[block], common) != common;
+        }
+    }
+    dominators
+}
+
+#[cfg(test)]
+mod tests {
+    use super::dominators;
+
+    #[test]
+    fn dominators_of_a_loop_with_two_ways_in() {
+        // 0 -> 1, 2;  1 <-> 2;  1 -> 3;  3 -> 4
+        assert_eq!(dominators(&[vec![], vec![0, 2], vec![0, 1], vec![1], vec![3]]), [0, 0, 0, 1, 3]);
+    }
+}
