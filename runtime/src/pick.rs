@@ -1,36 +1,92 @@
 //! Chooses which input a running driver mutates next.
+//!
+//! The choice is the scheduler's. This module adds the clock: it rations rescoring with PrescientFuzz's cooldown, and
+//! accounts for the time that scheduling takes.
 
 use std::time::{Duration, Instant};
 
-use fuzzwright_scheduler::{Graph, Policy};
+use fuzzwright_scheduler::{Graph, Inputs, Method, Policy, Seed};
+
+/// A longer gap between two picks means that the driver was parked, which must not count towards a cooldown.
+const LONGEST_GAP: Duration = Duration::from_millis(20);
+
+/// One call of `observe` in this many is timed, since reading the clock costs more than the rest of it. Odd, so that it
+/// does not fall into step with the scheduler's own sampling.
+const TIMED_OBSERVATIONS: u32 = 61;
 
 /// Chooses among the inputs of one driver, by `Policy::inputs`.
-pub struct Picker {}
+pub struct Picker {
+    inputs: Option<Inputs>,
+    method: Method,
+    last_pick: Option<Instant>,
+    /// How long the driver has been running, and how much of that went on scheduling.
+    running: Duration,
+    spent: Duration,
+    /// When, by `running`, rescoring may go on.
+    cool_at: Duration,
+    observations: u32,
+}
 
 impl Picker {
-    /// Without a graph, the methods that need one leave every choice to libFuzzer.
-    pub fn new(_policy: Policy, _graph: Option<Graph>, _seed: u64) -> Picker {
-        Picker {}
+    /// Without a graph, every choice is left to libFuzzer.
+    pub fn new(policy: Policy, graph: Option<Graph>, seed: u64) -> Picker {
+        let start = Instant::now();
+        Picker {
+            inputs: graph.and_then(|graph| Inputs::new(policy.inputs, graph, seed)),
+            method: policy.inputs,
+            last_pick: None,
+            running: Duration::ZERO,
+            spent: start.elapsed(),
+            cool_at: Duration::ZERO,
+            observations: 0,
+        }
     }
 
-    /// Adds an input of the corpus: the counters it hit, in ascending order, how long it ran, and the value of
-    /// `fuzzwright_trace_hash` after it. Adding an `id` again replaces that input.
-    pub fn add(&mut self, _id: usize, _counters: &[u32], _cost_ns: u64, _size: usize, _trace: u32) {}
+    /// Adds an input of the corpus: the counters it hit, how long it ran, and the value of `fuzzwright_trace_hash` after
+    /// it. Adding an `id` again replaces that input.
+    pub fn add(&mut self, id: usize, counters: &[u32], cost_ns: u64, size: usize, trace: u32) {
+        let seed = Seed { id, counters, cost: Duration::from_nanos(cost_ns), size, trace: trace as u16 };
+        self.timed(1, |inputs| inputs.add(seed));
+    }
 
     /// Tells of counters that other drivers have hit.
-    pub fn covered_elsewhere(&mut self, _counters: &[u32]) {}
+    pub fn covered_elsewhere(&mut self, counters: &[u32]) {
+        self.timed(1, |inputs| inputs.covered_elsewhere(counters));
+    }
 
     /// Tells of one execution: the library's raw counters and its trace hash. Cheap enough to call after every one.
-    pub fn observe(&mut self, _counters: &[u8], _trace: u32) {}
+    pub fn observe(&mut self, counters: &[u8], trace: u32) {
+        let (Some(inputs), Method::Importance) = (&mut self.inputs, self.method) else { return };
+        self.observations = (self.observations + 1) % TIMED_OBSERVATIONS;
+        match self.observations {
+            0 => _ = self.timed(TIMED_OBSERVATIONS, |inputs| inputs.observe(counters, trace as u16)),
+            _ => inputs.observe(counters, trace as u16),
+        }
+    }
 
     /// The input to mutate, and how many executions to spend on it before asking again. `None` leaves the next few
     /// executions to libFuzzer's own choice.
-    pub fn pick(&mut self, _now: Instant) -> Option<(usize, u32)> {
-        None
+    pub fn pick(&mut self, now: Instant) -> Option<(usize, u32)> {
+        let before = self.last_pick.replace(now).unwrap_or(now);
+        self.running += now.saturating_duration_since(before).min(LONGEST_GAP);
+        let (running, spent) = (self.running, self.spent);
+        if running >= self.cool_at && self.inputs.as_ref()?.is_stale(running) {
+            self.timed(1, |inputs| inputs.rescore(running));
+            self.cool_at = running + self.method.cooldown(self.spent - spent);
+        }
+        self.timed(1, Inputs::pick)?
     }
 
     /// The time spent on scheduling so far.
     pub fn spent(&self) -> Duration {
-        Duration::ZERO
+        self.spent
+    }
+
+    /// Does `work` and charges for it `times` times.
+    fn timed<T>(&mut self, times: u32, work: impl FnOnce(&mut Inputs) -> T) -> Option<T> {
+        let (inputs, start) = (self.inputs.as_mut()?, Instant::now());
+        let result = work(inputs);
+        self.spent += start.elapsed() * times;
+        Some(result)
     }
 }

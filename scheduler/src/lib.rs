@@ -1,10 +1,23 @@
 //! Scores and chooses drivers and inputs from a control-flow graph and coverage sets.
 //!
-//! Nothing here reads a file or a clock, and the crate has no dependencies, because it is also compiled into the
-//! runtime that is linked into each driver.
+//! [`reach`] and [`importance`] are the two published methods. [`Drivers`] and [`Inputs`] apply them, and their own
+//! mixes, at the two levels. Nothing here reads a file or a clock, and the crate has no dependencies, because it is
+//! also compiled into the runtime that is linked into each driver.
 
+mod blockers;
+mod coverage;
+mod drivers;
 pub mod graph;
+pub mod importance;
+mod inputs;
 mod policy;
+mod random;
+pub mod reach;
 
+pub use blockers::{Blocker, blockers};
+pub use coverage::Coverage;
+pub use drivers::{Drivers, Standing};
 pub use graph::{Block, BlockId, DecodeError, Function, Graph, Location, Statistics};
+pub use inputs::{Inputs, Seed};
 pub use policy::{Method, Policy, UnknownPolicy};
+pub use random::Random;

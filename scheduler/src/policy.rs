@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 /// One way to share out time, at either level.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,6 +20,13 @@ pub enum Method {
 
 impl Method {
     const ALL: [Method; 4] = [Method::Uniform, Method::Reach, Method::Importance, Method::Auto];
+
+    /// How long after the start of a rescoring that `took` this long the next may start.
+    ///
+    /// `reach` waits the tenfold cooldown of its paper. The others wait longer, to keep rescoring near 2% of the time.
+    pub fn cooldown(self, took: Duration) -> Duration {
+        took * if self == Method::Reach { 1 + crate::reach::COOLDOWN } else { 50 }
+    }
 
     fn name(self) -> &'static str {
         match self {

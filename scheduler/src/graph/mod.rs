@@ -110,7 +110,7 @@ impl Graph {
                 graph.counted.push(id);
             }
         }
-        graph.attributes = vec![[0; 7]; blocks.len()];
+        graph.attributes = crate::importance::attributes::of(&graph, blocks);
         graph
     }
 
