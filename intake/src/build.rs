@@ -1,7 +1,8 @@
 //! The flags that go with a library.
 
+use crate::Error;
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
 /// What a program needs in order to compile and link against the library. Paths are absolute.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,4 +16,114 @@ pub struct Build {
     /// Other libraries to link, without `-l`.
     pub libraries: Vec<String>,
     pub library_dirs: Vec<PathBuf>,
+}
+
+/// How `capture` saw the library being built.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Recorded {
+    /// The build command and its arguments. Empty if the library came from a compilation database.
+    pub command: Vec<String>,
+    /// Where the command ran.
+    pub directory: PathBuf,
+    /// The top of the source tree.
+    pub source_dir: PathBuf,
+    /// The static and shared libraries that the build made from the captured sources.
+    pub libraries: Vec<PathBuf>,
+}
+
+/// What `capture` leaves beside the bitcode.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Remembered {
+    pub build: Build,
+    pub recorded: Recorded,
+}
+
+impl Build {
+    /// Adds what `other` has and this lacks. Headers are a choice, so they are taken only if there are none yet, and a
+    /// macro that is already defined keeps its value.
+    pub(crate) fn fill_from(&mut self, other: Build) {
+        if self.headers.is_empty() {
+            self.headers = other.headers;
+        }
+        for define in other.defines {
+            if !self.defines.iter().any(|own| macro_name(own) == macro_name(&define)) {
+                self.defines.push(define);
+            }
+        }
+        extend_unique(&mut self.include_dirs, other.include_dirs);
+        extend_unique(&mut self.libraries, other.libraries);
+        extend_unique(&mut self.library_dirs, other.library_dirs);
+    }
+
+    /// Makes every path absolute, and checks that the headers exist.
+    pub(crate) fn resolved(&self) -> Result<Build, Error> {
+        if let Some(missing) = self.headers.iter().find(|header| !header.exists()) {
+            return Err(Error::MissingHeaders(missing.clone()));
+        }
+        let all = |paths: &[PathBuf]| paths.iter().map(|path| absolute(path)).collect();
+        Ok(Build {
+            headers: all(&self.headers),
+            include_dirs: all(&self.include_dirs),
+            library_dirs: all(&self.library_dirs),
+            ..self.clone()
+        })
+    }
+
+    /// Links with exactly this archive or shared library.
+    pub(crate) fn link_file(&mut self, file: &Path) {
+        extend_unique(&mut self.library_dirs, file.parent().map(Path::to_path_buf));
+        extend_unique(&mut self.libraries, [format!(":{}", file_name(file))]);
+    }
+}
+
+impl Remembered {
+    pub fn path(bitcode: &Path) -> PathBuf {
+        with_suffix(bitcode, ".json")
+    }
+
+    /// What was remembered about this bitcode, if it came from `capture`.
+    pub fn load(bitcode: &Path) -> Result<Option<Self>, Error> {
+        let path = Self::path(bitcode);
+        let Ok(text) = std::fs::read(&path) else { return Ok(None) };
+        serde_json::from_slice(&text).map(Some).map_err(|error| Error::BadRecord { path, detail: error.to_string() })
+    }
+}
+
+pub(crate) fn macro_name(define: &str) -> &str {
+    define.split(['=', '(']).next().unwrap_or(define)
+}
+
+pub(crate) fn extend_unique<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
+    for item in more {
+        if !list.contains(&item) {
+            list.push(item);
+        }
+    }
+}
+
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+pub(crate) fn file_name(path: &Path) -> std::borrow::Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
+/// An absolute path with no `.` or `..`. Links are followed only where a `..` depends on them.
+pub(crate) fn absolute(path: &Path) -> PathBuf {
+    let mut clean = PathBuf::new();
+    for part in std::path::absolute(path).as_deref().unwrap_or(path).components() {
+        if part == Component::ParentDir {
+            if clean.is_symlink() {
+                clean = clean.canonicalize().unwrap_or(clean);
+            }
+            clean.pop();
+        } else {
+            clean.push(part);
+        }
+    }
+    clean
 }

@@ -1,5 +1,20 @@
 //! Turns a library as its user has it, a build or any form of bitcode, into one module.
+//!
+//! This crate does not link LLVM. LLVM's reader can crash on damaged input, so files are identified by the small
+//! parsers in `format`, and everything else is left to LLVM's tools, in child processes.
 
 mod build;
+mod child;
+mod compile;
+mod error;
+mod format;
+mod gather;
+mod headers;
+mod link;
+mod strip;
+mod toolchain;
 
-pub use build::Build;
+pub use build::{Build, Recorded};
+pub use error::Error;
+pub use gather::{Gathered, SIZE_LIMIT, gather};
+pub use toolchain::{LLVM_VERSION, Toolchain};

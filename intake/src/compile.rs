@@ -1,0 +1,74 @@
+//! Compiles one source file to bitcode.
+
+use crate::build::absolute;
+use crate::{Error, Toolchain, child};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The optimization level usual for AddressSanitizer, with functions kept apart so that each can be ranked and blamed.
+/// Warnings are off because clang makes errors of several that gcc lets pass.
+const FLAGS: &[&str] = &[
+    "-c",
+    "-emit-llvm",
+    "-g",
+    "-O1",
+    "-fno-inline-functions",
+    "-fPIC",
+    "-fno-omit-frame-pointer",
+    "-U_FORTIFY_SOURCE",
+    "-Wno-everything",
+    "-fno-color-diagnostics",
+    "-fno-crash-diagnostics",
+];
+
+pub fn is_source(path: &Path) -> bool {
+    has_extension(path, &["c", "i", "cc", "cpp", "cxx", "c++", "cp", "C", "CPP", "ii"])
+}
+
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|extension| own == *extension))
+}
+
+/// Writes the bitcode to `out`, and returns the headers that it included, other than the system's. Any of `flags` that
+/// clang rejects is left out.
+pub fn to_bitcode(
+    toolchain: &Toolchain,
+    source: &Path,
+    flags: &[String],
+    directory: &Path,
+    out: &Path,
+) -> Result<Vec<PathBuf>, Error> {
+    let rule = out.with_extension("d");
+    let mut flags = flags.to_vec();
+    loop {
+        let mut command = Command::new(toolchain.tool("clang"));
+        command.current_dir(directory).args(&flags).args(FLAGS).args(["-MMD", "-MT", "out", "-MF"]).arg(&rule);
+        let output = child::run(command.arg("-o").arg(out).arg(source))?;
+        if output.status.success() {
+            let rule = std::fs::read_to_string(&rule).unwrap_or_default();
+            return Ok(prerequisites(&rule).iter().skip(1).map(|file| absolute(&directory.join(file))).collect());
+        }
+        let count = flags.len();
+        let errors = String::from_utf8_lossy(&output.stderr);
+        flags.retain(|flag| !is_rejected(flag, &errors));
+        if flags.len() == count {
+            return Err(Error::Compile { file: source.to_path_buf(), detail: child::complaint(&output) });
+        }
+    }
+}
+
+/// Whether an error that has no place in a source file quotes this flag or its value.
+fn is_rejected(flag: &str, errors: &str) -> bool {
+    let quoted = [Some(flag), flag.split_once('=').map(|(_, value)| value)];
+    ["-f", "-m", "-std"].iter().any(|prefix| flag.starts_with(prefix))
+        && errors
+            .lines()
+            .filter(|line| line.starts_with("clang: error:") || line.starts_with("error:"))
+            .any(|line| quoted.iter().flatten().any(|text| line.contains(&format!("'{text}'"))))
+}
+
+/// The files that a make rule depends on.
+fn prerequisites(rule: &str) -> Vec<String> {
+    let rule = rule.replace("\\\n", " ").replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$");
+    rule.split_ascii_whitespace().skip(1).map(|file| file.replace('\0', " ")).collect()
+}

@@ -1,0 +1,101 @@
+//! Guesses which of a project's headers are public, from their names and places.
+
+use crate::build::file_name;
+use crate::compile::has_extension;
+use std::path::{Path, PathBuf};
+
+const PRIVATE_WORDS: &[&str] = &["internal", "internals", "private", "priv", "impl", "detail", "details"];
+
+/// Words that mark a folder or target as something other than the library.
+const ANCILLARY_WORDS: &[&str] = &[
+    "test",
+    "tests",
+    "testing",
+    "testsuite",
+    "unittest",
+    "unittests",
+    "gtest",
+    "gmock",
+    "googletest",
+    "example",
+    "examples",
+    "sample",
+    "samples",
+    "demo",
+    "demos",
+    "bench",
+    "benchmark",
+    "benchmarks",
+    "fuzz",
+    "fuzzer",
+    "fuzzers",
+    "fuzzing",
+    "doc",
+    "docs",
+    "contrib",
+];
+
+pub fn is_header(path: &Path) -> bool {
+    has_extension(path, &["h", "hh", "hpp", "hxx", "h++", "H"])
+}
+
+/// Whether this path, which is relative to the project, belongs to its tests, examples or the like.
+pub fn is_ancillary(path: &Path) -> bool {
+    has_word(path, ANCILLARY_WORDS)
+}
+
+fn has_word(path: &Path, words: &[&str]) -> bool {
+    path.to_string_lossy().to_lowercase().split(|c: char| !c.is_alphanumeric()).any(|word| words.contains(&word))
+}
+
+/// The deepest folder that holds all of these files.
+pub fn common_folder<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> PathBuf {
+    let mut folders = files.into_iter().filter_map(|file| file.parent());
+    let first = folders.next().unwrap_or(Path::new("/"));
+    let common = folders.fold(first, |common, folder| {
+        common.ancestors().find(|ancestor| folder.starts_with(ancestor)).unwrap_or(Path::new("/"))
+    });
+    common.to_path_buf()
+}
+
+/// A name without case, punctuation or a leading `lib`, so that `libFoo-2` matches `foo2`.
+pub fn plain_name(name: &str) -> String {
+    let name: String = name.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
+    name.strip_prefix("lib").filter(|rest| !rest.is_empty()).unwrap_or(&name).to_string()
+}
+
+/// The likely public ones among the headers that `sources` include. Those with a private name never are. Of the rest,
+/// the first of these that exist: those in an `include` folder, those named after the library, all.
+pub fn likely_public(used: &[PathBuf], sources: &[PathBuf], library_name: &str) -> Vec<PathBuf> {
+    let top = common_folder(used.iter().chain(sources));
+    let inside = |header: &'_ PathBuf| header.strip_prefix(&top).unwrap_or(header).to_path_buf();
+    let open: Vec<&PathBuf> = used
+        .iter()
+        .filter(|header| is_header(header) && file_name(header) != "config.h")
+        .filter(|header| !has_word(&inside(header), PRIVATE_WORDS))
+        .collect();
+    let in_include = |header: &PathBuf| inside(header).iter().any(|part| part == "include" || part == "public");
+    let name = plain_name(library_name);
+    let stem = |header: &PathBuf| plain_name(&header.file_stem().unwrap_or_default().to_string_lossy());
+    let has_namesake = open.iter().any(|header| stem(header) == name);
+    let named = |header: &PathBuf| has_namesake && stem(header).starts_with(&name);
+    let rules: [&dyn Fn(&PathBuf) -> bool; 3] = [&in_include, &named, &|_| true];
+    let apply = |rule: &dyn Fn(&PathBuf) -> bool| open.iter().copied().filter(|header| rule(header)).cloned().collect();
+    rules.into_iter().map(apply).find(|chosen: &Vec<PathBuf>| !chosen.is_empty()).unwrap_or_default()
+}
+
+/// Where sources given without their build probably look for headers: among the headers that the user named, in the
+/// folders given, and in an `include` folder beside or just above them.
+pub fn include_dirs(headers: &[PathBuf], folders: &[PathBuf], sources: &[PathBuf]) -> Vec<PathBuf> {
+    let given = headers.iter().filter_map(|path| if path.is_dir() { Some(path.as_path()) } else { path.parent() });
+    let mut dirs: Vec<PathBuf> = given.map(Path::to_path_buf).collect();
+    let common = common_folder(sources);
+    for top in folders.iter().chain([&common]) {
+        dirs.extend([top.join("include"), top.clone(), top.join("src")]);
+        if matches!(&*file_name(top), "src" | "source" | "lib") && !top.ends_with("usr/src") {
+            dirs.push(top.with_file_name("include"));
+        }
+    }
+    dirs.retain(|dir| dir.is_dir());
+    dirs
+}
