@@ -6,7 +6,9 @@ mod options;
 use clap::{Parser, Subcommand};
 use std::process::ExitCode;
 
+mod capture;
 mod completions;
+mod doctor;
 
 /// Writes, validates and runs libFuzzer drivers for a C or C++ library, and proves the bugs it finds.
 #[derive(Parser)]
@@ -18,11 +20,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Capture(capture::Args),
+    Doctor(doctor::Args),
     Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
     let result: anyhow::Result<ExitCode> = match Cli::parse().command {
+        Command::Capture(args) => capture::run(args),
+        Command::Doctor(args) => doctor::run(args),
         Command::Completions(args) => completions::run(args),
     };
     result.unwrap_or_else(|error| {

@@ -82,6 +82,12 @@ impl Remembered {
         with_suffix(bitcode, ".json")
     }
 
+    pub fn save(&self, bitcode: &Path) -> Result<(), Error> {
+        let path = Self::path(bitcode);
+        let text = serde_json::to_string_pretty(self).map_err(std::io::Error::other);
+        text.and_then(|text| std::fs::write(&path, text + "\n")).map_err(Error::io("write", &path))
+    }
+
     /// What was remembered about this bitcode, if it came from `capture`.
     pub fn load(bitcode: &Path) -> Result<Option<Self>, Error> {
         let path = Self::path(bitcode);

@@ -80,6 +80,36 @@ pub enum Error {
     Link(String),
     #[error("{path}, which `fuzzwright capture` wrote, is damaged: {detail}. Capture again, or delete it")]
     BadRecord { path: PathBuf, detail: String },
+    #[error(
+        "this system does not let fuzzwright watch the build ({0}): ptrace is forbidden, or a debugger is attached. Allow \
+         ptrace, or have the build write compile_commands.json and pass that with --compile-commands"
+    )]
+    CannotTrace(std::io::Error),
+    #[error("the build command `{0}` was not found. Install it, or for a shell line use `-- sh -c '...'`")]
+    NoCommand(String),
+    #[error("the build failed ({0}). Make it succeed without fuzzwright, clean it, and capture again")]
+    BuildFailed(std::process::ExitStatus),
+    #[error(
+        "the build compiled no C or C++ library. If it was up to date, clean it first (`make clean`, `ninja clean`); if \
+         the command only configures, capture the one that builds"
+    )]
+    NothingBuilt,
+    #[error("the build has no library called `{name}`. Give --library one of: {}", known.join(", "))]
+    NoSuchLibrary { name: String, known: Vec<String> },
+    #[error("no earlier build is saved for {0}. Give the build command after `--`, or --compile-commands FILE")]
+    NoSavedBuild(PathBuf),
+    #[error(
+        "{path} is not a usable compilation database: {detail}. Write it again with `cmake \
+         -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`, `meson setup` or `bear`"
+    )]
+    BadDatabase { path: PathBuf, detail: String },
+    #[error(
+        "clang cannot compile most of the library, starting with {file}. If generated files are missing, build the \
+         project first; if it relies on gcc, configure it with CC=clang-{LLVM_VERSION} CXX=clang++-{LLVM_VERSION}\n{detail}"
+    )]
+    Replay { file: PathBuf, detail: String },
+    #[error("--out {0} would overwrite something that is not bitcode. Name a file such as lib.bc")]
+    BadOutput(PathBuf),
     #[error("cannot {action} {path}: {cause}")]
     Io { action: &'static str, path: PathBuf, cause: std::io::Error },
 }

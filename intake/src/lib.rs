@@ -4,8 +4,10 @@
 //! parsers in `format`, and everything else is left to LLVM's tools, in child processes.
 
 mod build;
+pub mod capture;
 mod child;
 mod compile;
+pub mod doctor;
 mod error;
 mod format;
 mod gather;

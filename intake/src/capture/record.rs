@@ -1,0 +1,185 @@
+//! Builds a catalog from the programs that a build runs.
+//!
+//! Objects are known by their contents, so they can be followed through `mv`, `cp`, `ar x` and archives with two members
+//! of one name. One that was changed on the way, by `strip` or `objcopy`, is known by its name.
+
+use super::arguments::{self, Invocation, Product, Tool};
+use super::catalog::{Catalog, Contents, Kind, Native, Target, Unit, library_name};
+use super::trace::{self, Observer};
+use crate::Error;
+use crate::build::{absolute, file_name};
+use crate::format::{archive, elf};
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hasher};
+use std::path::{Path, PathBuf};
+
+pub fn record(command: &[String], directory: &Path) -> Result<Catalog, Error> {
+    let mut recorder = Recorder::default();
+    let status = trace::watch(command, directory, &mut recorder)?;
+    if !status.success() {
+        return Err(Error::BuildFailed(status));
+    }
+    let mut catalog = Catalog { command: command.to_vec(), directory: directory.into(), ..recorder.catalog };
+    for unit in catalog.units.iter_mut().filter(|unit| unit.source.exists()) {
+        unit.text = None;
+    }
+    // What is made only from sources that did not last was a probe.
+    let units = &catalog.units;
+    catalog.targets.retain(|target| target.contents.units.iter().any(|&unit| units[unit].is_lasting()));
+    if catalog.targets.iter().all(|target| target.kind == Kind::Program) {
+        let mut loose = catalog.loose_target(0..catalog.units.len());
+        loose.contents.natives.extend(catalog.targets.iter().flat_map(|program| &program.contents.natives));
+        catalog.targets.push(loose);
+    }
+    Ok(catalog)
+}
+
+#[derive(Default)]
+struct Recorder {
+    catalog: Catalog,
+    by_hash: HashMap<u64, Contents>,
+    by_path: HashMap<PathBuf, Contents>,
+}
+
+enum Job {
+    Compile(Box<Invocation>, PathBuf),
+    Archive(PathBuf),
+}
+
+impl Observer for Recorder {
+    type Job = Job;
+
+    fn started(&mut self, words: Vec<String>, directory: &Path) -> Option<Job> {
+        let (program, words) = arguments::without_launchers(&words).split_first()?;
+        let tool = Tool::named(program)?;
+        let words = arguments::expand_response_files(words, directory);
+        if tool == Tool::Archiver {
+            return arguments::archive_written(&words, directory).map(Job::Archive);
+        }
+        let invocation = Invocation::parse(&words, directory, tool == Tool::Compiler { cxx: true });
+        Some(Job::Compile(invocation.into(), directory.into()))
+    }
+
+    fn succeeded(&mut self, job: Job) {
+        match job {
+            Job::Archive(file) => self.archived(file),
+            Job::Compile(invocation, directory) => match invocation.product {
+                Product::Nothing => {}
+                Product::Objects => self.compiled(&invocation, &directory),
+                Product::JoinedObject | Product::SharedLibrary | Product::Program => self.linked(&invocation),
+            },
+        }
+    }
+}
+
+impl Recorder {
+    fn compiled(&mut self, invocation: &Invocation, directory: &Path) {
+        for source in &invocation.sources {
+            let default = || directory.join(&*file_name(&source.path.with_extension("o")));
+            let object = invocation.output.clone().unwrap_or_else(default);
+            let contents = self.add_unit(Unit::new(invocation, source, Some(object.clone())));
+            self.made_object(object, contents);
+        }
+    }
+
+    fn add_unit(&mut self, mut unit: Unit) -> Contents {
+        unit.text = read(&unit.source);
+        self.catalog.units.push(unit);
+        Contents { units: [self.catalog.units.len() - 1].into(), ..Contents::default() }
+    }
+
+    fn made_object(&mut self, file: PathBuf, contents: Contents) {
+        if let Some(bytes) = read(&file) {
+            self.by_hash.insert(hash(&bytes), contents.clone());
+        }
+        self.by_path.insert(file, contents);
+    }
+
+    fn linked(&mut self, invocation: &Invocation) {
+        let mut contents = Contents::default();
+        let mut links = invocation.build.clone();
+        for source in &invocation.sources {
+            contents.add(&self.add_unit(Unit::new(invocation, source, None)));
+        }
+        for input in &invocation.other_inputs {
+            let Some(bytes) = read(input) else { continue };
+            if archive::is(&bytes) {
+                let inside = self.members(input, &bytes);
+                if inside.units.is_empty() { links.link_file(input) } else { contents.add(&inside) }
+            } else if file_name(input).contains(".so") && input.extension().is_some_and(|last| last != "o") {
+                links.link_file(input);
+            } else if !is_startup_file(input) {
+                contents.add(&self.object(input, &bytes));
+            }
+        }
+        let Some(file) = invocation.output.clone() else { return };
+        match invocation.product {
+            Product::JoinedObject => self.made_object(file, contents),
+            Product::SharedLibrary => self.add_target(Kind::Shared, file, contents, links),
+            _ => self.add_target(Kind::Program, file, contents, links),
+        }
+    }
+
+    fn archived(&mut self, file: PathBuf) {
+        if let Some(bytes) = read(&file).filter(|bytes| archive::is(bytes)) {
+            let contents = self.members(&file, &bytes);
+            self.add_target(Kind::Static, file, contents, crate::Build::default());
+        }
+    }
+
+    fn add_target(&mut self, kind: Kind, file: PathBuf, contents: Contents, links: crate::Build) {
+        self.catalog.targets.retain(|target| target.file.as_ref() != Some(&file));
+        self.catalog.targets.push(Target { name: library_name(&file), kind, file: Some(file), contents, links });
+    }
+
+    /// The contents of an archive, or nothing if none of it was compiled in this build.
+    fn members(&mut self, file: &Path, bytes: &[u8]) -> Contents {
+        let folder = file.with_file_name("");
+        let members: Vec<(PathBuf, Vec<u8>)> = (archive::members(bytes).unwrap_or_default().iter())
+            .map(|member| (absolute(&folder.join(member.name)), member.bytes))
+            .filter_map(|(path, bytes)| Some((path.clone(), bytes.map(Vec::from).or_else(|| read(&path))?)))
+            .collect();
+        let mut contents = Contents::default();
+        if members.iter().any(|(path, bytes)| self.known(path, bytes).is_some_and(|known| !known.units.is_empty())) {
+            members.iter().for_each(|(path, bytes)| contents.add(&self.object(path, bytes)));
+        }
+        contents
+    }
+
+    fn known(&self, path: &Path, bytes: &[u8]) -> Option<&Contents> {
+        self.by_hash.get(&hash(bytes)).or_else(|| self.by_path.get(path)).or_else(|| {
+            let mut namesakes = self.by_path.iter().filter(|(other, _)| other.file_name() == path.file_name());
+            namesakes.next().filter(|_| !path.exists() && namesakes.next().is_none()).map(|(_, contents)| contents)
+        })
+    }
+
+    fn object(&mut self, path: &Path, bytes: &[u8]) -> Contents {
+        if let Some(known) = self.known(path, bytes) {
+            return known.clone();
+        }
+        let mut contents = Contents::default();
+        if bytes.starts_with(elf::MAGIC) {
+            contents.natives.insert(self.catalog.natives.len());
+            self.catalog.natives.push(Native { name: file_name(path).into(), bytes: bytes.into() });
+            self.by_hash.insert(hash(bytes), contents.clone());
+        }
+        contents
+    }
+}
+
+/// Libtool and direct calls of `ld` name the C runtime's start-up objects.
+fn is_startup_file(path: &Path) -> bool {
+    let name = file_name(path);
+    ["crti.", "crtn.", "crt1.", "Scrt1.", "crtbegin", "crtend"].iter().any(|start| name.starts_with(start))
+}
+
+/// Probes read from and write to devices such as /dev/null, which are not to be opened here.
+fn read(file: &Path) -> Option<Vec<u8>> {
+    file.is_file().then(|| std::fs::read(file).ok()).flatten()
+}
+
+fn hash(bytes: &[u8]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(bytes);
+    hasher.finish()
+}
