@@ -143,8 +143,8 @@ impl Tool {
     /// Knows a tool by its name, with any target before it and any version after: `x86_64-linux-gnu-gcc-12`.
     pub fn named(program: &str) -> Option<Self> {
         let name = file_name(Path::new(program));
-        let mut parts = name.rsplit('-').map(|part| part.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
-        match parts.find(|part| !part.is_empty())? {
+        let is_version = |part: &&str| part.chars().all(|c| c.is_ascii_digit() || c == '.');
+        match name.rsplit('-').find(|part| !is_version(part))? {
             "cc" | "gcc" | "clang" | "icx" | "icc" | "tcc" => Some(Self::Compiler { cxx: false }),
             "c++" | "g++" | "clang++" | "icpx" | "icpc" => Some(Self::Compiler { cxx: true }),
             "ld" | "ld.bfd" | "ld.gold" | "ld.lld" | "ld.mold" | "mold" => Some(Self::Linker),

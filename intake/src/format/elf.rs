@@ -36,6 +36,7 @@ pub fn read(bytes: &[u8]) -> Result<Contents<'_>, Damage> {
         0xffff => body(header(number(header(0)?, 40, 4)?)?)?,
         index => body(header(index)?)?,
     };
+    header(count.saturating_sub(1))?;
     for index in 0..count {
         let section = header(index)?;
         let name = names.get(number(section, 0, 4)?..).ok_or(Damage::Malformed)?;

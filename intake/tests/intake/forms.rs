@@ -1,0 +1,142 @@
+//! Every ordinary form of input gives the same library.
+
+use crate::project::Project;
+use fuzzwright_intake::{Build, Gathered};
+
+const TINY: [&str; 2] = ["tiny_a", "tiny_b"];
+
+/// Runs `prepare`, and checks that `inputs` give the whole library and nothing else.
+#[track_caller]
+fn check(project: &Project, prepare: &str, inputs: &[&str]) -> Gathered {
+    project.sh(prepare);
+    let gathered = project.gather(inputs).unwrap_or_else(|error| panic!("{prepare}: {error}"));
+    assert_eq!(project.functions(&gathered.bitcode), TINY, "{prepare}");
+    gathered
+}
+
+#[test]
+fn one_bitcode_file_is_used_where_it_lies() {
+    let project = Project::new();
+    let gathered = check(&project, "cat a.c b.c | clang -g -c -emit-llvm -x c - -o lib.bc", &["lib.bc"]);
+    assert_eq!(gathered.bitcode, project.path("lib.bc"));
+}
+
+#[test]
+fn several_bitcode_files_with_mixed_levels_of_optimization_and_debug_info() {
+    let project = Project::new();
+    check(&project, "clang -O0 -g -c -emit-llvm a.c; clang -O3 -c -emit-llvm b.c", &["a.bc", "b.bc"]);
+    check(&project, "clang -O2 -gline-tables-only -fvisibility=hidden -c -emit-llvm b.c", &["a.bc", "b.bc", "a.bc"]);
+}
+
+#[test]
+fn textual_ir() {
+    check(&Project::new(), "clang -g -S -emit-llvm a.c b.c", &["a.ll", "b.ll"]);
+}
+
+#[test]
+fn bitcode_with_typed_pointers() {
+    let project = Project::new();
+    project.write("old.bc", include_bytes!("../fixtures/llvm14.bc"));
+    project.write("old.ll", include_bytes!("../fixtures/llvm14.ll"));
+    check(&project, "clang -c -emit-llvm b.c", &["old.bc", "b.bc"]);
+    check(&project, "true", &["old.ll", "b.bc"]);
+}
+
+#[test]
+fn archives_whose_members_have_long_or_equal_names() {
+    let project = Project::new();
+    project.sh("mkdir x y; clang -c -emit-llvm a.c -o x/a-rather-long-name.o; clang -c -emit-llvm b.c -o y/a-rather-long-name.o");
+    check(&project, "llvm-ar qc gnu.a x/*.o y/*.o", &["gnu.a"]);
+    check(&project, "llvm-ar qc --format=bsd bsd.a x/*.o y/*.o", &["bsd.a"]);
+    check(&project, "mkdir z; llvm-ar qc --thin z/thin.a x/*.o y/*.o", &["z/thin.a"]);
+}
+
+#[test]
+fn native_members_of_a_bitcode_archive_are_linked() {
+    let project = Project::new();
+    project.sh("clang -c -emit-llvm a.c; clang -c b.c; llvm-ar qc libmixed.a a.bc b.o");
+    let gathered = project.gather(&["libmixed.a"]).unwrap();
+    assert_eq!(project.functions(&gathered.bitcode), ["tiny_a"]);
+    project.run_with(&gathered, "return tiny_a(\"x\") != 3;");
+}
+
+#[test]
+fn lto_objects() {
+    let project = Project::new();
+    for flags in ["-flto", "-flto=thin", "-flto -ffat-lto-objects"] {
+        check(&project, &format!("clang -O1 {flags} -c a.c b.c"), &["a.o", "b.o"]);
+    }
+}
+
+#[test]
+fn thin_lto_object_with_a_split_unit() {
+    let project = Project::new();
+    project
+        .write("v.cc", "struct S { virtual int f(); };\nint S::f() { return 1; }\nint call(S *s) { return s->f(); }");
+    project.sh("clang++ -O1 -flto=thin -fwhole-program-vtables -fsplit-lto-unit -fvisibility=hidden -c v.cc");
+    assert_eq!(project.functions(&project.gather(&["v.o"]).unwrap().bitcode), ["_Z4callP1S", "_ZN1S1fEv"]);
+}
+
+#[test]
+fn embedded_bitcode_in_objects_and_shared_libraries() {
+    let project = Project::new();
+    check(&project, "clang -fPIC -fembed-bitcode -c a.c b.c", &["a.o", "b.o"]);
+    check(&project, "clang -shared a.o b.o -o libtiny.so", &["libtiny.so"]);
+}
+
+#[test]
+fn sources_bring_their_public_header() {
+    let project = Project::new();
+    assert_eq!(check(&project, "true", &["a.c", "b.c"]).build.headers, [project.path("tiny.h")]);
+
+    let chosen = Build { headers: vec![project.path("helper.h")], ..Build::default() };
+    assert_eq!(project.gather_with(&["a.c"], &chosen).unwrap().build.headers, chosen.headers);
+}
+
+#[test]
+fn a_folder_without_its_tests_tools_and_other_platforms() {
+    let project = Project::new();
+    project.write("tests/support.c", "int support(void) { return 0; }");
+    project.write("src/tool.c", "int main(void) { return 0; }");
+    project.write("src/win32.c", "#include <windows.h>");
+    let gathered = check(&project, "mkdir include; mv tiny.h include; mv a.c b.c helper.h src", &["."]);
+    assert_eq!(gathered.build.headers, [project.path("include/tiny.h")]);
+    assert!(["tool.c", "win32.c"].iter().all(|file| gathered.notes.concat().contains(file)), "{:?}", gathered.notes);
+}
+
+#[test]
+fn a_folder_of_bitcode() {
+    check(&Project::new(), "mkdir out; cd out; clang -c -emit-llvm ../a.c ../b.c", &["out"]);
+}
+
+#[test]
+fn programs_that_each_define_main_are_left_out() {
+    let project = Project::new();
+    project.write("one.c", "int usage(void) { return 1; } int main(void) { return 1; }");
+    project.write("two.c", "int usage(void) { return 2; } int main(void) { return 2; }");
+    check(&project, "true", &["one.c", "a.c", "two.c", "b.c"]);
+}
+
+#[test]
+fn the_first_definition_in_an_archive_counts() {
+    let project = Project::new();
+    project.write("c.c", "int tiny_b(int n) { return 100; } int extra;");
+    let gathered = check(&project, "clang -c -emit-llvm a.c b.c c.c; llvm-ar qc lib.a a.bc b.bc a.bc c.bc", &["lib.a"]);
+    project.run_with(&gathered, "return tiny_b(0) != 3;");
+}
+
+#[test]
+fn coverage_instrumentation_is_removed_and_the_code_still_works() {
+    let project = Project::new();
+    for flags in [
+        "-O0 -fsanitize=fuzzer-no-link",
+        "-O2 -g -fsanitize=fuzzer-no-link",
+        "-O1 -fsanitize-coverage=trace-pc-guard",
+        "-O2 -g -fprofile-instr-generate -fcoverage-mapping",
+    ] {
+        let gathered = check(&project, &format!("clang {flags} -c -emit-llvm a.c b.c"), &["a.bc", "b.bc"]);
+        let symbols = project.sh(&format!("llvm-nm '{}'", gathered.bitcode.display()));
+        assert!(!symbols.contains("cov") && !symbols.contains("prof"), "{flags}: {symbols}");
+        project.run_with(&gathered, "return tiny_a(\"xyx\") != 9;");
+    }
+}
