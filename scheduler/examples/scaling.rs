@@ -30,7 +30,10 @@ fn library(functions: u32) -> (Vec<Function>, Vec<Block>) {
                 false if position + 1 < BLOCKS => vec![id + 1, id + 2],
                 false => Vec::new(),
             },
-            calls: (position % 3 == 2 && callee < functions && random.below(2) == 0).then_some(callee * BLOCKS).into_iter().collect(),
+            calls: (position % 3 == 2 && callee < functions && random.below(2) == 0)
+                .then_some(callee * BLOCKS)
+                .into_iter()
+                .collect(),
             source: None,
             statistics: Statistics { instructions: 1 + random.below(20) as u32, ..Statistics::default() },
         }

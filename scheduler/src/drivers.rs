@@ -222,7 +222,8 @@ impl Drivers {
         let weights: Vec<f64> = self.drivers.iter().map(weight).collect();
         let total = |lazy| weights.iter().zip(&self.drivers).filter(|(_, d)| d.lazy == lazy).map(|(w, _)| w).sum();
         let (public, lazy): (f64, f64) = (total(false), total(true));
-        let lazy_scale = if public > 0.0 { (public * LAZY_PART / (1.0 - LAZY_PART) / lazy).min(1.0) } else { 1.0 };
+        let most_lazy = public * LAZY_PART / (1.0 - LAZY_PART);
+        let lazy_scale = if public > 0.0 && lazy > most_lazy { most_lazy / lazy } else { 1.0 };
         let total = public + lazy * lazy_scale;
         for (driver, weight) in self.drivers.iter_mut().zip(weights) {
             let earned =

@@ -9,7 +9,12 @@ use crate::{assert_near, build, ids, sketch};
 const METHODS: [Method; 4] = [Method::Uniform, Method::Reach, Method::Importance, Method::Auto];
 
 /// Runs `slices` slices, in which `finds` gives a driver's counters, and returns the driver of each.
-fn simulate(graph: &Graph, drivers: &mut Drivers, slices: usize, mut finds: impl FnMut(usize) -> Vec<u32>) -> Vec<usize> {
+fn simulate(
+    graph: &Graph,
+    drivers: &mut Drivers,
+    slices: usize,
+    mut finds: impl FnMut(usize) -> Vec<u32>,
+) -> Vec<usize> {
     let slice = |_| {
         if drivers.is_stale() {
             drivers.rescore(graph);
@@ -49,7 +54,10 @@ fn uniform_shares_time_equally() {
 fn trials_go_first_to_the_driver_with_most_code_ahead() {
     let graph = sketch("A>B C>DE E>FG H>IJ K>LMNOP");
     let mut drivers = Drivers::new(Method::Auto, &graph);
-    "ACHK".split("").filter(|entry| !entry.is_empty()).for_each(|entry| _ = drivers.add(&graph, ids(entry), entry == "K"));
+    "ACHK"
+        .split("")
+        .filter(|entry| !entry.is_empty())
+        .for_each(|entry| _ = drivers.add(&graph, ids(entry), entry == "K"));
     assert_eq!(simulate(&graph, &mut drivers, 4, |_| Vec::new()), [1, 2, 0, 3]);
 }
 

@@ -68,7 +68,8 @@ fn each_attribute_has_its_own_column() {
     blocks[4].statistics.instructions = 9;
     blocks[2].statistics.memory_accesses = 9;
     let graph = build(&blocks);
-    let highest = |column: usize| graph.attributes().iter().position(|attributes| attributes[column] == 100).unwrap() as u32;
+    let highest =
+        |column: usize| graph.attributes().iter().position(|attributes| attributes[column] == 100).unwrap() as u32;
     assert_eq!((0..7).map(highest).collect::<Vec<_>>(), ids("ABCECDA"));
 }
 

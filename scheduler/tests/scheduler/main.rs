@@ -47,6 +47,7 @@ fn covering(graph: &Graph, letters: &str) -> Coverage {
 
 #[track_caller]
 fn assert_near(actual: &[f64], expected: &[f64], tolerance: f64) {
-    let is_near = actual.len() == expected.len() && actual.iter().zip(expected).all(|(a, e)| (a - e).abs() <= tolerance);
+    let is_near =
+        actual.len() == expected.len() && actual.iter().zip(expected).all(|(a, e)| (a - e).abs() <= tolerance);
     assert!(is_near, "{actual:?} is not within {tolerance} of {expected:?}");
 }
