@@ -8,10 +8,16 @@ use std::collections::BTreeMap;
 pub struct Api {
     /// The language that callers must be written in.
     pub language: Language,
+    /// The dialect in which the declarations compile, as `-std=` takes it. Empty for the language's usual one.
+    pub dialect: String,
     pub origin: Origin,
     /// The `#include` operands, with their quotes or brackets, in an order that compiles. Includes any system header
     /// that the library's headers need first.
     pub includes: Vec<String>,
+    /// Those of `includes` that are C headers, which a C++ caller must wrap in `extern "C"`.
+    pub c_includes: Vec<String>,
+    /// The headers that were left out, each with the error that it gave.
+    pub left_out: BTreeMap<String, String>,
     /// The folders in which `includes` are found, beyond those that the user gave.
     pub include_dirs: Vec<String>,
     /// Without headers: source text that declares each type and function, in an order that compiles.
@@ -51,6 +57,8 @@ pub enum Origin {
 pub struct Snippet {
     /// The identifiers that it declares.
     pub declares: Vec<String>,
+    /// The identifiers, declared by other snippets, that its text uses.
+    pub needs: Vec<String>,
     pub text: String,
 }
 
@@ -146,7 +154,8 @@ pub enum Shape {
         of: Box<Type>,
         len: Option<u64>,
     },
-    /// Named as C would: `struct tag`, or the typedef of an untagged one. In C++, the qualified name.
+    /// Named as C would: `struct tag`, the typedef of an untagged one, or a `__typeof__` if it has no name at all.
+    /// In C++, the qualified name.
     Record(String),
     Function {
         returns: Box<Type>,
@@ -181,7 +190,7 @@ pub struct Record {
     /// `None` if it is opaque to callers.
     pub size: Option<u64>,
     pub is_union: bool,
-    /// The public fields.
+    /// The public fields. Those of an anonymous member are listed in its place, so offsets may overlap.
     pub fields: Vec<Param>,
     /// Public base classes.
     pub bases: Vec<String>,
