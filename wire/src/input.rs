@@ -144,7 +144,7 @@ pub fn split(layout: Layout, bytes: &[u8]) -> (&[u8], &[u8]) {
     }
 }
 
-fn take_record<'a, const KEY: usize>(bytes: &mut &'a [u8]) -> Option<([u8; KEY], &'a [u8])> {
+pub(crate) fn take_record<'a, const KEY: usize>(bytes: &mut &'a [u8]) -> Option<([u8; KEY], &'a [u8])> {
     let (key, mut rest) = bytes.split_first_chunk::<KEY>()?;
     let mut length = 0;
     for shift in [0, 7, 14, 21] {
@@ -160,11 +160,11 @@ fn take_record<'a, const KEY: usize>(bytes: &mut &'a [u8]) -> Option<([u8; KEY],
     Some((*key, body))
 }
 
-fn varint_len(value: usize) -> usize {
+pub(crate) fn varint_len(value: usize) -> usize {
     (value.max(1).ilog2() / 7 + 1) as usize
 }
 
-fn put_varint(out: &mut Vec<u8>, mut value: usize) {
+pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: usize) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;

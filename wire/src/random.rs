@@ -26,6 +26,11 @@ impl Random {
         self.below(bound.min(2usize.saturating_mul(1 << bits)))
     }
 
+    /// A number from 0 up to, but not including, 1.
+    pub fn fraction(&mut self) -> f32 {
+        (self.word() >> 40) as f32 / (1 << 24) as f32
+    }
+
     pub fn one_in(&mut self, times: usize) -> bool {
         self.below(times) == 0
     }

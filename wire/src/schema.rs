@@ -189,7 +189,9 @@ impl Reader<'_> {
     fn arg(&mut self) -> Option<ArgShape> {
         let (key, tag, list) = (self.number()?, self.number::<u8>()?, self.list(Self::number)?);
         let form = match tag {
-            0 => ArgForm::Number { min: self.number()?, max: self.number()?, default: self.number()?, interesting: list },
+            0 => {
+                ArgForm::Number { min: self.number()?, max: self.number()?, default: self.number()?, interesting: list }
+            }
             1 => ArgForm::Choice(list),
             2 => ArgForm::Flags(list),
             3 => ArgForm::Float,

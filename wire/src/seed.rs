@@ -1,5 +1,149 @@
 //! Inputs to start from, and documents carried from one driver to another.
-use crate::schema::Schema;
-pub fn starting_inputs(_schema: &Schema) -> Vec<Vec<u8>> { vec![Vec::new()] }
-pub fn with_document(_schema: &Schema, document: &[u8], _variant: u64) -> Vec<u8> { document.to_vec() }
-pub fn documents(_schema: &Schema, input: &[u8]) -> Vec<Vec<u8>> { vec![input.to_vec()] }
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use crate::builder::{Builder, Style};
+use crate::catalog::Catalog;
+use crate::draft::{Draft, Field};
+use crate::input::{Input, Layout};
+use crate::random::Random;
+use crate::schema::{ArgForm, Schema};
+
+/// The first contents of text and bytes. No four bytes in a row repeat, so a compared value shows where it came from.
+const SHORT: &[u8] = b"1";
+const LONG: &[u8] = b"abcdefghijklmnopqrstuvwxyz012345";
+/// How many calls follow the one that takes a document.
+const CONSUMERS: usize = 3;
+
+/// A corpus that reaches each call, after the calls that it needs. Equal schemas give equal inputs.
+pub fn starting_inputs(schema: &Schema) -> Vec<Vec<u8>> {
+    let mut seeder = Seeder::new(schema, 0);
+    let mut inputs = Vec::new();
+    if schema.layout != Layout::Sequence {
+        inputs.extend([b"", SHORT, LONG].map(<[u8]>::to_vec));
+    }
+    for (shape, call) in schema.calls.iter().enumerate() {
+        match schema.layout {
+            Layout::Entry if call.optional => inputs.push(seeder.entry(LONG, [shape])),
+            Layout::Sequence if seeder.catalog.is_reachable(shape) => {
+                for (style, bytes) in [(Style::Plain, &b""[..]), (Style::Plain, SHORT), (Style::Varied, LONG)] {
+                    seeder.start_sequence(shape, style);
+                    seeder.fill(bytes);
+                    inputs.push(seeder.finish());
+                }
+            }
+            Layout::Entry | Layout::Sequence | Layout::Raw => {}
+        }
+    }
+    distinct(inputs)
+}
+
+/// An input that hands `document` to a call that takes one, and goes on to use the result.
+///
+/// Variant 0 is the plainest: the document alone for an entry driver, and for a sequence driver the call that reaches
+/// the most code. Other variants try other calls. The input is empty if a sequence driver takes no document.
+pub fn with_document(schema: &Schema, document: &[u8], variant: u64) -> Vec<u8> {
+    let mut random = Random::new(variant);
+    if schema.layout == Layout::Raw || (schema.layout == Layout::Entry && variant == 0) {
+        return Input { document: document.to_vec(), calls: Vec::new() }.encode(schema.layout);
+    }
+    let mut seeder = Seeder::new(schema, variant);
+    if schema.layout == Layout::Entry {
+        return seeder.entry(document, (0..schema.calls.len()).filter(|_| random.one_in(3)));
+    }
+    let mut takers: Vec<_> = (0..schema.calls.len())
+        .filter(|&shape| seeder.catalog.is_reachable(shape))
+        .flat_map(|shape| schema.calls[shape].documents().map(move |key| (shape, key)))
+        .collect();
+    if takers.is_empty() {
+        return Vec::new();
+    }
+    takers.sort_by_key(|&(shape, _)| (Reverse(schema.calls[shape].reach), seeder.catalog.cost(shape)));
+    let (shape, key) = takers[(variant % takers.len() as u64) as usize];
+    let step = seeder.start_sequence(shape, Style::Plain);
+    seeder.draft.set(Field::Arg { step, key }, document);
+    seeder.add_consumers(shape, (variant != 0).then_some(&mut random));
+    seeder.fill(SHORT);
+    seeder.finish()
+}
+
+/// The distinct documents in an input, without empty ones.
+pub fn documents(schema: &Schema, input: &[u8]) -> Vec<Vec<u8>> {
+    let Input { document, calls } = Input::decode(schema.layout, input);
+    let mut found = vec![document];
+    for call in &calls {
+        let keys = schema.calls.iter().filter(|shape| shape.key == call.key).flat_map(|shape| shape.documents());
+        found.extend(keys.filter_map(|key| call.arg(key)).map(<[u8]>::to_vec));
+    }
+    found.retain(|document| !document.is_empty());
+    distinct(found)
+}
+
+fn distinct(mut items: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+    let mut seen = HashSet::new();
+    items.retain(|item| seen.insert(item.clone()));
+    items
+}
+
+struct Seeder {
+    catalog: Catalog,
+    builder: Builder,
+    draft: Draft,
+}
+
+impl Seeder {
+    fn new(schema: &Schema, seed: u64) -> Self {
+        let catalog = Catalog::new(schema.clone());
+        Self { builder: Builder::new(&catalog, seed), catalog, draft: Draft::default() }
+    }
+
+    fn entry(&mut self, document: &[u8], shapes: impl IntoIterator<Item = usize>) -> Vec<u8> {
+        self.draft.load(&self.catalog, &[]);
+        self.draft.set(Field::Document, document);
+        for shape in shapes {
+            self.builder.enable(&self.catalog, &mut self.draft, shape);
+        }
+        self.finish()
+    }
+
+    fn start_sequence(&mut self, shape: usize, style: Style) -> usize {
+        self.draft.load(&self.catalog, &[]);
+        self.builder.seek(&self.catalog, &self.draft, 0);
+        self.builder.insert(&self.catalog, &mut self.draft, shape, style)
+    }
+
+    /// Adds calls on what `shape` makes, or else on its first object: those that reach the most code, or any.
+    fn add_consumers(&mut self, shape: usize, mut random: Option<&mut Random>) {
+        let (catalog, call) = (&self.catalog, self.catalog.call(shape));
+        let subject = call.objects().take(usize::from(call.makes.is_empty())).map(|arg| arg.kind);
+        let kinds = call.makes.iter().copied().chain(subject);
+        let mut users: Vec<usize> = kinds.flat_map(|kind| catalog.users(kind)).copied().collect();
+        users.retain(|&user| user != shape && catalog.is_reachable(user));
+        users.retain(|&user| catalog.call(user).objects().all(|arg| !arg.consumed));
+        users.sort_by_key(|&user| (Reverse(catalog.call(user).reach), user));
+        users.dedup();
+        for _ in 0..CONSUMERS.min(users.len()) {
+            let user = users.remove(random.as_mut().map_or(0, |random| random.small(users.len())));
+            self.builder.insert(catalog, &mut self.draft, user, Style::Plain);
+        }
+    }
+
+    /// Gives these bytes to every argument that takes bytes and has none.
+    fn fill(&mut self, bytes: &[u8]) {
+        for step in 0..self.draft.steps.len() {
+            for arg in &self.catalog.call(self.draft.steps[step].shape).args {
+                let field = Field::Arg { step, key: arg.key };
+                if matches!(arg.form, ArgForm::Bytes { .. }) && !bytes.is_empty() && self.draft.get(field).is_none() {
+                    self.draft.set(field, bytes);
+                }
+            }
+        }
+    }
+
+    fn finish(&self) -> Vec<u8> {
+        let mut input = Vec::new();
+        self.draft.encode(&self.catalog, &mut input);
+        input
+    }
+}
