@@ -13,6 +13,7 @@ const FLAGS: &[&str] = &[
     "-g",
     "-O1",
     "-fno-inline-functions",
+    "-ffile-compilation-dir=/",
     "-fPIC",
     "-fno-omit-frame-pointer",
     "-U_FORTIFY_SOURCE",
@@ -30,23 +31,17 @@ pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 }
 
 /// Writes the bitcode to `out`, and returns the headers that it included, other than the system's. Any of `flags` that
-/// clang rejects is left out.
-pub fn to_bitcode(
-    toolchain: &Toolchain,
-    source: &Path,
-    flags: &[String],
-    directory: &Path,
-    out: &Path,
-) -> Result<Vec<PathBuf>, Error> {
+/// clang rejects is left out. Paths must be absolute.
+pub fn to_bitcode(toolchain: &Toolchain, source: &Path, flags: &[String], out: &Path) -> Result<Vec<PathBuf>, Error> {
     let rule = out.with_extension("d");
     let mut flags = flags.to_vec();
     loop {
         let mut command = Command::new(toolchain.tool("clang"));
-        command.current_dir(directory).args(&flags).args(FLAGS).args(["-MMD", "-MT", "out", "-MF"]).arg(&rule);
+        command.args(&flags).args(FLAGS).args(["-MMD", "-MT", "out", "-MF"]).arg(&rule);
         let output = child::run(command.arg("-o").arg(out).arg(source))?;
         if output.status.success() {
             let rule = std::fs::read_to_string(&rule).unwrap_or_default();
-            return Ok(prerequisites(&rule).iter().skip(1).map(|file| absolute(&directory.join(file))).collect());
+            return Ok(prerequisites(&rule).iter().skip(1).map(|file| absolute(Path::new(file))).collect());
         }
         let count = flags.len();
         let errors = String::from_utf8_lossy(&output.stderr);

@@ -301,7 +301,7 @@ impl Gatherer<'_> {
             includes.chain(self.build.defines.iter().map(|define| format!("-D{define}"))).collect();
         let results = child::in_parallel(&paths, |index, source| {
             let out = self.staging.join(format!("source-{index}.bc"));
-            compile::to_bitcode(self.toolchain, source, &flags, self.staging, &out).map(|used| (out, used))
+            compile::to_bitcode(self.toolchain, source, &flags, &out).map(|used| (out, used))
         });
 
         let (mut used, mut failures) = (Vec::new(), Vec::new());

@@ -64,6 +64,10 @@ pub fn plain_name(name: &str) -> String {
     name.strip_prefix("lib").filter(|rest| !rest.is_empty()).unwrap_or(&name).to_string()
 }
 
+pub fn plain_stem(file: &Path) -> String {
+    plain_name(&file.file_stem().unwrap_or_default().to_string_lossy())
+}
+
 /// The likely public ones among the headers that `sources` include. Those with a private name never are. Of the rest,
 /// the first of these that exist: those in an `include` folder, those named after the library, all.
 pub fn likely_public(used: &[PathBuf], sources: &[PathBuf], library_name: &str) -> Vec<PathBuf> {
@@ -76,9 +80,8 @@ pub fn likely_public(used: &[PathBuf], sources: &[PathBuf], library_name: &str) 
         .collect();
     let in_include = |header: &PathBuf| inside(header).iter().any(|part| part == "include" || part == "public");
     let name = plain_name(library_name);
-    let stem = |header: &PathBuf| plain_name(&header.file_stem().unwrap_or_default().to_string_lossy());
-    let has_namesake = open.iter().any(|header| stem(header) == name);
-    let named = |header: &PathBuf| has_namesake && stem(header).starts_with(&name);
+    let has_namesake = open.iter().any(|header| plain_stem(header) == name);
+    let named = |header: &PathBuf| has_namesake && plain_stem(header).starts_with(&name);
     let rules: [&dyn Fn(&PathBuf) -> bool; 3] = [&in_include, &named, &|_| true];
     let apply = |rule: &dyn Fn(&PathBuf) -> bool| open.iter().copied().filter(|header| rule(header)).cloned().collect();
     rules.into_iter().map(apply).find(|chosen: &Vec<PathBuf>| !chosen.is_empty()).unwrap_or_default()

@@ -9,7 +9,7 @@ mod child;
 mod compile;
 pub mod doctor;
 mod error;
-mod format;
+pub mod format;
 mod gather;
 mod headers;
 mod link;

@@ -2,7 +2,7 @@
 
 use super::catalog::{Catalog, Kind, Target, library_name};
 use crate::build::{extend_unique, file_name};
-use crate::headers::{is_ancillary, plain_name};
+use crate::headers::{is_ancillary, plain_name, plain_stem};
 use crate::{Error, link};
 use std::cmp::Reverse;
 use std::path::Path;
@@ -12,7 +12,7 @@ use std::path::Path;
 pub fn ranked<'a>(catalog: &'a Catalog, out: &Path) -> Vec<&'a Target> {
     let is_candidate = |target: &&Target| target.kind != Kind::Program && !target.contents.units.is_empty();
     let mut candidates: Vec<&Target> = catalog.targets.iter().filter(is_candidate).collect();
-    let out_name = plain_name(&out.file_stem().unwrap_or_default().to_string_lossy());
+    let out_name = plain_stem(out);
     let top = catalog.top();
     let project_names: Vec<String> = top.ancestors().take(2).chain([&*catalog.directory]).map(project_name).collect();
     candidates.sort_by_cached_key(|target| {

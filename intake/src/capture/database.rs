@@ -5,6 +5,7 @@
 use super::arguments::{self, Invocation, Product, Tool};
 use super::catalog::{Catalog, Contents, Kind, Target, Unit, library_name};
 use crate::build::{absolute, file_name};
+use crate::compile::is_source;
 use crate::{Build, Error};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -89,6 +90,9 @@ impl Entry {
         let file = absolute(&directory.join(&self.file));
         let source = match &invocation.sources[..] {
             _ if invocation.product == Product::Nothing => None,
+            [] if is_source(&file) && !invocation.other_inputs.contains(&file) => {
+                return Err("has a command that does not name its file");
+            }
             [only] => Some(only),
             several => several.iter().find(|source| source.path == file),
         };

@@ -31,8 +31,10 @@ pub fn public_headers(used: &[PathBuf], sources: &[PathBuf], library_name: &str,
             false => header.ends_with(entry),
         })
     };
-    let found: Vec<PathBuf> =
+    let mut found: Vec<PathBuf> =
         used.iter().filter(|file| headers::is_header(file)).filter(is_installed).cloned().collect();
+    // The header named after the library is the one meant to be included, and the others may rely on coming after it.
+    found.sort_by_key(|header| headers::plain_stem(header) != headers::plain_name(library_name));
     if found.is_empty() { headers::likely_public(used, sources, library_name) } else { found }
 }
 

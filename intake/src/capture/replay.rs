@@ -56,7 +56,7 @@ impl Replay<'_> {
         }
         let part =
             Part { name: file_name(&unit.source).into(), file: self.staging.join(format!("{index}.bc")), named: false };
-        let headers = compile::to_bitcode(self.toolchain, &source, &flags, self.staging, &part.file)?;
+        let headers = compile::to_bitcode(self.toolchain, &source, &flags, &part.file)?;
         let symbols = Symbols::of(self.toolchain, &part.name, &part.file)?;
         Ok(Compiled { part, headers, symbols })
     }

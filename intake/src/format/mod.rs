@@ -12,7 +12,7 @@ pub enum Damage {
 }
 
 impl Damage {
-    pub fn of(self, name: &str) -> crate::Error {
+    pub(crate) fn of(self, name: &str) -> crate::Error {
         match self {
             Self::Truncated => crate::Error::Truncated(name.into()),
             Self::Malformed => crate::Error::Corrupt { name: name.into(), detail: "its structure is broken".into() },
@@ -29,7 +29,7 @@ fn slice(bytes: &[u8], offset: usize, length: usize) -> Result<&[u8], Damage> {
     bytes.get(offset..).and_then(|rest| rest.get(..length)).ok_or(Damage::Truncated)
 }
 
-pub fn contains(bytes: &[u8], needle: &str) -> bool {
+pub(crate) fn contains(bytes: &[u8], needle: &str) -> bool {
     String::from_utf8_lossy(bytes).contains(needle)
 }
 

@@ -106,6 +106,13 @@ fn lto_werror_sanitizers_and_flags_that_only_gcc_knows() {
 }
 
 #[test]
+fn old_c_that_clang_would_reject() {
+    let project = Project::new();
+    project.write("a.c", "tiny_a(text) char *text; { return tiny_b(text); }");
+    check(&project, "gcc -std=gnu17 -w -fpermissive -c a.c b.c; ar rc libx.a a.o b.o");
+}
+
+#[test]
 fn response_files_that_are_deleted_afterwards() {
     let script = "echo '-c a.c b.c' > args; cc @args; echo 'a.o b.o' > args; ar rc libx.a @args; rm args";
     check(&Project::new(), script);
@@ -209,6 +216,7 @@ fn failures_name_the_cause_and_the_cure() {
         ("[{", "line 1"),
         ("[]", "compiles no C or C++"),
         (r#"[{"file": "a.c"}]"#, "entry 1 has neither"),
+        (r#"[{"file": "a.c", "command": "cc -c"}]"#, "does not name its file"),
         (r#"[{"file": "gone.c", "command": "cc -c gone.c"}]"#, "gone.c, do not exist"),
     ] {
         project.write("db.json", text);

@@ -94,6 +94,13 @@ fn sources_bring_their_public_header() {
 }
 
 #[test]
+fn the_same_sources_give_the_same_bytes() {
+    let project = Project::new();
+    let bytes = || std::fs::read(project.gather(&["a.c", "b.c"]).unwrap().bitcode).unwrap();
+    assert!(bytes() == bytes());
+}
+
+#[test]
 fn a_folder_without_its_tests_tools_and_other_platforms() {
     let project = Project::new();
     project.write("tests/support.c", "int support(void) { return 0; }");
