@@ -62,6 +62,8 @@ pub struct FunctionContract {
     pub variadic: Option<Fact<Variadic>>,
     /// Why no driver may call it.
     pub exclude: Option<Fact<String>>,
+    /// Facts that the user says are wrong, by key, as in `fails` or `params.item.fate`. [`Contracts::overlay`] drops them.
+    pub ignore: Option<Fact<Vec<String>>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

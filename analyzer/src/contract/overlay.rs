@@ -1,18 +1,20 @@
-//! Lays one set of facts over another.
+//! Lays one set of facts over another: learned over inferred, and the user's over both.
 
-use super::{Contracts, Fact, FunctionContract, ParamContract, Source};
+use super::{Contracts, Fact, FunctionContract, ParamContract, Role, Size, Source};
 
 impl Contracts {
-    /// Replaces each fact for which `other` has one, except that only a user's fact replaces a user's fact.
+    /// Replaces each fact for which `other` has one. The user has the last word, whatever the order of the layers: only
+    /// a user's fact replaces a user's fact, and a fact that the user said to ignore stays out.
     pub fn overlay(&mut self, other: &Contracts) {
         for (id, contract) in &other.functions {
             self.functions.entry(id.clone()).or_default().overlay(contract);
         }
         for (name, fields) in &other.records {
             let record = self.records.entry(name.clone()).or_default();
-            for (field, fact) in fields {
-                if yields(record.get(field), fact) {
-                    record.insert(field.clone(), fact.clone());
+            let lengths = fields.values().filter_map(implied_length);
+            for (field, fact) in lengths.chain(fields.iter().map(|(field, fact)| (field, fact.clone()))) {
+                if yields(record.get(field), &fact) {
+                    record.insert(field.clone(), fact);
                 }
             }
         }
@@ -24,34 +26,48 @@ impl Contracts {
     }
 }
 
+/// Lays each listed fact of `$above` over `$below`'s, then drops it if `$ignored` holds for its key. The pattern fails
+/// to compile when the contract gains a field.
+macro_rules! lay_facts {
+    ($below:ident, $above:ident, $ignored:expr, $type:ident { $($fact:ident),* ; $($rest:tt)* }) => {
+        let $type { $($fact,)* $($rest)* } = $above;
+        $(
+            lay(&mut $below.$fact, $fact);
+            $below.$fact.take_if(|fact| fact.source != Source::User && $ignored(stringify!($fact)));
+        )*
+    };
+}
+
 impl FunctionContract {
     fn overlay(&mut self, other: &Self) {
-        let Self { params, returns, fails, fatal, repeats, jumps, stage, after, not_after, requires, variadic, exclude } = other;
-        for (name, contract) in params {
-            self.params.entry(name.clone()).or_default().overlay(contract);
+        lay(&mut self.ignore, &other.ignore);
+        let ignored = self.ignore.as_ref().map_or(&[][..], |fact| &fact.value);
+        lay_facts!(
+            self,
+            other,
+            |key: &str| ignored.iter().any(|path| path == key),
+            Self { returns, fails, fatal, repeats, jumps, stage, after, not_after, requires, variadic, exclude; params: _, ignore: _ }
+        );
+        for (name, fact) in other.params.values().filter_map(|param| implied_length(param.role.as_ref()?)) {
+            self.params.entry(name.clone()).or_default().role = Some(fact);
         }
-        lay(&mut self.returns, returns);
-        lay(&mut self.fails, fails);
-        lay(&mut self.fatal, fatal);
-        lay(&mut self.repeats, repeats);
-        lay(&mut self.jumps, jumps);
-        lay(&mut self.stage, stage);
-        lay(&mut self.after, after);
-        lay(&mut self.not_after, not_after);
-        lay(&mut self.requires, requires);
-        lay(&mut self.variadic, variadic);
-        lay(&mut self.exclude, exclude);
+        for name in other.params.keys() {
+            self.params.entry(name.clone()).or_default();
+        }
+        let nothing = ParamContract::default();
+        for (name, below) in &mut self.params {
+            let above = other.params.get(name).unwrap_or(&nothing);
+            let is_ignored = |key: &str| ignored.iter().any(|path| *path == format!("params.{name}.{key}"));
+            lay_facts!(below, above, is_ignored, ParamContract { role, nullable, fate, sets; });
+        }
     }
 }
 
-impl ParamContract {
-    fn overlay(&mut self, other: &Self) {
-        let Self { role, nullable, fate, sets } = other;
-        lay(&mut self.role, role);
-        lay(&mut self.nullable, nullable);
-        lay(&mut self.fate, fate);
-        lay(&mut self.sets, sets);
-    }
+/// A user who names a buffer's length need not also say that it is a length.
+fn implied_length(role: &Fact<Role>) -> Option<(&String, Fact<Role>)> {
+    let (Role::Buffer(size) | Role::Output(size)) = &role.value else { return None };
+    let (Size::Length { param, .. } | Size::End(param)) = size else { return None };
+    (role.source == Source::User).then(|| (param, Fact::new(Role::Length, Source::User)))
 }
 
 fn yields<T>(below: Option<&Fact<T>>, above: &Fact<T>) -> bool {

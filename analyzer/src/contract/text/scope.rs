@@ -1,0 +1,180 @@
+//! Checks the names in a fact against the library, and reads the small expressions that facts hold.
+
+use super::OPS;
+use super::node::{Node, Result};
+use crate::api::{Api, Constant, Declaration, Param, Record, Shape, Type};
+use crate::contract::{Relation, Term, Test};
+
+/// The names that a fact may use: those of the library, and the parameters of one function or the fields of one struct.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub api: &'a Api,
+    owner: &'a str,
+    noun: &'static str,
+    members: &'a [Param],
+}
+
+/// Finds a function by its id, or by its symbol or name where only one has that.
+pub fn function<'a>(api: &'a Api, node: Node, name: &str) -> Result<&'a Declaration> {
+    if let Some(function) = api.functions.iter().find(|function| function.id == name) {
+        return Ok(function);
+    }
+    let goes_by = |function: &&Declaration| {
+        function.symbol == name || function.id.strip_prefix(name).is_some_and(|rest| rest.starts_with('('))
+    };
+    match api.functions.iter().filter(goes_by).collect::<Vec<_>>()[..] {
+        [function] => Ok(function),
+        [] if api.functions.is_empty() => Err(node
+            .fault(format!("no public function is known, so none is named `{}`; give --headers", name.escape_debug()))),
+        [] => {
+            let problem = format!("the library has no public function `{}`", name.escape_debug());
+            Err(node.unknown(problem, name, api.functions.iter().map(|function| function.id.as_str())))
+        }
+        ref overloads => {
+            let ids: Vec<_> = overloads.iter().map(|function| function.id.as_str()).collect();
+            Err(node.fault(format!("`{name}` is overloaded; use one of `{}`", ids.join("`, `"))))
+        }
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub fn of_function(api: &'a Api, function: &'a Declaration) -> Self {
+        Self { api, owner: &function.id, noun: "parameter", members: &function.params }
+    }
+
+    pub fn of_record(api: &'a Api, name: &'a str, record: &'a Record) -> Self {
+        Self { api, owner: name, noun: "public field", members: &record.fields }
+    }
+
+    pub fn member(self, node: Node, name: &str) -> Result<&'a Param> {
+        self.members.iter().find(|member| member.name == name).ok_or_else(|| {
+            let problem = format!("`{}` has no {} `{}`", self.owner, self.noun, name.escape_debug());
+            node.unknown(problem, name, self.members.iter().map(|member| member.name.as_str()))
+        })
+    }
+
+    /// The parameter or field that a string names.
+    pub fn name(self, node: Node) -> Result<String> {
+        Ok(self.member(node, node.text()?)?.name.clone())
+    }
+
+    /// The same, unless it is one of these keywords.
+    pub fn name_or(self, node: Node, keywords: &[&str]) -> Result<String> {
+        let text = node.text()?;
+        if keywords.contains(&text) {
+            return Ok(text.to_owned());
+        }
+        self.name(node)
+            .map_err(|fault| node.fault(format!("{} (`{}` is allowed too)", fault.message, keywords.join("` or `"))))
+    }
+
+    /// The fields of the struct that a parameter is or points to.
+    pub fn fields(self, node: Node, param: &'a Param) -> Result<Scope<'a>> {
+        let record = match &innermost(&param.ty).shape {
+            Shape::Record(name) => self.api.records.get_key_value(name),
+            _ => None,
+        };
+        let fault = || node.fault(format!("`{}` is a `{}`, which has no public fields", param.name, param.ty.spelling));
+        record.map(|(name, record)| Scope::of_record(self.api, name, record)).ok_or_else(fault)
+    }
+
+    pub fn function(self, node: Node) -> Result<String> {
+        Ok(function(self.api, node, node.text()?)?.id.clone())
+    }
+
+    pub fn destructor(self, node: Node) -> Result<String> {
+        let text = node.text()?;
+        let special =
+            ["free", "delete"].contains(&text) || self.api.variables.iter().any(|variable| variable.name == text);
+        if special { Ok(text.to_owned()) } else { self.function(node) }
+    }
+
+    /// A number, `"NAME = number"`, or the name of one of the library's constants.
+    pub fn constant(self, node: Node) -> Result<Constant> {
+        if node.is_integer() {
+            return node.integer().map(|value: i64| Constant { name: value.to_string(), value });
+        }
+        let text = node.text()?;
+        match text.rsplit_once('=').and_then(|(name, value)| Some((name.trim(), integer(value)?))) {
+            Some((name, value)) => Ok(Constant { name: name.to_owned(), value }),
+            None => self.known_constant(node, text.trim()).cloned(),
+        }
+    }
+
+    /// A number, or the name of one of the library's constants.
+    pub fn value(self, node: Node) -> Result<i64> {
+        if node.is_integer() { node.integer() } else { self.value_in(node, node.text()?) }
+    }
+
+    /// A comparison of the result, such as `"< 0"`.
+    pub fn test(self, node: Node) -> Result<Test> {
+        let text = node.text().unwrap_or_default().trim();
+        let found = OPS.iter().find_map(|&(sign, op)| Some((op, text.strip_prefix(sign)?)));
+        let (op, value) = found.ok_or_else(|| node.expected("a comparison such as \"< 0\" or \"!= 1\""))?;
+        Ok(Test { op, value: self.value_in(node, value)? })
+    }
+
+    /// A comparison of two terms, such as `"index < list.count"`.
+    pub fn relation(self, node: Node) -> Result<Relation> {
+        let text = node.text()?.replace("->", ".");
+        // The id of a C++ function may hold `<` or `>`, so an operator between spaces is looked for first.
+        let mut signs = [" ", ""]
+            .into_iter()
+            .flat_map(|space| OPS.iter().map(move |&(sign, op)| (format!("{space}{sign}{space}"), op)));
+        let found = signs.find_map(|(sign, op)| text.split_once(&sign).map(|(left, right)| (left, op, right)));
+        let (left, op, right) = found.ok_or_else(|| node.expected("a comparison such as \"index < count\""))?;
+        Ok(Relation { left: self.term_in(node, left)?, op, right: self.term_in(node, right)? })
+    }
+
+    pub fn term(self, node: Node) -> Result<Term> {
+        if node.is_integer() {
+            node.integer().map(Term::Constant)
+        } else {
+            self.term_in(node, &node.text()?.replace("->", "."))
+        }
+    }
+
+    fn term_in(self, node: Node, text: &str) -> Result<Term> {
+        let text = text.trim();
+        let member = |name: &str| self.member(node, name.trim());
+        if let Some((name, params)) = text.strip_suffix(')').and_then(|call| call.rsplit_once('(')) {
+            let params = params.split(',').filter(|param| !param.trim().is_empty());
+            let params = params.map(|param| Ok(member(param)?.name.clone())).collect::<Result<_>>()?;
+            return Ok(Term::Call { function: function(self.api, node, name.trim())?.id.clone(), params });
+        }
+        if let Some((param, field)) = text.split_once('.') {
+            let param = member(param)?;
+            let field = self.fields(node, param)?.member(node, field)?;
+            return Ok(Term::Field { param: param.name.clone(), field: field.name.clone() });
+        }
+        member(text)
+            .map(|param| Term::Param(param.name.clone()))
+            .or_else(|fault| self.value_in(node, text).map(Term::Constant).or(Err(fault)))
+    }
+
+    fn value_in(self, node: Node, text: &str) -> Result<i64> {
+        integer(text).map_or_else(|| self.known_constant(node, text.trim()).map(|constant| constant.value), Ok)
+    }
+
+    fn known_constant(self, node: Node, name: &str) -> Result<&'a Constant> {
+        let all =
+            || self.api.enums.values().flatten().chain(self.api.families.iter().flat_map(|family| &family.constants));
+        all().find(|constant| constant.name == name).ok_or_else(|| {
+            let problem = format!("the library has no constant `{}` (a number will do)", name.escape_debug());
+            node.unknown(problem, name, all().map(|constant| constant.name.as_str()))
+        })
+    }
+}
+
+/// What a type points or refers to, through any number of levels.
+pub fn innermost(ty: &Type) -> &Type {
+    match &ty.shape {
+        Shape::Pointer(to) | Shape::Reference { to, .. } | Shape::Array { of: to, .. } => innermost(to),
+        _ => ty,
+    }
+}
+
+fn integer(text: &str) -> Option<i64> {
+    let text = text.trim();
+    text.strip_prefix("0x").map_or_else(|| text.parse().ok(), |digits| i64::from_str_radix(digits, 16).ok())
+}
