@@ -52,8 +52,7 @@ macro_rules! llvm {
 
 impl<'m> Node<'m> {
     fn wrap(context: LLVMContextRef, metadata: LLVMMetadataRef) -> Option<Self> {
-        (!metadata.is_null())
-            .then(|| Node { value: llvm!(LLVMMetadataAsValue(context, metadata)), module: PhantomData })
+        (!metadata.is_null()).then(|| Node { value: llvm!(LLVMMetadataAsValue(context, metadata)), module: PhantomData })
     }
 
     fn metadata(self) -> LLVMMetadataRef {
@@ -85,9 +84,7 @@ impl<'m> Node<'m> {
     fn string(self, index: usize) -> String {
         let mut length = 0;
         let text = self.operand(index).map(|operand| llvm!(LLVMGetMDString(operand, &mut length)));
-        let bytes = text
-            .filter(|text| !text.is_null())
-            .map(|text| llvm!(std::slice::from_raw_parts(text.cast(), length as usize)));
+        let bytes = text.filter(|text| !text.is_null()).map(|text| llvm!(std::slice::from_raw_parts(text.cast(), length as usize)));
         String::from_utf8_lossy(bytes.unwrap_or_default()).into_owned()
     }
 
@@ -219,10 +216,7 @@ impl<'m> Subprogram<'m> {
         for instruction in self.function.get_first_basic_block().iter().flat_map(|block| block.get_instructions()) {
             let mut record = llvm!(LLVMGetFirstDbgRecord(instruction.as_value_ref()));
             while !record.is_null() {
-                if !matches!(
-                    llvm!(LLVMDbgRecordGetKind(record)),
-                    inkwell::llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordLabel
-                ) {
+                if !matches!(llvm!(LLVMDbgRecordGetKind(record)), inkwell::llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordLabel) {
                     variables.extend(Node::wrap(self.context, llvm!(LLVMDbgVariableRecordGetVariable(record))));
                 }
                 record = llvm!(LLVMGetNextDbgRecord(record));

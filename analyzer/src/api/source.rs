@@ -320,14 +320,11 @@ mod tests {
 
     #[test]
     fn comments_go_with_what_they_touch() {
-        let above =
-            "/**\n * One.\n * *out is set.\n */\nAPI\nint a(void);\n// Two,\n// too.\nint b(void);\nint c(void);";
+        let above = "/**\n * One.\n * *out is set.\n */\nAPI\nint a(void);\n// Two,\n// too.\nint b(void);\nint c(void);";
         check(above, Source::describe, &[("a", "One.\n*out is set."), ("b", "Two,\ntoo."), ("c", "")]);
-        let below =
-            "/* Section */\n\nint a(void);\n/*\n One.\n\n More.\n*/\n\nint b(void);\n\n/* Three. */\n\nint c(void);";
+        let below = "/* Section */\n\nint a(void);\n/*\n One.\n\n More.\n*/\n\nint b(void);\n\n/* Three. */\n\nint c(void);";
         check(below, Source::describe, &[("a", "One.\n\nMore."), ("b", ""), ("c", "Three.")]);
-        let beside =
-            "struct s {\n int a; // One,\n        // too.\n int b;\n int c; /**< Three. */\n // Four.\n int d;\n};";
+        let beside = "struct s {\n int a; // One,\n        // too.\n int b;\n int c; /**< Three. */\n // Four.\n int d;\n};";
         check(beside, Source::describe, &[("a", "One,\ntoo."), ("b", ""), ("c", "Three."), ("d", "Four.")]);
     }
 

@@ -39,10 +39,7 @@ const CXX_DECLARERS: [(&str, &str); 10] = [
     ("limits", "numeric_limits"),
     ("cstddef", "byte nullptr_t"),
     ("vector", "vector"),
-    (
-        "",
-        "string_view map set list deque array tuple optional variant unordered_map unordered_set istream ostream mutex atomic",
-    ),
+    ("", "string_view map set list deque array tuple optional variant unordered_map unordered_set istream ostream mutex atomic"),
 ];
 
 fn look_up(table: &[(&str, &str)], name: &str) -> Option<String> {

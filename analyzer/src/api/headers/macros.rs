@@ -127,8 +127,7 @@ impl Macros {
         let Some(aliases) = self.aliases.get(&name) else { return name };
         let written = files.header(&declaration.place()).and_then(|h| h.source.token_at(declaration.written_offset()));
         let by_affix = |alias: &&String| {
-            let suffix =
-                name.strip_prefix(alias.as_str()).filter(|suffix| suffix.contains(|c: char| c.is_ascii_digit()));
+            let suffix = name.strip_prefix(alias.as_str()).filter(|suffix| suffix.contains(|c: char| c.is_ascii_digit()));
             suffix.is_some() || name.contains(alias.as_str()) && written.as_ref() != Some(&name)
         };
         let as_written = aliases.iter().find(|alias| written.as_ref() == Some(alias));

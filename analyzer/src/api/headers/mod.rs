@@ -30,8 +30,7 @@ pub fn read(symbols: &Symbols, build: &Build, toolchain: &Toolchain) -> Result<A
         Language::C => [(c, c_usual), (c, "gnu23"), (c, "gnu89"), (cxx, cxx_usual)],
         Language::Cxx => [(cxx, cxx_usual), (cxx, "c++23"), (cxx, "c++14"), (c, c_usual)],
     };
-    let defined =
-        |api: &Api| api.functions.iter().filter(|function| symbols.resolve(&function.symbol).is_some()).count();
+    let defined = |api: &Api| api.functions.iter().filter(|function| symbols.resolve(&function.symbol).is_some()).count();
     let mut best = read_as(&setting, dialects[0].0, dialects[0].1)?;
     for (language, dialect) in &dialects[1..] {
         // Another dialect is worth its parses only if a header that was left out names something still missing.

@@ -40,8 +40,7 @@ impl<'h> Files<'h> {
 
 /// What encloses `cursor`, innermost first.
 pub fn enclosing<'u>(cursor: Cursor<'u>) -> impl Iterator<Item = Cursor<'u>> {
-    std::iter::successors(cursor.parent(), |outer| outer.parent())
-        .take_while(|outer| outer.kind() != CXCursor_TranslationUnit)
+    std::iter::successors(cursor.parent(), |outer| outer.parent()).take_while(|outer| outer.kind() != CXCursor_TranslationUnit)
 }
 
 /// The name with its namespaces and classes, as a caller at file scope writes it.

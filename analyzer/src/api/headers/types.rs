@@ -136,14 +136,10 @@ impl<'u> Types<'u> {
         let instance = ty.canonical().declaration().filter(|class| class.template().is_some());
         let arguments: Option<Vec<ClangType>> = ty.template_arguments().into_iter().collect();
         let spelling = match (instance, arguments) {
-            (Some(class), Some(arguments))
-                if written.contains(&format!("{}<", class.name())) && written.ends_with('>') =>
-            {
+            (Some(class), Some(arguments)) if written.contains(&format!("{}<", class.name())) && written.ends_with('>') => {
                 let arguments: Vec<Type> = arguments.into_iter().map(|argument| self.convert(argument)).collect();
-                if let (
-                    Shape::Standard(Standard::Vector(of) | Standard::UniquePtr(of) | Standard::SharedPtr(of)),
-                    Some(first),
-                ) = (&mut converted.shape, arguments.first())
+                if let (Shape::Standard(Standard::Vector(of) | Standard::UniquePtr(of) | Standard::SharedPtr(of)), Some(first)) =
+                    (&mut converted.shape, arguments.first())
                 {
                     **of = first.clone();
                 }
