@@ -9,6 +9,7 @@ use std::process::ExitCode;
 mod capture;
 mod completions;
 mod doctor;
+mod rank;
 
 /// Writes, validates and runs libFuzzer drivers for a C or C++ library, and proves the bugs it finds.
 #[derive(Parser)]
@@ -20,6 +21,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Rank(rank::Args),
     Capture(capture::Args),
     Doctor(doctor::Args),
     Completions(completions::Args),
@@ -27,6 +29,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let result: anyhow::Result<ExitCode> = match Cli::parse().command {
+        Command::Rank(args) => rank::run(args),
         Command::Capture(args) => capture::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Completions(args) => completions::run(args),

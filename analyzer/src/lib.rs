@@ -19,7 +19,7 @@ pub mod value;
 pub use symbol::demangle;
 
 use contract::Contracts;
-use fuzzwright_intake::Build;
+use fuzzwright_intake::{Build, Toolchain};
 use inkwell::context::Context;
 use library::Library;
 use std::path::Path;
@@ -28,18 +28,23 @@ use std::path::Path;
 pub enum Error {
     #[error(transparent)]
     Bitcode(#[from] bitcode::Error),
+    #[error(transparent)]
+    Api(#[from] api::Error),
 }
 
 /// The functions of a verified module with their priorities, and its public interface. Enough for ranking.
-pub fn survey<T>(bitcode: &Path, _build: &Build, _toolchain: &T) -> Result<Library, Error> {
+pub fn survey(bitcode: &Path, build: &Build, toolchain: &Toolchain) -> Result<Library, Error> {
     let context = Context::create();
     let module = bitcode::load(&context, bitcode)?;
-    Ok(Library::describe(&module, api::Api::default()))
+    Ok(Library::describe(&module, api::read(&module, bitcode, build, toolchain)?))
 }
 
 /// Everything that drivers are planned from: a [`survey`] with its dictionary, and the contracts of its interface.
-pub fn analyze<T>(bitcode: &Path, build: &Build, toolchain: &T) -> Result<(Library, Contracts), Error> {
-    let mut library = survey(bitcode, build, toolchain)?;
-    library.tokens = tokens::collect(&bitcode::load(&Context::create(), bitcode)?);
-    Ok((library, Contracts::default()))
+pub fn analyze(bitcode: &Path, build: &Build, toolchain: &Toolchain) -> Result<(Library, Contracts), Error> {
+    let context = Context::create();
+    let module = bitcode::load(&context, bitcode)?;
+    let mut library = Library::describe(&module, api::read(&module, bitcode, build, toolchain)?);
+    library.tokens = tokens::collect(&module);
+    let contracts = Contracts::default();
+    Ok((library, contracts))
 }

@@ -112,13 +112,3 @@ fn ir_signature(function: FunctionValue<'_>, name: &str) -> String {
     let ty = function.get_type().print_to_string().to_string();
     ty.replacen(" (", &format!(" {name}("), 1)
 }
-
-trait Declare {
-    fn declare(&self, name: &str) -> String;
-}
-
-impl Declare for crate::api::Type {
-    fn declare(&self, name: &str) -> String {
-        format!("{} {name}", self.spelling)
-    }
-}
