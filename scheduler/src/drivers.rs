@@ -23,11 +23,11 @@ const SLICES_PER_RUN: u32 = 100;
 const SLICE_BOUNDS: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(1));
 /// "Lately" is this part of a driver's own time, and at least this many seconds.
 const MEMORY: f64 = 0.25;
-const LEAST_MEMORY: f64 = 0.1;
+const LEAST_MEMORY: f64 = 0.06;
 /// What a counter is worth when it is new to the driver but not to the campaign: it may be on the way to others.
 const CATCHING_UP: f64 = 0.05;
 /// The finds that a driver is credited with for bordering as much code as the mean driver.
-const HOPE: f64 = 1.0;
+const HOPE: f64 = 0.25;
 
 /// A driver's position, for explaining it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

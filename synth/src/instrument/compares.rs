@@ -31,7 +31,7 @@ pub fn add<'c>(module: &Module<'c>, flows: &[Flow<'c>]) -> Result<(), BuilderErr
     let tracer = Tracer { module, builder: context.create_builder(), gate };
     for &block in flows.iter().flat_map(|flow| &flow.blocks) {
         let sites: Vec<_> = ir::instructions(block).filter_map(|at| Some((at, site(at)?))).collect();
-        if !sites.is_empty() && !ir::instructions(block).any(Value::is_must_tail_call) {
+        if !sites.is_empty() && ir::can_move_terminator(block) {
             tracer.trace(block, sites)?;
         }
     }

@@ -110,7 +110,7 @@ impl<'c> Value<'c> {
     }
 
     /// Whether this is a call that nothing may separate from the return after it.
-    pub fn is_must_tail_call(self) -> bool {
+    fn is_must_tail_call(self) -> bool {
         self.is(LLVMOpcode::LLVMCall)
             && llvm!(LLVMGetTailCallKind(self.0)) == LLVMTailCallKind::LLVMTailCallKindMustTail
     }
@@ -189,6 +189,11 @@ pub fn offset<'c>(base: PointerValue<'c>, offset: u64) -> PointerValue<'c> {
     let context = base.get_type().get_context();
     let index = context.i64_type().const_int(offset, false);
     llvm!(base.const_in_bounds_gep(context.i8_type(), &[index]))
+}
+
+/// Whether [`move_terminator`] works on `block`. Once critical edges are split, only a computed jump can loop to itself.
+pub fn can_move_terminator(block: BasicBlock<'_>) -> bool {
+    successors(block).all(|next| next != block) && !instructions(block).any(Value::is_must_tail_call)
 }
 
 /// Moves the terminator of `block` to the empty block `tail`, leaving `block` open. Successors' phis follow it.

@@ -12,8 +12,9 @@ use super::{Error, ir};
 /// What the library's own `main` is renamed to, out of the way of libFuzzer's.
 pub const RENAMED_MAIN: &str = "fuzzwright_library_main";
 
-/// Takes unoptimized code out of its stack slots. It removes no call and inlines nothing.
-const CLEAN_UP: &str = "function(sroa,early-cse,simplifycfg)";
+/// Takes unoptimized code out of its stack slots, and drops handlers for exceptions that cannot be thrown, which would
+/// look like code to reach. It inlines nothing.
+const CLEAN_UP: &str = "function(sroa,early-cse,simplifycfg),cgscc(function-attrs,function(simplifycfg))";
 
 /// The functions whose bodies end up in the object and can take more instructions.
 pub fn definitions<'c>(module: &Module<'c>) -> Vec<FunctionValue<'c>> {
@@ -43,9 +44,6 @@ pub fn normalize(module: &Module<'_>) -> Result<(), Error> {
     let has_mangled_names = functions.iter().any(|function| function.get_name().to_bytes().starts_with(b"_Z"));
     for function in functions {
         remove(function, "optnone");
-        // Counters are writes to memory, and side effects.
-        remove(function, "memory");
-        remove(function, "speculatable");
         // Keeps branches from being turned into selects, which coverage cannot see.
         add(function, "optforfuzzing");
         if !has(function, "alwaysinline") {
@@ -62,7 +60,13 @@ pub fn normalize(module: &Module<'_>) -> Result<(), Error> {
         passes.push(CLEAN_UP);
     }
     passes.push("function(unreachableblockelim,break-crit-edges)");
-    run_passes(module, &passes.join(","))
+    run_passes(module, &passes.join(","))?;
+    for function in definitions(module) {
+        // Counters are writes to memory, and side effects.
+        remove(function, "memory");
+        remove(function, "speculatable");
+    }
+    Ok(())
 }
 
 /// Makes sure that the linker keeps this copy of an inline function, since the table of addresses points into it.

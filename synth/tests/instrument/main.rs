@@ -17,7 +17,8 @@ fn source(name: &str) -> PathBuf {
 }
 
 fn tool(folder: &TempDir, name: &str, arguments: &[&str]) -> String {
-    let output = Command::new(Toolchain::find().unwrap().tool(name)).args(arguments).current_dir(folder).output().unwrap();
+    let output =
+        Command::new(Toolchain::find().unwrap().tool(name)).args(arguments).current_dir(folder).output().unwrap();
     assert!(output.status.success(), "{name} {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
@@ -25,7 +26,11 @@ fn tool(folder: &TempDir, name: &str, arguments: &[&str]) -> String {
 /// A folder with `lib.bc`, built from a sample with `flags` and no sanitizer.
 fn bitcode(sample: &str, flags: &[&str]) -> TempDir {
     let (folder, path) = (TempDir::new().unwrap(), source(sample));
-    tool(&folder, "clang", &[flags, &["-DLIBRARY", "-emit-llvm", "-c", "-o", "lib.bc", path.to_str().unwrap()]].concat());
+    tool(
+        &folder,
+        "clang",
+        &[flags, &["-DLIBRARY", "-emit-llvm", "-c", "-o", "lib.bc", path.to_str().unwrap()]].concat(),
+    );
     folder
 }
 
@@ -41,7 +46,8 @@ impl Program {
         let graph = instrument(&folder.path().join("lib.bc"), &folder.path().join("out.bc")).unwrap();
         tool(&folder, "clang", &[COMPILE_FLAGS, &["-c", "out.bc"]].concat());
         let (probe, path, entry) = (source("probe.c"), source(sample), format!("-DENTRY={entry}"));
-        let mut link = vec!["-fsanitize=address", "-no-pie", "-fuse-ld=lld", "-Wl,--gc-sections", "-o", "probe", &entry];
+        let mut link =
+            vec!["-fsanitize=address", "-no-pie", "-fuse-ld=lld", "-Wl,--gc-sections", "-o", "probe", &entry];
         link.extend(["-x", "c", probe.to_str().unwrap(), "-x", "none"]);
         link.extend(sample.ends_with(".cc").then_some(path.to_str().unwrap()));
         link.push("out.o");
@@ -62,11 +68,20 @@ impl Program {
         let output = self.output(argument, gate);
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         let numbers = |line: &str| line.split_whitespace().map(|number| number.parse().unwrap()).collect();
-        String::from_utf8(output.stdout).unwrap().lines().filter_map(|line| line.strip_prefix(word)).map(numbers).collect()
+        String::from_utf8(output.stdout)
+            .unwrap()
+            .lines()
+            .filter_map(|line| line.strip_prefix(word))
+            .map(numbers)
+            .collect()
     }
 
     fn hit(&self, argument: i32) -> Vec<u32> {
-        (0..).zip(self.lines(argument, 0, "counter")).filter(|(_, line)| line[0] > 0).map(|(counter, _)| counter).collect()
+        (0..)
+            .zip(self.lines(argument, 0, "counter"))
+            .filter(|(_, line)| line[0] > 0)
+            .map(|(counter, _)| counter)
+            .collect()
     }
 
     /// Checks that the table has every counter in the function that the graph says, by the linker's own symbols.
@@ -102,7 +117,7 @@ impl Program {
             }
             pending.extend(graph.edges(block));
         }
-        assert_eq!(unexplained, [], "no path leads to these blocks");
+        assert!(unexplained.is_empty(), "no path leads to {unexplained:?}");
         entered.sort_unstable();
         entered
     }
@@ -161,7 +176,7 @@ fn loop_counters_are_not_traced() {
 #[test]
 fn computed_jumps_still_work() {
     let program = Program::build("sample.c", &["-O1"], "interpret");
-    assert!(!program.lines(9, 1, "constant").is_empty());
+    assert!(program.lines(9, 1, "counter").iter().any(|line| line[0] == 7));
 }
 
 #[test]
