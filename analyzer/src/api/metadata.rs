@@ -6,7 +6,7 @@
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::debuginfo::*;
 use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef, LLVMValueRef};
-use inkwell::values::{AsValueRef, FunctionValue};
+use inkwell::values::{AsValueRef, FunctionValue, GlobalValue};
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::marker::PhantomData;
@@ -24,8 +24,10 @@ pub mod tag {
     pub const SUBROUTINE: u16 = 0x15;
     pub const TYPEDEF: u16 = 0x16;
     pub const UNION: u16 = 0x17;
+    pub const INHERITANCE: u16 = 0x1c;
     pub const BASE: u16 = 0x24;
     pub const CONST: u16 = 0x26;
+    pub const TEMPLATE_TYPE: u16 = 0x2f;
     pub const VARIABLE: u16 = 0x34;
     pub const VOLATILE: u16 = 0x35;
     pub const RESTRICT: u16 = 0x37;
@@ -52,7 +54,8 @@ macro_rules! llvm {
 
 impl<'m> Node<'m> {
     fn wrap(context: LLVMContextRef, metadata: LLVMMetadataRef) -> Option<Self> {
-        (!metadata.is_null()).then(|| Node { value: llvm!(LLVMMetadataAsValue(context, metadata)), module: PhantomData })
+        (!metadata.is_null())
+            .then(|| Node { value: llvm!(LLVMMetadataAsValue(context, metadata)), module: PhantomData })
     }
 
     fn metadata(self) -> LLVMMetadataRef {
@@ -84,7 +87,9 @@ impl<'m> Node<'m> {
     fn string(self, index: usize) -> String {
         let mut length = 0;
         let text = self.operand(index).map(|operand| llvm!(LLVMGetMDString(operand, &mut length)));
-        let bytes = text.filter(|text| !text.is_null()).map(|text| llvm!(std::slice::from_raw_parts(text.cast(), length as usize)));
+        let bytes = text
+            .filter(|text| !text.is_null())
+            .map(|text| llvm!(std::slice::from_raw_parts(text.cast(), length as usize)));
         String::from_utf8_lossy(bytes.unwrap_or_default()).into_owned()
     }
 
@@ -156,6 +161,38 @@ impl<'m> Node<'m> {
         llvm!(LLVMDITypeGetFlags(self.metadata())) & flag != 0
     }
 
+    /// Of a member: whether it says that it is public. That of a struct need not say so.
+    pub fn is_public(self) -> bool {
+        self.has_flag(LLVMDIFlagPrivate) && self.has_flag(LLVMDIFlagProtected)
+    }
+
+    /// Of a member: whether it says that it is private or protected.
+    pub fn is_restricted(self) -> bool {
+        self.has_flag(LLVMDIFlagAccessibility) && !self.is_public()
+    }
+
+    /// Of a composite type.
+    pub fn first_template_argument(self) -> Option<Self> {
+        self.list(8).into_iter().next().flatten().filter(|argument| argument.tag() == tag::TEMPLATE_TYPE)?.link(1)
+    }
+
+    /// Of a compile unit: the enums that it uses.
+    pub fn enumerations(self) -> Vec<Self> {
+        self.list(4).into_iter().flatten().collect()
+    }
+
+    pub fn type_of_global(global: GlobalValue<'m>) -> Option<Self> {
+        let (value, mut count) = (global.as_value_ref(), 0);
+        let context = llvm!(LLVMGetTypeContext(LLVMTypeOf(value)));
+        let debug_kind = llvm!(LLVMGetMDKindIDInContext(context, c"dbg".as_ptr(), 3));
+        let entries = llvm!(LLVMGlobalCopyAllMetadata(value, &mut count));
+        let index =
+            (0..count as u32).find(|&index| llvm!(LLVMValueMetadataEntriesGetKind(entries, index)) == debug_kind);
+        let expression = index.map(|index| llvm!(LLVMValueMetadataEntriesGetMetadata(entries, index)));
+        llvm!(LLVMDisposeValueMetadataEntries(entries));
+        Node::wrap(context, expression?)?.link(0)?.link(3)
+    }
+
     /// Of an array's dimension.
     pub fn count(self) -> Option<u64> {
         self.integer(0).and_then(|count| u64::try_from(count).ok())
@@ -184,6 +221,10 @@ impl<'m> Subprogram<'m> {
 
     pub fn line(self) -> u32 {
         llvm!(LLVMDISubprogramGetLine(self.node.metadata()))
+    }
+
+    pub fn unit(self) -> Option<Node<'m>> {
+        self.node.link(5)
     }
 
     /// Its subroutine type. With line tables alone there is none.
@@ -216,7 +257,10 @@ impl<'m> Subprogram<'m> {
         for instruction in self.function.get_first_basic_block().iter().flat_map(|block| block.get_instructions()) {
             let mut record = llvm!(LLVMGetFirstDbgRecord(instruction.as_value_ref()));
             while !record.is_null() {
-                if !matches!(llvm!(LLVMDbgRecordGetKind(record)), inkwell::llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordLabel) {
+                if !matches!(
+                    llvm!(LLVMDbgRecordGetKind(record)),
+                    inkwell::llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordLabel
+                ) {
                     variables.extend(Node::wrap(self.context, llvm!(LLVMDbgVariableRecordGetVariable(record))));
                 }
                 record = llvm!(LLVMGetNextDbgRecord(record));

@@ -1,6 +1,7 @@
 //! The public interface in source types, from headers or else from debug info.
 
 mod abi;
+mod debug;
 mod definitions;
 mod headers;
 mod metadata;
@@ -14,6 +15,7 @@ mod system;
 pub use model::*;
 
 use fuzzwright_intake::{Build, Toolchain};
+use headers::common_prefix;
 use inkwell::module::Module;
 use std::path::{Path, PathBuf};
 
@@ -41,7 +43,11 @@ pub enum Error {
 /// Reads the interface of `module`, which was loaded from `bitcode`.
 pub fn read(module: &Module, bitcode: &Path, build: &Build, toolchain: &Toolchain) -> Result<Api, Error> {
     let symbols = symbols::Symbols::of(module);
-    let mut api = if build.headers.is_empty() { Api::default() } else { headers::read(&symbols, build, toolchain)? };
+    let mut api = if build.headers.is_empty() {
+        debug::read(module, &symbols, toolchain)
+    } else {
+        headers::read(&symbols, build, toolchain)?
+    };
     definitions::complete(&mut api, module);
     if api.origin == Origin::Headers && api.functions.is_empty() {
         return Err(match api.left_out.into_values().next() {

@@ -185,6 +185,16 @@ impl Source {
         comment.map(|(comment, _)| clean(&self.slice(comment))).unwrap_or_default()
     }
 
+    /// The description of a run of directives, which may be above it or below.
+    pub fn describe_run(&self, run: Range<usize>) -> String {
+        let after = self.comment_beside(run.end).map_or(run.end, |beside| beside.end);
+        let below = self.comment_below(after);
+        let above = self.comment_above(run.start).filter(|(_, touches)| *touches || below.is_none());
+        let only = self.comment_beside(run.end).filter(|_| self.newlines(run.clone()) == 0);
+        let comment = above.map(|(comment, _)| comment).or(below).or(only);
+        comment.map(|comment| clean(&self.slice(comment))).unwrap_or_default()
+    }
+
     /// The description of the parameter whose name is at `name`.
     pub fn describe_parameter(&self, name: usize) -> String {
         let name = name.min(self.text.len());
@@ -320,11 +330,14 @@ mod tests {
 
     #[test]
     fn comments_go_with_what_they_touch() {
-        let above = "/**\n * One.\n * *out is set.\n */\nAPI\nint a(void);\n// Two,\n// too.\nint b(void);\nint c(void);";
+        let above =
+            "/**\n * One.\n * *out is set.\n */\nAPI\nint a(void);\n// Two,\n// too.\nint b(void);\nint c(void);";
         check(above, Source::describe, &[("a", "One.\n*out is set."), ("b", "Two,\ntoo."), ("c", "")]);
-        let below = "/* Section */\n\nint a(void);\n/*\n One.\n\n More.\n*/\n\nint b(void);\n\n/* Three. */\n\nint c(void);";
+        let below =
+            "/* Section */\n\nint a(void);\n/*\n One.\n\n More.\n*/\n\nint b(void);\n\n/* Three. */\n\nint c(void);";
         check(below, Source::describe, &[("a", "One.\n\nMore."), ("b", ""), ("c", "Three.")]);
-        let beside = "struct s {\n int a; // One,\n        // too.\n int b;\n int c; /**< Three. */\n // Four.\n int d;\n};";
+        let beside =
+            "struct s {\n int a; // One,\n        // too.\n int b;\n int c; /**< Three. */\n // Four.\n int d;\n};";
         check(beside, Source::describe, &[("a", "One,\ntoo."), ("b", ""), ("c", "Three."), ("d", "Four.")]);
     }
 

@@ -19,7 +19,8 @@ pub struct Symbols {
 impl Symbols {
     pub fn of(module: &Module) -> Symbols {
         let own_name = |function: GlobalValue| (name(function), name(function));
-        let defined: Vec<GlobalValue> = module.get_functions().map(|f| f.as_global_value()).filter(is_linkable).collect();
+        let defined: Vec<GlobalValue> =
+            module.get_functions().map(|f| f.as_global_value()).filter(is_linkable).collect();
         let mut functions: BTreeMap<String, String> = defined.iter().copied().map(own_name).collect();
         functions.extend(aliases(module).into_iter().filter(|(_, target)| module.get_function(target).is_some()));
         let is_mangled = |function: &GlobalValue| name(*function).starts_with("_Z");

@@ -39,13 +39,21 @@ const CXX_DECLARERS: [(&str, &str); 10] = [
     ("limits", "numeric_limits"),
     ("cstddef", "byte nullptr_t"),
     ("vector", "vector"),
-    ("", "string_view map set list deque array tuple optional variant unordered_map unordered_set istream ostream mutex atomic"),
+    (
+        "",
+        "string_view map set list deque array tuple optional variant unordered_map unordered_set istream ostream mutex atomic",
+    ),
 ];
 
 fn look_up(table: &[(&str, &str)], name: &str) -> Option<String> {
     let (header, _) = table.iter().find(|(_, names)| names.split(' ').any(|known| known == name))?;
     // Most of the C++ library's classes have a header of their own name.
     Some(if header.is_empty() { name } else { header }.to_owned())
+}
+
+/// The headers that a driver may include, for its own needs or for the library's types.
+pub fn c_headers() -> impl Iterator<Item = &'static str> {
+    DECLARERS.iter().map(|(header, _)| *header).chain(["unistd.h", "fcntl.h", "math.h", "sys/mman.h"])
 }
 
 pub fn c_header_for(name: &str) -> Option<String> {

@@ -30,9 +30,11 @@ pub fn is_implicit(method: Cursor) -> bool {
 pub fn declares_constructor(class: ClangType) -> bool {
     let children = class.declaration().map(|class| class.template().unwrap_or(class).children()).unwrap_or_default();
     let is_template = |child: &Cursor| {
-        child.kind() == CXCursor_FunctionTemplate && child.name().split('<').next() == child.parent().map(Cursor::name).as_deref()
+        child.kind() == CXCursor_FunctionTemplate
+            && child.name().split('<').next() == child.parent().map(Cursor::name).as_deref()
     };
-    members(class, CXCursor_Constructor).any(|constructor| !is_implicit(constructor)) || children.iter().any(is_template)
+    members(class, CXCursor_Constructor).any(|constructor| !is_implicit(constructor))
+        || children.iter().any(is_template)
 }
 
 pub fn has_initializer(declaration: Cursor) -> bool {
@@ -87,7 +89,9 @@ fn copies(ty: ClangType, as_base: bool, depth: u32) -> bool {
     match methods.iter().find(|method| method.is_copy_constructor()) {
         Some(&copy) if !is_callable(copy, as_base) => return false,
         Some(copy) if !copy.is_defaulted() => return true,
-        None if methods.iter().any(|&m| (m.is_move_constructor() || m.is_move_assignment()) && !is_implicit(m)) => return false,
+        None if methods.iter().any(|&m| (m.is_move_constructor() || m.is_move_assignment()) && !is_implicit(m)) => {
+            return false;
+        }
         _ => {}
     }
     class.bases().into_iter().all(|base| copies(base.ty(), true, depth + 1))
@@ -101,8 +105,16 @@ fn constructs(ty: ClangType, as_base: bool, depth: u32) -> bool {
     let Some((class, declaration)) = class_of(ty).filter(|_| depth < MAX_DEPTH) else { return true };
     if scope::is_standard(declaration) {
         return match declaration.name().as_str() {
-            "pair" | "tuple" | "array" => class.template_arguments().into_iter().flatten().all(|held| constructs(held, false, depth + 1)),
-            name => !name.ends_with("_error") && !matches!(name, "reference_wrapper" | "invalid_argument" | "out_of_range" | "basic_istream" | "basic_ostream"),
+            "pair" | "tuple" | "array" => {
+                class.template_arguments().into_iter().flatten().all(|held| constructs(held, false, depth + 1))
+            }
+            name => {
+                !name.ends_with("_error")
+                    && !matches!(
+                        name,
+                        "reference_wrapper" | "invalid_argument" | "out_of_range" | "basic_istream" | "basic_ostream"
+                    )
+            }
         };
     }
     match members(class, CXCursor_Constructor).find(|constructor| constructor.is_default_constructor()) {
@@ -111,6 +123,9 @@ fn constructs(ty: ClangType, as_base: bool, depth: u32) -> bool {
         None if declares_constructor(class) => return false,
         _ => {}
     }
-    let initialized = |field: Cursor| has_initializer(field) || !field.ty().canonical().is_const() && constructs(field.ty(), false, depth + 1);
-    class.bases().into_iter().all(|base| constructs(base.ty(), true, depth + 1)) && class.fields().into_iter().all(initialized)
+    let initialized = |field: Cursor| {
+        has_initializer(field) || !field.ty().canonical().is_const() && constructs(field.ty(), false, depth + 1)
+    };
+    class.bases().into_iter().all(|base| constructs(base.ty(), true, depth + 1))
+        && class.fields().into_iter().all(initialized)
 }

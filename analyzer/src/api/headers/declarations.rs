@@ -58,7 +58,7 @@ impl<'u> Walker<'u> {
     }
 
     fn walk(&mut self, cursors: &[Cursor<'u>]) {
-        for &cursor in cursors.iter().filter(|cursor| cursor.kind() < CXCursor_PreprocessingDirective || cursor.kind() == CXCursor_FriendDecl) {
+        for &cursor in cursors.iter().filter(|cursor| cursor.kind() < CXCursor_PreprocessingDirective) {
             let is_block = matches!(cursor.kind(), CXCursor_LinkageSpec | CXCursor_UnexposedDecl);
             if !is_block && !self.types.files.owns(cursor) {
                 continue;
@@ -79,7 +79,10 @@ impl<'u> Walker<'u> {
 
     fn add_variable(&mut self, cursor: Cursor<'u>) {
         let name = scope::qualified_name(cursor);
-        if cursor.ty().is_const() && cursor.ty().canonical().kind() != CXType_Enum && let Some(Value::Integer(value)) = cursor.value() {
+        if cursor.ty().is_const()
+            && cursor.ty().canonical().kind() != CXType_Enum
+            && let Some(Value::Integer(value)) = cursor.value()
+        {
             return self.add_constant(Constant { name, value }, cursor);
         }
         if self.symbols.has_variable(&cursor.symbol()) && self.variables.iter().all(|known| known.name != name) {
@@ -103,7 +106,11 @@ impl<'u> Walker<'u> {
             let constants = types::enumerators(cursor, self.types.language);
             let start = cursor.start();
             let doc = self.types.files.header(&start).map(|header| header.source.heading(start.offset));
-            self.families.push(Family { prefix: families::common_prefix(&constants), constants, doc: doc.unwrap_or_default() });
+            self.families.push(Family {
+                prefix: families::common_prefix(&constants),
+                constants,
+                doc: doc.unwrap_or_default(),
+            });
         } else {
             // Even one that no signature mentions may hold the values of an `int` parameter.
             self.types.convert(cursor.ty());
@@ -128,8 +135,12 @@ impl<'u> Walker<'u> {
         }
         let this = self.types.convert(class);
         if self.types.language == Language::Cxx && matches!(this.shape, Shape::Record(_)) {
-            let makes = !declaration.is_abstract() && classes::is_destructible(class) || !declaration.is_abstract() && classes::declares_constructor(class);
-            if makes && !classes::declares_constructor(class) && !classes::is_aggregate(class) && classes::is_default_constructible(class) {
+            let makes = !declaration.is_abstract();
+            if makes
+                && !classes::declares_constructor(class)
+                && !classes::is_aggregate(class)
+                && classes::is_default_constructible(class)
+            {
                 self.add_implicit_constructor(declaration, &this);
             }
             for method in class.methods().into_iter().filter(|&method| !classes::is_implicit(method)) {
@@ -162,7 +173,8 @@ impl<'u> Walker<'u> {
     }
 
     fn add_function(&mut self, cursor: Cursor<'u>, class: Option<&Type>) {
-        let name = if class.is_some() { cursor.name() } else { self.types.macros.public_name(cursor, self.types.files) };
+        let name =
+            if class.is_some() { cursor.name() } else { self.types.macros.public_name(cursor, self.types.files) };
         let qualified = match class {
             Some(class) => format!("{}::{}", class.spelling, name.split('<').next().unwrap_or_default()),
             None => format!("{}{name}", scope::qualified_name(cursor).strip_suffix(&cursor.name()).unwrap_or_default()),
@@ -172,9 +184,17 @@ impl<'u> Walker<'u> {
         if let Some(&index) = self.listed.get(&identity) {
             return self.merge(index, cursor);
         }
-        let is_operator = name.strip_prefix("operator").is_some_and(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_'));
+        let is_operator = name
+            .strip_prefix("operator")
+            .is_some_and(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_'));
         let is_operator = is_operator && self.types.language == Language::Cxx;
-        let is_usable = cursor.is_function() && cursor.is_public() && !cursor.is_unavailable() && !cursor.ty().needs_rvalue_this();
+        let is_usable = cursor.is_function()
+            && cursor.is_public()
+            && !cursor.is_unavailable()
+            && !cursor.ty().needs_rvalue_this()
+            && types::is_nameable(cursor.ty());
+        // A move leaves its source in a state that no other call may be given.
+        let is_usable = is_usable && !cursor.is_move_constructor();
         if is_operator || !is_usable || class.is_none() && cursor.template().is_some() || !self.links(cursor) {
             return;
         }
@@ -189,19 +209,15 @@ impl<'u> Walker<'u> {
     /// The declaration as that of a free function. Its `id` has the parameter types, until they prove to be needless.
     fn declaration(&mut self, cursor: Cursor<'u>, name: String) -> Declaration {
         let mut params: Vec<Param> = cursor.parameters().into_iter().map(|param| self.parameter(param)).collect();
-        let mut returns = self.types.convert(cursor.ty().result());
-        if cursor.ty().kind() != CXType_FunctionProto && cursor.ty().canonical().kind() == CXType_FunctionNoProto {
-            // `int f();` says nothing about the parameters. The definition may, and `symbols` then fills them in.
-            params.clear();
-            returns = self.types.convert(cursor.ty().canonical().result());
-        }
+        let returns = self.types.convert(cursor.ty().result());
         let printed = cursor.printed();
         let implicit = usize::from(cursor.kind() == CXCursor_CXXMethod && !cursor.is_static_method());
         for list in attribute_arguments(&printed, "nonnull") {
             let positions: Vec<usize> = list.split(',').filter_map(|position| position.trim().parse().ok()).collect();
             for (index, param) in params.iter_mut().enumerate() {
                 let is_pointer = matches!(param.ty.shape, Shape::Pointer(_) | Shape::Array { .. });
-                param.nonnull |= positions.contains(&(index + 1 + implicit)) || positions.is_empty() && is_pointer && !names_parameter(&printed, cursor);
+                param.nonnull |= positions.contains(&(index + 1 + implicit))
+                    || positions.is_empty() && is_pointer && !names_parameter(&printed, cursor);
             }
         }
         let format = attribute_arguments(&printed, "format").find(|list| list.contains("printf"));
@@ -226,7 +242,9 @@ impl<'u> Walker<'u> {
     fn describe(&self, cursor: Cursor<'u>) -> String {
         let source = self.types.files.header(&cursor.place()).map(|header| &header.source);
         let written = source.and_then(|source| source.token_at(cursor.written_offset())).unwrap_or_default();
-        let is_named = cursor.kind() == CXCursor_Destructor || cursor.name().contains(&written) || written == self.types.macros.public_name(cursor, self.types.files);
+        let is_named = cursor.kind() == CXCursor_Destructor
+            || cursor.name().contains(&written)
+            || written == self.types.macros.public_name(cursor, self.types.files);
         if is_named { self.types.files.describe(cursor) } else { String::new() }
     }
 
@@ -262,7 +280,8 @@ impl<'u> Walker<'u> {
         }
         let definition = function.definition().or_else(|| function.template().and_then(Cursor::definition));
         let Some(definition) = definition else {
-            if symbol != function.name() && function.kind() == CXCursor_FunctionDecl && self.symbols.resolve(&function.name()).is_some() && self.types.language == Language::Cxx && scope::qualified_name(function) == function.name() && symbol.starts_with("_Z") {
+            let is_global = scope::qualified_name(function) == function.name();
+            if symbol.starts_with("_Z") && is_global && self.symbols.resolve(&function.name()).is_some() {
                 self.c_files.insert(function.place().file);
             }
             return false;
@@ -276,10 +295,19 @@ impl<'u> Walker<'u> {
             return known;
         }
         self.links.insert(symbol.clone(), true);
-        let uses = definition.descendants().into_iter().filter(|cursor| matches!(cursor.kind(), CXCursor_DeclRefExpr | CXCursor_CallExpr));
-        let callees: Vec<Cursor> = uses.filter_map(Cursor::referenced).filter(|callee| callee.is_function() && self.types.files.owns(*callee)).collect();
+        let uses = definition
+            .descendants()
+            .into_iter()
+            .filter(|cursor| matches!(cursor.kind(), CXCursor_DeclRefExpr | CXCursor_CallExpr));
+        let callees: Vec<Cursor> = uses
+            .filter_map(Cursor::referenced)
+            .filter(|callee| callee.is_function() && self.types.files.owns(*callee))
+            .collect();
         let is_dependent = function.template().is_some();
-        let links = is_dependent || callees.into_iter().all(|callee| callee.is_virtual() || callee.name().starts_with("__builtin") || self.links(callee));
+        let links = is_dependent
+            || callees
+                .into_iter()
+                .all(|callee| callee.is_virtual() || callee.name().starts_with("__builtin") || self.links(callee));
         self.links.insert(symbol, links);
         links
     }

@@ -40,7 +40,7 @@ pub fn group(definitions: Vec<Definition>) -> Vec<Family> {
     let mut families: Vec<Family> = Vec::new();
     let mut previous: Option<&[Definition]> = None;
     for run in runs {
-        let doc = run[0].header.source.heading(run[0].span.start);
+        let doc = run[0].header.source.describe_run(run[0].span.start..run[run.len() - 1].span.end);
         for piece in divide(run, 0) {
             let constants: Vec<Constant> = piece.iter().map(|definition| definition.constant.clone()).collect();
             let family = Family { prefix: common_prefix(&constants), constants, doc: doc.clone() };
@@ -66,9 +66,13 @@ fn continues(last: &Family, previous: &[Definition], family: &Family, piece: &[D
     match gap(&previous[previous.len() - 1], &piece[0]) {
         Gap::Nothing | Gap::Code => false,
         Gap::Heading if single => shared >= 1 && keeps_prefix,
-        Gap::Heading | Gap::BlankLine => shared >= 2 && (single || shared == words(&last.prefix).count() && {
-            piece.len() == 1 || last.constants.len() == 1 || last.prefix == family.prefix
-        }),
+        Gap::Heading | Gap::BlankLine => {
+            shared >= 2
+                && (single
+                    || shared == words(&last.prefix).count() && {
+                        piece.len() == 1 || last.constants.len() == 1 || last.prefix == family.prefix
+                    })
+        }
     }
 }
 
@@ -80,7 +84,9 @@ fn divide<'r, 'h>(run: &'r [Definition<'h>], depth: usize) -> Vec<&'r [Definitio
     let all_plural = pieces.iter().all(|piece| piece.len() > 1 && word(&piece[0]).is_some());
     let mostly_prefixed = depth == 0 && run.iter().any(|definition| word(definition).is_some());
     if all_plural || mostly_prefixed {
-        let deeper = |piece: &'r [Definition<'h>]| if word(&piece[0]).is_some() { divide(piece, depth + 1) } else { vec![piece] };
+        let deeper = |piece: &'r [Definition<'h>]| {
+            if word(&piece[0]).is_some() { divide(piece, depth + 1) } else { vec![piece] }
+        };
         pieces.into_iter().flat_map(deeper).collect()
     } else {
         vec![run]
@@ -95,8 +101,11 @@ fn words_agree(a: &Definition, b: &Definition, depth: usize) -> bool {
 fn words(name: &str) -> impl Iterator<Item = &str> {
     let (snake, mut rest) = (name.contains('_'), name);
     std::iter::from_fn(move || {
-        let ends_word = |pair: &[u8]| if snake { pair[0] == b'_' } else { pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase() };
-        let (word, tail) = rest.split_at(rest.as_bytes().windows(2).position(ends_word).map_or(rest.len(), |at| at + 1));
+        let ends_word = |pair: &[u8]| {
+            if snake { pair[0] == b'_' } else { pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase() }
+        };
+        let (word, tail) =
+            rest.split_at(rest.as_bytes().windows(2).position(ends_word).map_or(rest.len(), |at| at + 1));
         rest = tail;
         Some(word).filter(|word| !word.is_empty())
     })

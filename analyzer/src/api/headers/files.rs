@@ -48,7 +48,8 @@ impl Header {
         self.path != other.path
             && self.includes.iter().any(|operand| {
                 *operand == other.name
-                    || other.path.ends_with(operand) && (operand.contains('/') || self.path.parent() == other.path.parent())
+                    || other.path.ends_with(operand)
+                        && (operand.contains('/') || self.path.parent() == other.path.parent())
             })
     }
 }
@@ -110,7 +111,9 @@ impl Headers {
                 let Ok(path) = dir.join(&operand).canonicalize() else { continue };
                 let is_own = self.dirs.iter().any(|root| root.canonicalize().is_ok_and(|root| path.starts_with(root)));
                 let is_new = self.files.iter().all(|known| known.path != path);
-                if is_own && is_new && !is_system_dir(dir)
+                if is_own
+                    && is_new
+                    && !is_system_dir(dir)
                     && let Ok(header) = Header::open(&dir.join(&operand), dir)
                 {
                     self.files.push(Header { is_support: true, ..header });
@@ -123,7 +126,13 @@ impl Headers {
     pub fn folder_with(&self, operand: &str) -> Option<PathBuf> {
         let near = |header: &Header| {
             let within_reach = Path::new(&header.name).components().count() + 1;
-            header.path.ancestors().skip(1).take(within_reach).find(|dir| dir.join(operand).is_file()).map(Path::to_owned)
+            header
+                .path
+                .ancestors()
+                .skip(1)
+                .take(within_reach)
+                .find(|dir| dir.join(operand).is_file())
+                .map(Path::to_owned)
         };
         self.files.iter().find_map(near)
     }
@@ -135,7 +144,8 @@ fn is_system_dir(dir: &Path) -> bool {
 
 fn headers_below(folder: &Path) -> Vec<PathBuf> {
     let walk = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    let visible = walk.filter_entry(|entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let visible =
+        walk.filter_entry(|entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."));
     let is_header = |path: &PathBuf| {
         path.is_file() && path.extension().is_some_and(|e| e == "h" || CXX_EXTENSIONS.iter().any(|known| e == *known))
     };

@@ -45,7 +45,7 @@ pub fn load(folder: &Path) -> Result<(), String> {
             clang_createIndex clang_disposeIndex clang_parseTranslationUnit clang_disposeTranslationUnit
             clang_getCString clang_disposeString clang_getTranslationUnitCursor clang_getInclusions clang_getFileName
             clang_getNumDiagnostics clang_getDiagnostic clang_disposeDiagnostic clang_getDiagnosticSeverity
-            clang_getDiagnosticSpelling clang_getDiagnosticLocation clang_getExpansionLocation clang_getFileLocation
+            clang_getDiagnosticOption clang_getDiagnosticSpelling clang_getDiagnosticLocation clang_getExpansionLocation clang_getFileLocation
             clang_visitChildren clang_getCursorSpelling clang_getCursorLocation clang_getCursorExtent
             clang_getRangeStart clang_getCursorType clang_getCursorSemanticParent clang_getCursorDefinition
             clang_getCursorReferenced clang_getCanonicalCursor clang_Cursor_isNull clang_Cursor_getMangling
@@ -141,13 +141,17 @@ impl Unit {
         Cursor(call!(clang_getTranslationUnitCursor(self.unit)), PhantomData)
     }
 
+    /// The errors, and each `#warning` with that word before its message.
     pub fn errors(&self) -> Vec<(Place, String)> {
         let read = |index| {
             let diagnostic = call!(clang_getDiagnostic(self.unit, index));
-            let error = (call!(clang_getDiagnosticSeverity(diagnostic)) >= CXDiagnostic_Error).then(|| {
-                let place = Place::of(call!(clang_getDiagnosticLocation(diagnostic)));
-                (place, take(call!(clang_getDiagnosticSpelling(diagnostic))))
-            });
+            let is_warning = take(call!(clang_getDiagnosticOption(diagnostic, null_mut()))) == "-W#warnings";
+            let error =
+                (is_warning || call!(clang_getDiagnosticSeverity(diagnostic)) >= CXDiagnostic_Error).then(|| {
+                    let place = Place::of(call!(clang_getDiagnosticLocation(diagnostic)));
+                    let message = take(call!(clang_getDiagnosticSpelling(diagnostic)));
+                    (place, if is_warning { format!("#warning {message}") } else { message })
+                });
             call!(clang_disposeDiagnostic(diagnostic));
             error
         };

@@ -79,6 +79,8 @@ pub struct Macros {
     pub listed: Vec<Macro>,
     /// For an identifier, the macros that expand to just it.
     aliases: HashMap<String, Vec<String>>,
+    /// The object-like macros that expand to something other than their own name.
+    replaced: HashSet<String>,
 }
 
 impl Macros {
@@ -98,6 +100,9 @@ impl Macros {
         for cursor in top_level.iter().rev().filter(|cursor| cursor.kind() == CXCursor_MacroDefinition) {
             let name = cursor.name();
             let Some(expansion) = expansions.remove(&name) else { continue };
+            if expansion != name {
+                macros.replaced.insert(name.clone());
+            }
             let place = cursor.place();
             let Some(header) = files.header(&place) else { continue };
             let line = header.source.directive_at(place.offset);
@@ -121,13 +126,19 @@ impl Macros {
         macros
     }
 
+    /// Whether a macro keeps callers from writing `name`.
+    pub fn hides(&self, name: &str) -> bool {
+        self.replaced.contains(name)
+    }
+
     /// The name by which callers know a function or typedef. A macro that merely keeps an old name working is not it.
     pub fn public_name(&self, declaration: Cursor, files: &Files) -> String {
         let name = declaration.name();
         let Some(aliases) = self.aliases.get(&name) else { return name };
         let written = files.header(&declaration.place()).and_then(|h| h.source.token_at(declaration.written_offset()));
         let by_affix = |alias: &&String| {
-            let suffix = name.strip_prefix(alias.as_str()).filter(|suffix| suffix.contains(|c: char| c.is_ascii_digit()));
+            let suffix =
+                name.strip_prefix(alias.as_str()).filter(|suffix| suffix.contains(|c: char| c.is_ascii_digit()));
             suffix.is_some() || name.contains(alias.as_str()) && written.as_ref() != Some(&name)
         };
         let as_written = aliases.iter().find(|alias| written.as_ref() == Some(alias));

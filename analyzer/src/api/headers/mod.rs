@@ -8,7 +8,11 @@ mod libclang;
 mod macros;
 mod scope;
 mod select;
+mod system_names;
 mod types;
+
+pub use families::common_prefix;
+pub use system_names::SystemNames;
 
 use super::symbols::Symbols;
 use super::{Api, Error, Language, Origin};
@@ -30,11 +34,15 @@ pub fn read(symbols: &Symbols, build: &Build, toolchain: &Toolchain) -> Result<A
         Language::C => [(c, c_usual), (c, "gnu23"), (c, "gnu89"), (cxx, cxx_usual)],
         Language::Cxx => [(cxx, cxx_usual), (cxx, "c++23"), (cxx, "c++14"), (c, c_usual)],
     };
-    let defined = |api: &Api| api.functions.iter().filter(|function| symbols.resolve(&function.symbol).is_some()).count();
+    let defined =
+        |api: &Api| api.functions.iter().filter(|function| symbols.resolve(&function.symbol).is_some()).count();
     let mut best = read_as(&setting, dialects[0].0, dialects[0].1)?;
     for (language, dialect) in &dialects[1..] {
         // Another dialect is worth its parses only if a header that was left out names something still missing.
-        let mut lost = headers.files.iter().filter(|header| best.left_out.contains_key(&header.name));
+        let mut lost = headers
+            .files
+            .iter()
+            .filter(|header| best.left_out.get(&header.name).is_some_and(|why| !select::is_final(why)));
         let is_missing = |name: &String| symbols.mentions(name) && !best.functions.iter().any(|f| f.id.contains(name));
         if defined(&best) > 0 && !lost.any(|header| header.identifiers.iter().any(is_missing)) {
             break;

@@ -1,7 +1,7 @@
 //! Where a declaration lies: in whose file, in which namespace, and whether a caller may name it.
 
 use super::files::{Header, Headers};
-use super::libclang::{Cursor, Place, Unit};
+use super::libclang::{ClangType, Cursor, Place, Unit};
 use clang_sys::{CXCursor_EnumDecl, CXCursor_Namespace, CXCursor_TranslationUnit};
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -40,7 +40,8 @@ impl<'h> Files<'h> {
 
 /// What encloses `cursor`, innermost first.
 pub fn enclosing<'u>(cursor: Cursor<'u>) -> impl Iterator<Item = Cursor<'u>> {
-    std::iter::successors(cursor.parent(), |outer| outer.parent()).take_while(|outer| outer.kind() != CXCursor_TranslationUnit)
+    std::iter::successors(cursor.parent(), |outer| outer.parent())
+        .take_while(|outer| outer.kind() != CXCursor_TranslationUnit)
 }
 
 /// The name with its namespaces and classes, as a caller at file scope writes it.
@@ -48,7 +49,7 @@ pub fn qualified_name(cursor: Cursor) -> String {
     let mut name = cursor.name();
     for outer in enclosing(cursor) {
         if outer.is_class() && outer.template().is_some() {
-            return format!("{}::{name}", outer.ty().canonical().spelling());
+            return format!("{}::{name}", type_name(outer.ty()));
         }
         let is_scope = outer.is_class()
             || outer.kind() == CXCursor_Namespace && !outer.is_inline_namespace()
@@ -58,6 +59,21 @@ pub fn qualified_name(cursor: Cursor) -> String {
         }
     }
     name
+}
+
+/// The canonical name of a type. clang prints an explicit specialization's arguments as they were written, unqualified.
+pub fn type_name(ty: ClangType) -> String {
+    let ty = ty.canonical();
+    let instance =
+        ty.declaration().filter(|&class| class.template().is_some() && !is_standard(class) && !ty.is_const());
+    let arguments: Option<Vec<String>> =
+        ty.template_arguments().into_iter().map(|argument| argument.map(type_name)).collect();
+    match (instance, arguments) {
+        (Some(class), Some(arguments)) if !arguments.is_empty() => {
+            format!("{}<{}>", qualified_name(class), arguments.join(", "))
+        }
+        _ => ty.spelling(),
+    }
 }
 
 pub fn is_accessible(cursor: Cursor) -> bool {

@@ -96,7 +96,8 @@ impl<'a> Selection<'a> {
 
     fn untried(&self) -> impl Iterator<Item = usize> {
         let files = self.setting.headers.files.iter().enumerate();
-        let usable = files.filter(|(_, file)| !file.is_support && (self.api.language == Language::Cxx || !file.is_cxx_only()));
+        let usable =
+            files.filter(|(_, file)| !file.is_support && (self.api.language == Language::Cxx || !file.is_cxx_only()));
         usable.map(|(index, _)| index).filter(|index| !self.tried.contains(index))
     }
 
@@ -123,9 +124,12 @@ impl<'a> Selection<'a> {
         let prelude = self.api.prelude(&BTreeSet::new());
         let position = |line: &str| own.iter().position(|operand| line.strip_prefix("#include ") == Some(operand));
         let language = if self.api.language == Language::C { "-xc" } else { "-xc++" };
-        let mut arguments = [language, "-ferror-limit=0", "-fno-spell-checking", "-Wno-everything"].map(String::from).to_vec();
+        let mut arguments = [language, "-ferror-limit=0", "-fno-spell-checking", "-Wno-everything", "-W#warnings"]
+            .map(String::from)
+            .to_vec();
         // These are errors by default in a real compile, so they must be errors here.
-        let strict = ["implicit-function-declaration", "implicit-int", "int-conversion", "register", "dynamic-exception-spec"];
+        let strict =
+            ["implicit-function-declaration", "implicit-int", "int-conversion", "register", "dynamic-exception-spec"];
         arguments.extend(strict.map(|warning| format!("-Werror={warning}")));
         arguments.push(format!("-resource-dir={}", self.setting.resource_dir.display()));
         arguments.extend(self.api.compile_flags(self.setting.build));
@@ -146,6 +150,13 @@ impl<'a> Selection<'a> {
                 Some(None) => return None,
                 None => None,
             };
+            // A side header that warns against its own use is not worth a warning in every driver.
+            let is_side_header = |position: usize| {
+                position > 0 && place.file.ends_with(&self.setting.headers.files[self.order[position]].name)
+            };
+            if message.starts_with("#warning") && !position.is_some_and(is_side_header) {
+                return None;
+            }
             Some(Fault { position, described: format!("{}:{}: {message}", place.file.display(), place.line), message })
         });
         faults.collect()
@@ -163,12 +174,15 @@ impl<'a> Selection<'a> {
                 self.api.include_dirs.extend(new);
             } else if let Some(name) = missing_name(&fault.message, quoted) {
                 let in_std = self.api.language == Language::Cxx && fault.message.contains("std");
-                let header = in_std.then(|| system::cxx_header_for(name)).flatten().or_else(|| system::c_header_for(name));
+                let header =
+                    in_std.then(|| system::cxx_header_for(name)).flatten().or_else(|| system::c_header_for(name));
                 if let Some(header) = header {
                     self.system.extend(Some(header).filter(|header| !self.system.contains(header)));
                 } else if let (None, Some(position)) = (sibling, fault.position) {
                     let files = &self.setting.headers.files;
-                    let declares = |&index: &usize| files[index].identifiers.contains(name) && !reached.contains(&files[index].path);
+                    let declares = |&index: &usize| {
+                        files[index].identifiers.contains(name) && !reached.contains(&files[index].path)
+                    };
                     sibling = self.untried().find(declares).map(|index| (position, index));
                 }
             }
@@ -188,7 +202,9 @@ impl<'a> Selection<'a> {
         let mut blamed: Vec<(usize, &Fault)> = Vec::new();
         for fault in faults {
             let index = fault.position.map(|position| self.order[position]);
-            blamed.extend(index.filter(|index| blamed.iter().all(|(known, _)| known != index)).map(|index| (index, fault)));
+            blamed.extend(
+                index.filter(|index| blamed.iter().all(|(known, _)| known != index)).map(|index| (index, fault)),
+            );
         }
         let last = self.order.last().copied();
         self.order.retain(|index| blamed.iter().all(|(failed, _)| failed != index));
@@ -197,7 +213,7 @@ impl<'a> Selection<'a> {
             let failures = self.failures.entry(index).or_default();
             *failures += 1;
             // Later errors may only follow from the first, so only the first header is judged at once.
-            let hopeless = rank == 0 && (last == Some(index) || fault.message.contains("file not found"));
+            let hopeless = rank == 0 && (last == Some(index) || is_final(&fault.message));
             if hopeless || *failures >= MAX_FAILURES {
                 self.api.left_out.insert(self.setting.headers.files[index].name.clone(), fault.described.clone());
             } else {
@@ -206,6 +222,11 @@ impl<'a> Selection<'a> {
         }
         !blamed.is_empty()
     }
+}
+
+/// Whether no order of includes and no dialect would cure an error.
+pub fn is_final(message: &str) -> bool {
+    message.contains("file not found") || message.contains("#warning")
 }
 
 /// The bare name that `message` says is not declared.

@@ -6,8 +6,9 @@ use super::classes;
 use super::libclang::{ClangType, Cursor};
 use super::macros::Macros;
 use super::scope::{self, Files};
+use crate::api::source::is_identifier;
 use crate::api::spelling::name_uniquely;
-use crate::api::{Constant, Language, Param, Record, Shape, Standard, Type};
+use crate::api::{Constant, Language, Param, Record, Shape, Standard, Type, system};
 use clang_sys::*;
 use std::collections::{BTreeMap, HashMap};
 
@@ -136,17 +137,21 @@ impl<'u> Types<'u> {
         let instance = ty.canonical().declaration().filter(|class| class.template().is_some());
         let arguments: Option<Vec<ClangType>> = ty.template_arguments().into_iter().collect();
         let spelling = match (instance, arguments) {
-            (Some(class), Some(arguments)) if written.contains(&format!("{}<", class.name())) && written.ends_with('>') => {
+            (Some(class), Some(arguments))
+                if written.contains(&format!("{}<", class.name())) && written.ends_with('>') =>
+            {
                 let arguments: Vec<Type> = arguments.into_iter().map(|argument| self.convert(argument)).collect();
-                if let (Shape::Standard(Standard::Vector(of) | Standard::UniquePtr(of) | Standard::SharedPtr(of)), Some(first)) =
-                    (&mut converted.shape, arguments.first())
+                if let (
+                    Shape::Standard(Standard::Vector(of) | Standard::UniquePtr(of) | Standard::SharedPtr(of)),
+                    Some(first),
+                ) = (&mut converted.shape, arguments.first())
                 {
                     **of = first.clone();
                 }
                 let arguments: Vec<String> = arguments.into_iter().map(|argument| argument.spelling).collect();
                 format!("{}<{}>", scope::qualified_name(class), arguments.join(", "))
             }
-            _ if crate::api::system::c_header_for(bare).is_some() => {
+            _ if system::c_header_for(bare).is_some() => {
                 converted.typedefs.insert(0, bare.to_owned());
                 if let Some(standard) = Standard::for_typedef(bare) {
                     converted.shape = Shape::Standard(standard);
@@ -160,7 +165,7 @@ impl<'u> Types<'u> {
 
     fn tagged(&mut self, ty: ClangType<'u>, context: &Context<'u>) -> Type {
         let ty = ty.canonical().unqualified();
-        let mut name = ty.spelling();
+        let mut name = scope::type_name(ty);
         let Some(declaration) = ty.declaration() else { return Type::new(name, Shape::Other) };
         if declaration.is_unnamed() {
             let invented = context.lvalue.as_ref().map(|lvalue| format!("__typeof__({lvalue})"));
@@ -249,12 +254,26 @@ impl<'u> Types<'u> {
             let (name, bits) = (field.name(), base_bits + field.bit_offset());
             if field.ty().declaration().is_some_and(Cursor::is_anonymous_member) {
                 self.read_fields(record, field.ty(), bits, fields);
-            } else if crate::api::source::is_identifier(&name) {
+            } else if is_identifier(&name) && !self.macros.hides(&name) && is_nameable(field.ty()) {
                 let context = Context { owner: Some(field), lvalue: Some(format!("(({record} *)0)->{name}")) };
                 let param = Param::new(name, self.convert_in(field.ty(), &context));
                 let (doc, has_default) = (self.files.describe(field), classes::has_initializer(field));
                 fields.push(Param { offset: bits / 8, bit_width: field.bit_width(), doc, has_default, ..param });
             }
+        }
+    }
+}
+
+/// Whether a caller can write the type. A public member may have one that is private.
+pub fn is_nameable(ty: ClangType) -> bool {
+    let ty = ty.canonical();
+    match ty.kind() {
+        CXType_Pointer | CXType_LValueReference | CXType_RValueReference => is_nameable(ty.pointee()),
+        CXType_ConstantArray | CXType_IncompleteArray => is_nameable(ty.element()),
+        CXType_FunctionProto => is_nameable(ty.result()) && ty.parameters().into_iter().all(is_nameable),
+        _ => {
+            ty.declaration().is_none_or(scope::is_accessible)
+                && ty.template_arguments().into_iter().flatten().all(is_nameable)
         }
     }
 }
