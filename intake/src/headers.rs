@@ -78,7 +78,8 @@ pub fn likely_public(used: &[PathBuf], sources: &[PathBuf], library_name: &str) 
         .filter(|header| is_header(header) && file_name(header) != "config.h")
         .filter(|header| !has_word(&inside(header), PRIVATE_WORDS))
         .collect();
-    let in_include = |header: &PathBuf| inside(header).iter().any(|part| part == "include" || part == "public");
+    let in_include =
+        |header: &PathBuf| inside(header).iter().any(|part| part == "include" || part == "inc" || part == "public");
     let name = plain_name(library_name);
     let has_namesake = open.iter().any(|header| plain_stem(header) == name);
     let named = |header: &PathBuf| has_namesake && plain_stem(header).starts_with(&name);
@@ -94,9 +95,9 @@ pub fn include_dirs(headers: &[PathBuf], folders: &[PathBuf], sources: &[PathBuf
     let mut dirs: Vec<PathBuf> = given.map(Path::to_path_buf).collect();
     let common = common_folder(sources);
     for top in folders.iter().chain([&common]) {
-        dirs.extend([top.join("include"), top.clone(), top.join("src")]);
+        dirs.extend([top.join("include"), top.join("inc"), top.clone(), top.join("src")]);
         if matches!(&*file_name(top), "src" | "source" | "lib") && !top.ends_with("usr/src") {
-            dirs.push(top.with_file_name("include"));
+            dirs.extend([top.with_file_name("include"), top.with_file_name("inc")]);
         }
     }
     dirs.retain(|dir| dir.is_dir());

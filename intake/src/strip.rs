@@ -110,6 +110,10 @@ fn clean_body(body: &[&str]) -> Vec<String> {
             return Some(format!("  br i1 false, {targets}"));
         }
         let callee = names(line, '@').next().filter(|_| line.contains("call "));
+        // An invoke ends its block, and its destinations are on the next line.
+        if line.starts_with("  invoke void ") && names(line, '@').next().is_some_and(is_instrumentation) {
+            return Some("  invoke void @llvm.donothing()".into());
+        }
         let calls_program = callee.is_some_and(|name| !is_instrumentation(name) && !name.starts_with("llvm."));
         (calls_program || line.starts_with("  ret ")).then(|| line.to_string())
     };

@@ -147,3 +147,16 @@ fn coverage_instrumentation_is_removed_and_the_code_still_works() {
         project.run_with(&gathered, "return tiny_a(\"xyx\") != 9;");
     }
 }
+
+#[test]
+fn profile_counters_are_removed_from_code_with_exceptions() {
+    let project = Project::new();
+    project.write(
+        "x.cc",
+        "void risky(); void (*hook)();\nextern \"C\" int guarded() { try { hook(); risky(); } catch (...) { return 1; } return 0; }",
+    );
+    project.sh("clang++ -g -O2 -fprofile-generate -c -emit-llvm x.cc");
+    let gathered = project.gather(&["x.bc"]).unwrap();
+    assert_eq!(project.functions(&gathered.bitcode), ["guarded"]);
+    assert!(!project.sh(&format!("llvm-nm '{}'", gathered.bitcode.display())).contains("prof"));
+}
