@@ -51,7 +51,7 @@ void text(const char *name) {
 }
 
 void by_value(struct wide wide) {
-    if (wide.id == 0 && (uintptr_t)wide.label > 0xffff && wide.label[0] != 0)
+    if (wide.id != 0 && wide.label[0] == 'w')
         REACHED();
 }
 

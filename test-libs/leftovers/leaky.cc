@@ -1,4 +1,4 @@
-// Leaks memory of each kind, a descriptor and a stream on every call, and aborts if it runs out of descriptors.
+// Leaks memory of each kind, a descriptor on every call and often a stream, and aborts if it runs out of descriptors.
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -21,7 +21,10 @@ extern "C" int leak(int byte) {
     use(new Page, sizeof(Page));
     use(new char[4096], 4096);
     int descriptor = dup(STDERR_FILENO);
-    if (descriptor < 0 || descriptor > 1000 || fdopen(dup(STDERR_FILENO), "w") == nullptr)
+    if (descriptor < 0 || descriptor > 1000)
+        std::abort();
+    static unsigned calls;
+    if (++calls % 8192 < 300 && fdopen(descriptor, "w") == nullptr)
         std::abort();
     return byte;
 }

@@ -154,23 +154,53 @@ impl<'m, 'c> Hooks<'m, 'c> {
         let writer = &self.writer;
         let size = writer.builder.build_int_z_extend_or_bit_cast(size, writer.context.i64_type(), "")?;
         let (site, constants) = (writer.int(site.0), writer.constants(constants));
-        writer.call(TOUCH, &[address.into(), address.into(), size.into(), site.into(), constants.into()])
+        writer.call(TOUCH, &[base(address).into(), address.into(), size.into(), site.into(), constants.into()])
     }
 
     fn read(&self, load: InstructionValue<'c>, ty: AnyTypeEnum<'c>) -> Result<(), Error> {
         let Some((address, field)) = self.suspect(load, 0).zip(self.field(load, 0, &ty)) else { return Ok(()) };
+        self.writer.builder.position_before(&load);
         let unaligned = load.get_alignment().is_ok_and(|alignment| alignment == 1);
         let access = match ty {
             AnyTypeEnum::PointerType(_) => Access::Pointer,
             AnyTypeEnum::VectorType(vector) if vector.get_element_type().is_pointer_type() => Access::Pointer,
             AnyTypeEnum::IntType(_) if !unaligned && field.size <= 8 => Access::Number,
-            AnyTypeEnum::StructType(_) | AnyTypeEnum::ArrayType(_) => Access::Words,
+            AnyTypeEnum::StructType(_) => return self.whole_struct(address, ty),
+            AnyTypeEnum::ArrayType(_) => Access::Words,
             _ => Access::Bytes,
         };
         let uses = if access == Access::Bytes { Uses::default() } else { Uses::of(self.view(load)) };
         let maintained = if self.stored.covers(field) { Site::MAINTAINED } else { 0 };
-        self.writer.builder.position_before(&load);
         self.touch(address, self.writer.word(field.size), Site::new(access, uses.flags() | maintained), &uses.constants)
+    }
+
+    /// Builds a struct that is about to be copied: the pointers among its members, and then the rest as bytes.
+    fn whole_struct(&self, address: PointerValue<'c>, ty: AnyTypeEnum<'c>) -> Result<(), Error> {
+        let writer = &self.writer;
+        let mut pending = vec![(ty, 0)];
+        while let Some((member, offset)) = pending.pop() {
+            match member {
+                AnyTypeEnum::StructType(record) => {
+                    pending.extend((0..).zip(record.get_field_types()).filter_map(|(index, field)| {
+                        Some((field.as_any_type_enum(), offset + self.layout.offset_of_element(&record, index)?))
+                    }))
+                }
+                AnyTypeEnum::PointerType(_) => {
+                    // SAFETY: this only builds an instruction, and an `i8` may be indexed by any one number.
+                    let place = unsafe {
+                        writer.builder.build_gep(writer.context.i8_type(), address, &[writer.word(offset)], "")
+                    }?;
+                    self.touch(place, writer.word(8), Site::new(Access::Pointer, 0), &[])?;
+                }
+                _ => {}
+            }
+        }
+        self.touch(
+            address,
+            writer.word(self.layout.get_store_size(&ty)),
+            Site::new(Access::Bytes, Site::MAINTAINED),
+            &[],
+        )
     }
 
     fn write(&self, store: InstructionValue<'c>) -> Result<(), Error> {
@@ -198,8 +228,7 @@ impl<'m, 'c> Hooks<'m, 'c> {
             let by_value =
                 site.get_enum_attribute(AttributeLoc::Param(position), Attribute::get_named_enum_kind_id("byval"));
             if let Some(attribute) = by_value {
-                let size = self.writer.word(self.layout.get_store_size(&attribute.get_type_value()));
-                self.touch(address, size, Site::new(Access::Words, Site::MAINTAINED), &[])?;
+                self.whole_struct(address, attribute.get_type_value())?;
             } else if let Some(name) = &name {
                 self.library_argument(site, call, name, position, address)?;
             }
@@ -284,7 +313,7 @@ impl<'m, 'c> Hooks<'m, 'c> {
             return Ok(());
         }
         let name = function.get_name().to_string_lossy();
-        let takes_block = function.get_first_param().is_some_and(|block| block.is_pointer_value());
+        let takes_block = self.view(function).parameter(0).is_some_and(Value::is_pointer);
         if takes_block && (libc::is_deallocator(&name) || name == "realloc") { self.shield(function) } else { Ok(()) }
     }
 
@@ -321,6 +350,17 @@ impl<'m, 'c> Hooks<'m, 'c> {
         builder.build_return(result.as_ref().map(|value| value as _))?;
         Ok(())
     }
+}
+
+/// What an address is an offset from. Testing that serves every field of an object, and catches a wild index too.
+fn base(address: PointerValue<'_>) -> PointerValue<'_> {
+    let step = |address: &PointerValue<'_>| {
+        address.as_instruction().is_some_and(|made| made.get_opcode() == InstructionOpcode::GetElementPtr)
+    };
+    let bases = std::iter::successors(Some(address), |address| {
+        operand(address.as_instruction().filter(|_| step(address))?, 0)?.try_into().ok()
+    });
+    bases.take(64).last().unwrap_or(address)
 }
 
 fn is_thread_local(object: Value<'_>) -> bool {
