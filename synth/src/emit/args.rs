@@ -1,0 +1,435 @@
+//! The statements that build a call's arguments, from the input or from constants.
+
+use super::callbacks::Callbacks;
+use super::writer::{Names, Writer, declare, integer, literals};
+use crate::plan::*;
+use crate::trace::Operands;
+use fuzzwright_analyzer::api::Language;
+use std::collections::BTreeMap;
+
+/// The variables of one call.
+pub struct Scope<'a> {
+    pub call: &'a Call,
+    pub language: Language,
+    pub callbacks: &'a Callbacks<'a>,
+    /// The values to fold in. Without them, values are decoded from the input.
+    pub operands: Option<&'a Operands>,
+    pub names: Names,
+    /// For each argument, an expression of its `ty`.
+    pub values: BTreeMap<&'a str, String>,
+    /// For each block of memory, its `fw_bytes` variable.
+    blocks: BTreeMap<&'a str, String>,
+}
+
+/// A call is skipped if one of its blocks would be larger than this many bytes.
+const MAX_BLOCK: &str = "4 * FW_AMPLE";
+
+impl<'a> Scope<'a> {
+    pub fn new(
+        call: &'a Call,
+        language: Language,
+        callbacks: &'a Callbacks<'a>,
+        operands: Option<&'a Operands>,
+        mut names: Names,
+    ) -> Self {
+        reserve_words(call, &mut names);
+        Self { call, language, callbacks, operands, names, values: BTreeMap::new(), blocks: BTreeMap::new() }
+    }
+
+    pub fn value(&self, arg: &str) -> &str {
+        self.values.get(arg).map_or("NULL", String::as_str)
+    }
+
+    pub fn block(&self, arg: &str) -> &str {
+        self.blocks.get(arg).map_or("NULL", String::as_str)
+    }
+
+    /// Converts a `void *`, which only C++ needs to be told.
+    pub fn typed(&self, ty: &str, untyped: &str) -> String {
+        if self.language == Language::C { untyped.to_owned() } else { format!("({ty}){untyped}") }
+    }
+
+    /// Declares a variable for the argument.
+    pub fn bind(&mut self, w: &mut Writer, arg: &'a Arg, initial: &str) {
+        let name = self.names.fresh(&arg.name);
+        w.line(format!("{} = {initial};", declare(&arg.ty, &name)));
+        self.values.insert(&arg.name, name);
+    }
+
+    /// Gives the argument this value, in a variable unless it is passed as it is.
+    pub fn define(&mut self, w: &mut Writer, arg: &'a Arg, expression: String) {
+        if arg.pass != Pass::Value {
+            self.bind(w, arg, &expression);
+        } else {
+            self.values.insert(&arg.name, expression);
+        }
+    }
+
+    /// Builds everything but the objects, which must be in `values` already. `skip` leaves the call out.
+    pub fn build(&mut self, w: &mut Writer, skip: &str) {
+        let args = self.call.all_args();
+        for arg in &args {
+            if let Value::Number(number) = &arg.value {
+                self.scalar(w, arg, number);
+            }
+        }
+        // A size may be worked out from structs and from other blocks' lengths, so those come first.
+        let sized = |arg: &&Arg| matches!(arg.value, Value::Memory { extent: Extent::Product(_), .. });
+        let (late, early): (Vec<&Arg>, Vec<&Arg>) = args.iter().partition(|arg| sized(arg));
+        let mut unset: Vec<_> = args.iter().flat_map(|arg| arg.fields.iter().map(move |field| (*arg, field))).collect();
+        for group in [early, late] {
+            group.iter().for_each(|arg| self.independent(w, arg, skip));
+            args.iter().for_each(|arg| self.dependent(w, arg));
+            // Inner structs are filled before they are copied into outer ones.
+            let ready = unset.extract_if(.., |(_, field)| self.values.contains_key(field.name.as_str()));
+            let mut ready: Vec<_> = ready.collect();
+            ready.sort_by_key(|(_, field)| std::cmp::Reverse(field.name.matches('.').count()));
+            ready.into_iter().for_each(|(parent, field)| self.assign(w, parent, field));
+        }
+        if self.operands.is_none() {
+            for guard in &self.call.guards {
+                let side = |term: &Term| match (term, guard.unsigned) {
+                    (Term::Constant(value), _) if *value >= 0 => self.term(term),
+                    (_, true) => format!("(uint64_t){}", self.term(term)),
+                    (_, false) => format!("(int64_t){}", self.term(term)),
+                };
+                let broken = format!("{} {} {}", side(&guard.left), guard.op.negated().symbol(), side(&guard.right));
+                w.when(&broken, &[skip.to_owned()]);
+            }
+        }
+    }
+
+    pub fn place(&self, parent: &Arg, field: &Arg) -> String {
+        format!("{}->{}", grouped(self.value(&parent.name)), field.name.rsplit('.').next().unwrap_or_default())
+    }
+
+    pub fn assign(&self, w: &mut Writer, parent: &Arg, field: &Arg) {
+        let place = self.place(parent, field);
+        w.line(match field.value {
+            Value::Array { terminated } => {
+                let spare = if terminated { " - 1" } else { "" };
+                format!("fw_fill({place}, sizeof {place}{spare}, {});", self.value(&field.name))
+            }
+            _ => format!("{place} = {};", self.passed(field)),
+        });
+    }
+
+    /// The argument as it is written in the call.
+    pub fn passed(&self, arg: &Arg) -> String {
+        let value = self.value(&arg.name);
+        match &arg.pass {
+            Pass::Value => value.to_owned(),
+            Pass::Address => format!("&{value}"),
+            Pass::Dereferenced => format!("*{value}"),
+            Pass::Moved => format!("std::move(*{value})"),
+            Pass::UniquePtr(ty) => format!("{ty}({value})"),
+            Pass::SharedPtr(ty) => format!("{ty}({value}, [](const void *) {{}})"),
+        }
+    }
+
+    fn term(&self, term: &Term) -> String {
+        match term {
+            Term::Constant(value) => integer(*value),
+            Term::Arg(arg) => self.value(arg).to_owned(),
+            Term::Field { arg, field } => format!("{}->{field}", grouped(self.value(arg))),
+            Term::Call { callee, args } => {
+                let (head, args) = self.head(callee, args.iter().filter_map(|arg| self.call.arg(arg)).collect());
+                format!("{head}{})", args.join(", "))
+            }
+        }
+    }
+
+    /// A call up to its opening parenthesis, and the arguments that follow.
+    pub fn head(&self, callee: &Callee, mut args: Vec<&Arg>) -> (String, Vec<String>) {
+        let head = match callee {
+            Callee::Method(name) if !args.is_empty() => {
+                format!("{}->{name}(", grouped(self.value(&args.remove(0).name)))
+            }
+            Callee::Function(name) | Callee::Method(name) => format!("{name}("),
+            Callee::Constructor(class) => format!("new {class}("),
+        };
+        (head, args.into_iter().map(|arg| self.passed(arg)).collect())
+    }
+
+    fn scalar(&mut self, w: &mut Writer, arg: &'a Arg, number: &Number) {
+        let cast = if self.language == Language::Cxx { format!("({})", arg.ty) } else { String::new() };
+        if let Some(operands) = self.operands {
+            let literal = constant(number, operands.number(arg.key()).unwrap_or(number.default_bits()), &arg.ty);
+            return self.bind(w, arg, &format!("{cast}{}", if cast.is_empty() { literal } else { grouped(&literal) }));
+        }
+        let name = self.names.fresh(&arg.name);
+        let head = format!("{} = ({})", declare(&arg.ty, &name), arg.ty);
+        if let Number::Flags { flags, default } = number {
+            let flags: Vec<_> = flags.iter().map(|flag| flag.name.clone()).collect();
+            w.list(&format!("{head}fw_flags(\"{}\", {default}, (int64_t)", arg.name), &flags, " | ", ");");
+        } else {
+            let decoded = self.number(w, &arg.name, number);
+            w.line(format!("{head}{decoded};"));
+        }
+        self.values.insert(&arg.name, name);
+    }
+
+    /// An expression for the number that the input chooses.
+    pub fn number(&mut self, w: &mut Writer, name: &str, number: &Number) -> String {
+        if let Some(operands) = self.operands {
+            return integer(operands.number(fuzzwright_wire::input::arg_key(name)).unwrap_or(number.default_bits()));
+        }
+        match number {
+            Number::Any { default, .. } => format!("fw_number(\"{name}\", {})", integer(*default)),
+            Number::Range { min, max, default, .. } => {
+                format!("fw_range(\"{name}\", {}, {}, {})", integer(*default), integer(*min), integer(*max))
+            }
+            Number::Flags { flags, default } => {
+                format!("fw_flags(\"{name}\", {default}, {})", flags.iter().fold(0, |mask, flag| mask | flag.value))
+            }
+            Number::Real { range, default } => {
+                let (min, max) = range.unwrap_or((1, 0));
+                format!("fw_real(\"{name}\", {default}, {min}, {max})")
+            }
+            Number::Choice(choices) => {
+                let table = self.names.fresh(&format!("{name}_choices"));
+                let cast = if self.language == Language::Cxx { "(int64_t)" } else { "" };
+                let items: Vec<_> = choices.iter().map(|choice| format!("{cast}{}", choice.name)).collect();
+                w.list(&format!("static const int64_t {table}[] = {{"), &items, ", ", "};");
+                format!("fw_choice(\"{name}\", {table}, {})", choices.len())
+            }
+        }
+    }
+
+    fn chosen(&mut self, w: &mut Writer, arg: &Arg) -> String {
+        arg.number().map(|number| self.number(w, &arg.name, &number)).unwrap_or_default()
+    }
+
+    /// An expression for the bytes that the input gives an argument.
+    fn content(&mut self, w: &mut Writer, arg: &Arg) -> String {
+        let content = arg.content().unwrap_or(Content::Blank);
+        let Some(operands) = self.operands else {
+            let source = match content {
+                Content::Blank => "fw_blank",
+                Content::Argument => "fw_argument",
+                Content::Document => "fw_document",
+            };
+            return format!("{source}(\"{}\")", arg.name);
+        };
+        let bytes = operands.bytes(arg.key()).filter(|_| content != Content::Blank).unwrap_or_default();
+        match &literals(bytes)[..] {
+            [short] if short.len() < 50 => format!("fw_view({short}, {})", bytes.len()),
+            pieces => {
+                let name = self.names.fresh(&format!("{}_bytes", arg.name));
+                w.list(&format!("static const char {name}[] = "), pieces, " ", ";");
+                format!("fw_view({name}, {})", bytes.len())
+            }
+        }
+    }
+
+    fn independent(&mut self, w: &mut Writer, arg: &'a Arg, skip: &str) {
+        match &arg.value {
+            Value::Fixed(expression) if self.language == Language::Cxx && !expression.starts_with('"') => {
+                self.define(w, arg, format!("({}){}", arg.ty, grouped(expression)));
+            }
+            Value::Fixed(expression) => self.define(w, arg, expression.clone()),
+            Value::Memory { extent, or_null, .. } => self.memory(w, arg, extent, *or_null, skip),
+            Value::Array { .. } => {
+                let content = self.content(w, arg);
+                self.values.insert(&arg.name, content);
+            }
+            Value::Out(_) => self.bind(w, arg, if self.language == Language::C { "0" } else { "{}" }),
+            Value::Struct | Value::Initialized(_) => {
+                let (blank, name) = (self.content(w, arg), self.names.fresh(&arg.name));
+                let block = self.typed(&arg.ty, &format!("fw_padded({blank}, sizeof *{name}).data"));
+                w.line(format!("{} = {block};", declare(&arg.ty, &name)));
+                self.values.insert(&arg.name, name);
+            }
+            Value::Callback(callback) => {
+                if arg.content().is_some() {
+                    let content = self.content(w, arg);
+                    w.line(format!("fw_source = {content};"));
+                }
+                if arg.number().is_some() {
+                    let answer = self.chosen(w, arg);
+                    w.line(format!("{} = {answer};", self.callbacks.answer(callback)));
+                }
+                self.define(w, arg, self.callbacks.name(callback).to_owned());
+            }
+            Value::UserData => self.define(w, arg, self.typed(&arg.ty, "fw_user_data()")),
+            Value::JumpBuffer => self.define(w, arg, "fw_on_error()".to_owned()),
+            Value::File { form, content } => {
+                let path = match content {
+                    Content::Blank if self.operands.is_none() => "fw_output_path()".to_owned(),
+                    _ => format!("fw_path({})", self.content(w, arg)),
+                };
+                let initial = match form {
+                    FileForm::Path => format!("({}){path}", arg.ty),
+                    FileForm::Stream => format!("fw_stream({path})"),
+                    FileForm::Descriptor => format!("fw_descriptor({path})"),
+                };
+                self.bind(w, arg, &initial);
+            }
+            Value::Class { class, from, .. } => self.class(w, arg, class, from),
+            Value::Number(_) | Value::Object(_) => {}
+            Value::LengthOf { .. } | Value::EndOf(_) | Value::Inside(_) | Value::OffsetIn { .. } => {}
+        }
+    }
+
+    fn memory(&mut self, w: &mut Writer, arg: &'a Arg, extent: &Extent, or_null: bool, skip: &str) {
+        let (name, mut content) = (self.names.fresh(&arg.name), self.content(w, arg));
+        if or_null {
+            w.line(format!("fw_bytes {name} = {content};"));
+            content.clone_from(&name);
+        }
+        let block = match extent {
+            Extent::Exact { element: 1, most } if *most >= u64::from(i32::MAX as u32) => {
+                format!("fw_buffer({content})")
+            }
+            Extent::Exact { element, most } => format!("fw_array({content}, {element}, {most})"),
+            Extent::Terminated { width } => format!("fw_string({content}, {width})"),
+            Extent::Strings => format!("fw_strings({content})"),
+            Extent::Capacity { element: 1, .. } => format!("fw_padded({content}, (size_t){})", self.chosen(w, arg)),
+            Extent::Capacity { element, .. } => {
+                format!("fw_padded({content}, {element} * (size_t){})", self.chosen(w, arg))
+            }
+            Extent::Product(terms) => {
+                if let [Term::Constant(size)] = terms[..] {
+                    format!("fw_padded({content}, {size})")
+                } else {
+                    let factors = terms.iter().map(|term| format!("(size_t){}", self.term(term)));
+                    let size = factors.reduce(|a, b| format!("fw_times({a}, {b})")).unwrap_or_default();
+                    let name = self.names.fresh(&format!("{}_size", arg.name));
+                    w.line(format!("size_t {name} = {size};"));
+                    if self.operands.is_none() {
+                        w.when(&format!("{name} > {MAX_BLOCK}"), &[skip.to_owned()]);
+                    }
+                    format!("fw_padded({content}, {name})")
+                }
+            }
+            Extent::Ample => format!("fw_ample({content})"),
+            Extent::Rows => format!("fw_rows({content})"),
+        };
+        w.line(match or_null {
+            true => format!("{name} = {name}.size ? {block} : fw_view(NULL, 0);"),
+            false => format!("fw_bytes {name} = {block};"),
+        });
+        self.define(w, arg, self.typed(&arg.ty, &format!("{name}.data")));
+        self.blocks.insert(&arg.name, name);
+    }
+
+    fn class(&mut self, w: &mut Writer, arg: &'a Arg, class: &str, from: &ClassFrom) {
+        let mut block = |make: &dyn Fn(&str) -> String| {
+            let (content, name) = (self.content(w, arg), self.names.fresh(&format!("{}_data", arg.name)));
+            w.line(format!("fw_bytes {name} = {};", make(&content)));
+            name
+        };
+        let characters = |name: String| format!("(const char *){name}.data, {name}.size");
+        let args = match from {
+            ClassFrom::Nothing => String::new(),
+            ClassFrom::Characters => characters(block(&|content| format!("fw_buffer({content})"))),
+            ClassFrom::String => {
+                format!("std::string({})", characters(block(&|content| format!("fw_buffer({content})"))))
+            }
+            ClassFrom::Elements(ty) => {
+                let name = block(&|content| format!("fw_array({content}, sizeof({ty}), SIZE_MAX)"));
+                format!("({ty} *){name}.data, ({ty} *){name}.data + {name}.size / sizeof({ty})")
+            }
+            ClassFrom::Lines => {
+                let name = block(&|content| format!("fw_strings({content})"));
+                format!("(char **){name}.data, (char **){name}.data + {name}.size")
+            }
+        };
+        self.bind(w, arg, &format!("fw_own(new {class}({args}))"));
+    }
+
+    /// The size of a block in the units of an argument that gives its length.
+    pub fn length(&self, arg: &Arg, block: &str, unit: u64) -> String {
+        match unit {
+            1 => format!("({}){}.size", arg.ty, self.block(block)),
+            _ => format!("({})({}.size / {unit})", arg.ty, self.block(block)),
+        }
+    }
+
+    /// Builds an argument that follows from a block, once the block is there.
+    fn dependent(&mut self, w: &mut Writer, arg: &'a Arg) {
+        let Some(block) = arg.value.block().filter(|block| self.blocks.contains_key(block)) else { return };
+        if self.values.contains_key(arg.name.as_str()) {
+            return;
+        }
+        let name = self.block(block).to_owned();
+        let expression = match &arg.value {
+            Value::LengthOf { unit, .. } => self.length(arg, block, *unit),
+            Value::OffsetIn { unit, .. } => {
+                let count = if *unit == 1 { format!("{name}.size") } else { format!("{name}.size / {unit}") };
+                let offset = format!("({})((size_t){} % ({count} + 1))", arg.ty, self.chosen(w, arg));
+                return self.bind(w, arg, &offset);
+            }
+            Value::Inside(_) => {
+                let offset = format!("(size_t){} % ({name}.size + !{name}.size)", self.chosen(w, arg));
+                return self.bind(w, arg, &format!("({})((char *){name}.data + {offset})", arg.ty));
+            }
+            _ => format!("({})((char *){name}.data + {name}.size)", arg.ty),
+        };
+        self.define(w, arg, expression);
+    }
+}
+
+/// Keeps variables from hiding the types, constants and functions that the call names.
+pub fn reserve_words(call: &Call, names: &mut Names) {
+    let terms = call.guards.iter().flat_map(|guard| [&guard.left, &guard.right]);
+    let mut terms: Vec<&Term> = terms.collect();
+    names.reserve(call.callee.name());
+    names.reserve(call.result.as_deref().unwrap_or_default());
+    for arg in call.all_args() {
+        names.reserve(&arg.ty);
+        match &arg.value {
+            Value::Fixed(expression) => names.reserve(expression),
+            Value::Number(Number::Choice(constants) | Number::Flags { flags: constants, .. }) => {
+                constants.iter().for_each(|constant| names.reserve(&constant.name));
+            }
+            Value::Memory { extent: Extent::Product(factors), .. } => terms.extend(factors),
+            _ => {}
+        }
+    }
+    for term in terms {
+        if let Term::Call { callee, .. } = term {
+            names.reserve(callee.name());
+        }
+    }
+    for (_, product) in call.products() {
+        if let Some(Release::Call { name, .. }) = &product.release {
+            names.reserve(name);
+        }
+    }
+}
+
+/// The expression, in parentheses unless it is a single word.
+pub fn grouped(expression: &str) -> String {
+    let simple = expression.chars().all(|c| c.is_alphanumeric() || "_:.".contains(c));
+    if simple { expression.to_owned() } else { format!("({expression})") }
+}
+
+/// A number as a person would write it.
+fn constant(number: &Number, value: i64, ty: &str) -> String {
+    match number {
+        Number::Choice(choices) => {
+            choices.iter().find(|choice| choice.value == value).map_or_else(|| integer(value), |c| c.name.clone())
+        }
+        Number::Flags { flags, .. } => {
+            let (mut left, mut names) = (value, Vec::new());
+            for flag in flags.iter().filter(|flag| flag.value != 0) {
+                if left & flag.value == flag.value {
+                    names.push(flag.name.clone());
+                    left &= !flag.value;
+                }
+            }
+            if left != 0 || names.is_empty() {
+                names.push(integer(left));
+            }
+            names.join(" | ")
+        }
+        Number::Real { .. } => match f64::from_bits(value as u64) {
+            real if real.is_nan() => "__builtin_nan(\"\")".to_owned(),
+            real if real.is_infinite() => format!("{}__builtin_inf()", if real < 0.0 { "-" } else { "" }),
+            real => format!("{real:?}"),
+        },
+        Number::Any { .. } if !(0..128).contains(&value) => format!("({ty}){}", integer(value)),
+        Number::Any { .. } | Number::Range { .. } => integer(value),
+    }
+}

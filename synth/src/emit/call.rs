@@ -1,0 +1,223 @@
+//! The call itself: error jumps, exceptions, repetition, the status check, and what becomes of its results.
+
+use super::args::{Scope, grouped};
+use super::writer::{Writer, declare};
+use crate::plan::*;
+use fuzzwright_analyzer::api::Language;
+
+/// The statements that leave a call, which depend on what surrounds it.
+pub struct Exits {
+    pub failed: Vec<String>,
+    pub fatal: Vec<String>,
+}
+
+impl Scope<'_> {
+    /// Makes the call. Control passes the last statement only if it succeeded. Returns the variable with its result.
+    ///
+    /// `jumps` says whether the library may jump to the driver's own buffer.
+    pub fn invoke(&mut self, w: &mut Writer, jumps: bool, exits: &Exits) -> String {
+        let call = self.call;
+        let observed = self.operands.is_none();
+        let escape = |exit: &[String]| [&["fw_failed(1);".to_owned()][..usize::from(observed)], exit].concat();
+        let rounds = call.repeats.as_ref().map(|_| {
+            let limit = Number::Range { min: 1, max: MAX_ROUNDS, default: DEFAULT_ROUNDS, interesting: Vec::new() };
+            self.number(w, ROUNDS, &limit)
+        });
+        if jumps {
+            w.when("setjmp(*fw_on_error())", &escape(&exits.fatal));
+        }
+        if let Some((arg, expression)) = &call.jumps_inside {
+            w.when(&format!("setjmp({})", expression.replace("{}", &grouped(self.value(arg)))), &escape(&exits.fatal));
+        }
+        let on_failure = if call.fatal { &exits.fatal } else { &exits.failed };
+        let result = self.names.fresh("result");
+        self.values.insert(RESULT, result.clone());
+        let mut target = call.result.as_ref().map(|ty| declare(ty, &result));
+        if let Some(declared) = target.as_mut().filter(|_| rounds.is_some() || self.language == Language::Cxx) {
+            w.line(format!("{declared};"));
+            declared.clone_from(&result);
+        }
+        let left = self.names.fresh("rounds");
+        if let Some(rounds) = &rounds {
+            w.open(format!("for (int64_t {left} = {rounds};;)"));
+        }
+        if self.language == Language::Cxx {
+            w.open("try");
+            self.expression(w, target.as_deref());
+            w.reopen("catch (...)");
+            escape(on_failure).iter().for_each(|statement| w.line(statement));
+            w.close();
+        } else {
+            self.expression(w, target.as_deref());
+        }
+        match (self.failure(&result), observed) {
+            (Some(failure), true) => w.when(&format!("fw_failed({failure})"), on_failure),
+            (Some(failure), false) => w.when(&failure, on_failure),
+            (None, true) => w.line("fw_returned();"),
+            (None, false) => {}
+        }
+        self.restore_jumps(w);
+        self.settle_memory(w, &result);
+        if let Some(test) = &call.repeats {
+            self.next_round(w, &format!("{result} {} {}", test.op.negated().symbol(), test.value), &left);
+            w.close();
+        }
+        result
+    }
+
+    fn expression(&self, w: &mut Writer, target: Option<&str>) {
+        let (head, args) = self.head(&self.call.callee, self.call.args.iter().collect());
+        let (before, after) = match self.call.product.as_ref().map(|product| &product.unwrap) {
+            None | Some(Unwrap::Itself) => (String::new(), ""),
+            Some(Unwrap::Address) => ("&".to_owned(), ""),
+            Some(Unwrap::Boxed(class)) => (format!("new {class}("), ")"),
+            Some(Unwrap::UniquePtr) => (String::new(), ".release()"),
+            Some(Unwrap::SharedPtr(ty)) => (format!("fw_own(new {ty}("), "))->get()"),
+        };
+        let start = target.map_or_else(String::new, |target| format!("{target} = "));
+        w.list(&format!("{start}{before}{head}"), &args, ", ", &format!("){after};"));
+    }
+
+    fn failure(&self, result: &str) -> Option<String> {
+        let null = self.call.product.as_ref().is_some_and(|product| !product.is_integer());
+        let test = self.call.fails.as_ref().map(|test| format!("{result} {} {}", test.op.symbol(), test.value));
+        match (null, test) {
+            (true, Some(test)) => Some(format!("!{result} || {test}")),
+            (true, None) => Some(format!("!{result}")),
+            (false, test) => test,
+        }
+    }
+
+    /// An initializer may have put back the library's own error handler.
+    fn restore_jumps(&self, w: &mut Writer) {
+        for arg in self.call.args.iter().filter(|arg| matches!(arg.value, Value::Initialized(_))) {
+            for field in &arg.fields {
+                if matches!(&field.value, Value::Callback(Callback { does: Action::Jump, .. })) {
+                    self.assign(w, arg, field);
+                }
+            }
+        }
+    }
+
+    /// Shares what the call wrote, releases the data that it returned, and lets go of what it took over.
+    fn settle_memory(&self, w: &mut Writer, result: &str) {
+        for arg in self.call.all_args() {
+            if arg.given_away {
+                w.line(match arg.value {
+                    Value::File { form: FileForm::Descriptor, .. } => {
+                        format!("fw_disown(fw_descriptor_item({}));", self.value(&arg.name))
+                    }
+                    _ => format!("fw_disown({});", self.value(&arg.name)),
+                });
+            } else if self.operands.is_none()
+                && let Some(size) = self.written(arg, result)
+            {
+                let block = self.block(&arg.name);
+                w.line(format!("if ({size} <= {block}.size) fw_wrote({block}.data, {size});"));
+            }
+        }
+        for (name, product) in self.call.products() {
+            let Made::Data { length, terminated } = &product.what else { continue };
+            let value = self.value(name);
+            let size = match length {
+                Some(length) => Some(format!("(size_t){}", self.value(length))),
+                None => terminated.then(|| format!("strlen((const char *){value})")),
+            };
+            let mut statements = Vec::new();
+            if let Some(size) = size.filter(|_| self.operands.is_none() && product.release.is_some()) {
+                statements.push(format!("fw_wrote({value}, {size});"));
+            }
+            statements.extend(self.release_now(product, value));
+            if name == RESULT {
+                statements.iter().for_each(|statement| w.line(statement));
+            } else if !statements.is_empty() {
+                statements.extend(self.call.repeats.as_ref().map(|_| format!("{value} = NULL;")));
+                w.when(value, &statements);
+            }
+        }
+    }
+
+    fn release_now(&self, product: &Product, value: &str) -> Option<String> {
+        release(product, value, product.context().map_or("NULL", |context| self.value(context)))
+    }
+
+    /// The argument that gives a block's length, and the struct that holds it if it is a field.
+    fn length_of(&self, block: &Arg) -> Option<(&Arg, Option<&Arg>)> {
+        let args = self.call.all_args();
+        let length =
+            *args.iter().find(|arg| matches!(&arg.value, Value::LengthOf { block: of, .. } if *of == block.name))?;
+        Some((length, args.into_iter().find(|parent| parent.fields.contains(length))))
+    }
+
+    /// How many bytes the call says it wrote to a block.
+    fn written(&self, block: &Arg, result: &str) -> Option<String> {
+        let Value::Memory { extent: Extent::Capacity { element: 1, .. }, .. } = block.value else { return None };
+        match self.length_of(block)? {
+            (length, Some(parent)) if self.call.repeats.is_some() => {
+                Some(format!("{}.size - (size_t){}", self.block(&block.name), self.place(parent, length)))
+            }
+            (length, None) if length.pass == Pass::Address => Some(format!("(size_t){}", self.value(&length.name))),
+            (_, None) if self.call.result.is_some() && self.call.product.is_none() => Some(format!("(size_t){result}")),
+            _ => None,
+        }
+    }
+
+    /// Ends the loop, or makes fresh room for the next round.
+    fn next_round(&self, w: &mut Writer, finished: &str, left: &str) {
+        w.line(format!("if ({finished} || --{left} == 0) break;"));
+        let blocks = self.call.all_args().into_iter().filter_map(|arg| match arg.value {
+            Value::Memory { content, .. } => Some((arg, content == Content::Blank, self.length_of(arg)?)),
+            _ => None,
+        });
+        let blocks: Vec<_> = blocks.collect();
+        let idle = blocks.iter().filter_map(|(_, output, (length, parent))| {
+            Some(format!("{} {} 0", self.place((*parent)?, length), if *output { "!=" } else { "==" }))
+        });
+        let idle: Vec<_> = idle.collect();
+        if idle.len() > 1 {
+            w.line(format!("if ({}) break;", idle.join(" && ")));
+        }
+        for (block, _, (length, parent)) in blocks.into_iter().filter(|(_, output, _)| *output) {
+            match (parent, &length.value) {
+                (Some(parent), _) => [block, length].into_iter().for_each(|field| self.assign(w, parent, field)),
+                (None, Value::LengthOf { unit, .. }) if length.pass == Pass::Address => {
+                    w.line(format!("{} = {};", self.value(&length.name), self.length(length, &block.name, *unit)));
+                }
+                (None, _) => {}
+            }
+        }
+        for (name, product) in self.call.made_objects() {
+            let value = self.value(name);
+            match (self.release_now(product, value), self.call.arg(name).map(|arg| &arg.value)) {
+                (Some(statement), Some(Value::Out(_))) if !product.is_integer() => {
+                    w.when(value, &[statement, format!("{value} = NULL;")]);
+                }
+                (Some(statement), _) => w.line(statement),
+                (None, _) => {}
+            }
+        }
+    }
+}
+
+/// The statement that releases an owned product. `object` is a variable of the product's type.
+pub fn release(product: &Product, object: &str, context: &str) -> Option<String> {
+    Some(match product.release.as_ref()? {
+        Release::Free => format!("free((void *){object});"),
+        Release::Delete => format!("delete {object};"),
+        Release::Call { name, args, .. } => {
+            let args = args.iter().map(|arg| match arg {
+                ReleaseArg::Object { ty, by_address: false } if *ty == product.ty => object.to_owned(),
+                ReleaseArg::Object { ty, by_address: false } => format!("({ty}){object}"),
+                ReleaseArg::Object { ty, by_address: true } => format!("({ty})&{object}"),
+                ReleaseArg::Context { ty, .. } => format!("({ty}){context}"),
+                ReleaseArg::Fixed(expression) => expression.clone(),
+            });
+            format!("{name}({});", args.collect::<Vec<_>>().join(", "))
+        }
+    })
+}
+
+/// A handle as a `void *`.
+pub fn untyped(product: &Product, value: &str) -> String {
+    if product.is_integer() { format!("(void *)(intptr_t){value}") } else { value.to_owned() }
+}

@@ -1,0 +1,133 @@
+//! The functions that a driver gives the library to call.
+
+use super::writer::{Names, Writer, declare};
+use crate::plan::{Action, Call, Callback, Reply, Value};
+use fuzzwright_analyzer::api::Language;
+
+/// Each distinct callback, with the name of its function.
+#[derive(Default)]
+pub struct Callbacks<'a>(Vec<(&'a Callback, String)>);
+
+impl<'a> Callbacks<'a> {
+    pub fn of(calls: impl IntoIterator<Item = &'a Call>) -> Self {
+        let (mut all, mut names) = (Self::default(), Names::default());
+        for arg in calls.into_iter().flat_map(Call::all_args) {
+            if let Value::Callback(callback) = &arg.value
+                && !all.0.iter().any(|(other, _)| *other == callback)
+            {
+                let field = arg.name.rsplit('.').next().unwrap_or_default();
+                all.0.push((callback, names.fresh(&format!("harness_{field}"))));
+            }
+        }
+        all
+    }
+
+    pub fn name(&self, callback: &Callback) -> &str {
+        self.0.iter().find(|(other, _)| *other == callback).map_or("NULL", |(_, name)| name)
+    }
+
+    /// The variable that holds what a callback with several answers returns.
+    pub fn answer(&self, callback: &Callback) -> String {
+        format!("{}_answer", self.name(callback))
+    }
+
+    /// `sharing` says whether written bytes are offered to other drivers.
+    pub fn write(&self, w: &mut Writer, language: Language, sharing: bool) {
+        for (callback, name) in &self.0 {
+            if matches!(&callback.does, Action::Answer(answers) if answers.len() > 1) {
+                w.line(format!("static int64_t {};", self.answer(callback)));
+            }
+            let mut names = Names::default();
+            callback.params.iter().map(|(ty, _)| ty).chain(&callback.returns).for_each(|ty| names.reserve(ty));
+            let params: Vec<_> = callback.params.iter().map(|(_, name)| names.fresh(name)).collect();
+            let mut declared: Vec<_> = callback.params.iter().zip(&params).map(|((ty, _), p)| declare(ty, p)).collect();
+            if callback.variadic {
+                declared.push("...".to_owned());
+            }
+            let list = if declared.is_empty() { "void".to_owned() } else { declared.join(", ") };
+            w.open(format!(
+                "static {}",
+                declare(callback.returns.as_deref().unwrap_or("void"), &format!("{name}({list})"))
+            ));
+            let body = self.body(callback, &params, &mut names, language, sharing);
+            let used =
+                |param: &&String| body.iter().any(|line| super::writer::identifiers(line).any(|id| id == *param));
+            let unused: Vec<_> = params.iter().filter(|param| !used(param)).map(|p| format!("(void){p};")).collect();
+            if !unused.is_empty() {
+                w.list("", &unused, " ", "");
+            }
+            body.iter().for_each(|line| w.line(line));
+            w.close();
+            w.blank();
+        }
+    }
+
+    fn body(
+        &self,
+        callback: &Callback,
+        p: &[String],
+        names: &mut Names,
+        language: Language,
+        sharing: bool,
+    ) -> Vec<String> {
+        let product = |factors: &[usize]| {
+            factors.iter().map(|&index| format!("(size_t){}", p[index])).collect::<Vec<_>>().join(" * ")
+        };
+        let give = |value: &str| match &callback.returns {
+            Some(ty) => format!("return ({ty})({value});"),
+            None => format!("(void)({value});"),
+        };
+        let zero = || match (&callback.returns, language) {
+            (None, _) => Vec::new(),
+            (Some(_), Language::Cxx) => vec!["return {};".to_owned()],
+            (Some(ty), Language::C) => vec![format!("return ({ty}){{0}};")],
+        };
+        let jump = "longjmp(*fw_on_error(), 1);";
+        match &callback.does {
+            Action::Read { buffer, length, reply } | Action::Write { buffer, length, reply } => {
+                let (buffer, wanted, moved) = (&p[*buffer], product(length), names.fresh("moved"));
+                let mut lines = Vec::new();
+                if matches!(callback.does, Action::Read { .. }) {
+                    lines.push(format!("size_t {moved} = fw_read({buffer}, {wanted});"));
+                } else {
+                    lines.push(format!("size_t {moved} = {wanted};"));
+                    lines.push(if sharing {
+                        format!("fw_wrote({buffer}, {moved});")
+                    } else {
+                        format!("(void){moved};")
+                    });
+                }
+                let short = format!("{moved} < {wanted}");
+                match (reply, &length[..]) {
+                    (Reply::Count, [item, _]) => lines.push(give(&format!("{0} ? {moved} / {0} : 0", p[*item]))),
+                    (Reply::Count, _) => lines.push(give(&moved)),
+                    (Reply::Status { ok, count: Some(count), .. }, _) => {
+                        lines.push(format!("*{} = {moved};", p[*count]));
+                        lines.push(give(&ok.to_string()));
+                    }
+                    (Reply::Status { ok, failed, .. }, _) => lines.push(give(&format!("{short} ? {failed} : {ok}"))),
+                    (Reply::JumpIfShort | Reply::ZerosIfShort, _) => {
+                        if *reply == Reply::JumpIfShort {
+                            lines.push(format!("if ({short}) {jump}"));
+                        } else if matches!(callback.does, Action::Read { .. }) {
+                            lines.push(format!(
+                                "if ({short}) memset((char *){buffer} + {moved}, 0, {wanted} - {moved});"
+                            ));
+                        }
+                        lines.extend(zero());
+                    }
+                }
+                lines
+            }
+            Action::Allocate { size } => vec![give(&format!("malloc({})", product(size)))],
+            Action::Reallocate { pointer, size } => vec![give(&format!("realloc({}, {})", p[*pointer], p[*size]))],
+            Action::Free { pointer } => [vec![format!("free((void *){});", p[*pointer])], zero()].concat(),
+            Action::Jump => vec![jump.to_owned()],
+            Action::Answer(answers) => match answers[..] {
+                [] => zero(),
+                [only] => vec![give(&only.to_string())],
+                _ => vec![give(&self.answer(callback))],
+            },
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! Sequence drivers: a function for each call that picks its objects from the pools, and a loop over the input.
+
+use super::args::Scope;
+use super::call::{Exits, release, untyped};
+use super::writer::{Names, Writer, declare, identifier};
+use super::{Unit, entry, hex};
+use crate::plan::*;
+use fuzzwright_analyzer::api::Language;
+use std::collections::BTreeMap;
+
+/// The names that the calls' functions share.
+struct Pools<'a> {
+    unit: &'a Unit<'a>,
+    kinds: BTreeMap<&'a str, String>,
+    /// By body, the name of each release function and the library function that it calls.
+    releases: BTreeMap<Vec<String>, (String, &'a str)>,
+    marks: Vec<Mark<'a>>,
+}
+
+/// One bit of an object's history: it has been through one of these functions.
+#[derive(PartialEq)]
+struct Mark<'a> {
+    functions: &'a [String],
+    on_success: bool,
+}
+
+/// How many orders of calls a driver can keep track of.
+pub const MAX_MARKS: usize = 64;
+
+pub fn write(w: &mut Writer, unit: &Unit) {
+    let plan = unit.plan;
+    let pools = Pools::declare(w, unit);
+    let passes_as = pools.passes_as(w);
+    for id in plan.ids() {
+        if plan.is_stage(id) { entry::step_function(w, unit, id) } else { pools.call(w, id) }
+    }
+    w.open("static void make_call(uint32_t key)");
+    w.line("switch (key) {");
+    for id in plan.ids().filter(|id| !plan.is_stage(*id)) {
+        w.line(format!("case {}: {}(); break;", hex(plan.call(id).key()), unit.function(id)));
+    }
+    w.line("}");
+    w.close();
+    w.blank();
+    unit.test_one_input(w, &format!("fw_begin_sequence(data, size, {passes_as});"), |w| {
+        w.line("while (fw_next_call()) make_call(fw_input.call);");
+        w.line("fw_release_all();");
+    });
+}
+
+impl<'a> Pools<'a> {
+    fn declare(w: &mut Writer, unit: &'a Unit<'a>) -> Self {
+        let (plan, mut names) = (unit.plan, Names::default());
+        let mut name_kind =
+            |kind: &str| names.fresh(&format!("KIND_{}", identifier(kind.trim_start_matches("struct "))));
+        let kinds: BTreeMap<_, _> = plan.kinds().into_iter().map(|kind| (kind, name_kind(kind))).collect();
+        if !kinds.is_empty() {
+            w.list("enum { ", &kinds.values().cloned().collect::<Vec<_>>(), ", ", " };");
+            w.blank();
+        }
+        let mut pools = Self { unit, kinds, releases: BTreeMap::new(), marks: Vec::new() };
+        for call in &plan.calls {
+            for mark in [
+                Mark { functions: &call.after, on_success: true },
+                Mark { functions: &call.not_after, on_success: false },
+            ] {
+                if !mark.functions.is_empty() && !pools.marks.contains(&mark) {
+                    pools.marks.push(mark);
+                }
+            }
+            for (_, product) in call.made_objects() {
+                let Some(body) = pools.release_body(product).filter(|body| !pools.releases.contains_key(body)) else {
+                    continue;
+                };
+                let (word, symbol) = match &product.release {
+                    Some(Release::Call { name, symbol, .. }) => (name.as_str(), symbol.as_str()),
+                    _ => (product.kind().unwrap_or_default(), ""),
+                };
+                let name = names.fresh(&format!("release_with_{}", identifier(word)));
+                w.open(format!("static void {name}(void *pointer, void *context)"));
+                body.iter().for_each(|line| w.line(line));
+                w.close();
+                w.blank();
+                pools.releases.insert(body, (name, symbol));
+            }
+        }
+        pools
+    }
+
+    fn release_body(&self, product: &Product) -> Option<Vec<String>> {
+        // Producers that spell one type in different ways must still share a release function.
+        let mut product = product.clone();
+        if let Some(Release::Call { args, .. }) = &product.release {
+            product.ty = args.iter().fold(product.ty.clone(), |held, arg| match arg {
+                ReleaseArg::Object { ty, by_address: false } => ty.clone(),
+                _ => held,
+            });
+        }
+        let via = if product.is_integer() { "(intptr_t)" } else { "" };
+        let mut body = vec![format!("{} = ({}){via}pointer;", declare(&product.ty, "object"), product.ty)];
+        body.extend(product.context().is_none().then(|| "(void)context;".to_owned()));
+        body.extend(self.unit.jumps.then(|| "if (setjmp(*fw_on_error())) return;".to_owned()));
+        body.push(release(&product, "object", "context")?);
+        Some(body)
+    }
+
+    /// The kinds in this driver that may be passed as another.
+    fn derived(&self, wanted: &str) -> impl Iterator<Item = (&&'a str, &String)> {
+        self.kinds.iter().filter(move |(kind, _)| **kind != wanted && self.unit.plan.fits(kind, wanted))
+    }
+
+    /// Writes the function that says which kinds pass as which, and returns its name.
+    fn passes_as(&self, w: &mut Writer) -> &'static str {
+        let pairs = self.kinds.iter().flat_map(|(wanted, wanted_name)| {
+            self.derived(wanted).map(move |(_, name)| format!("(kind == {name} && wanted == {wanted_name})"))
+        });
+        let pairs: Vec<_> = pairs.collect();
+        if pairs.is_empty() {
+            return "NULL";
+        }
+        w.open("static int passes_as(int kind, int wanted)");
+        w.list("return ", &pairs, " || ", ";");
+        w.close();
+        w.blank();
+        "passes_as"
+    }
+
+    fn mask(&self, select: impl Fn(&Mark) -> bool) -> u64 {
+        self.marks.iter().take(MAX_MARKS).enumerate().filter(|(_, mark)| select(mark)).map(|(bit, _)| 1 << bit).sum()
+    }
+
+    fn call(&self, w: &mut Writer, id: CallId) {
+        let (plan, call) = (self.unit.plan, self.unit.plan.call(id));
+        let mut scope = Scope::new(call, plan.language, &self.unit.callbacks, None, Names::default());
+        w.open(format!("static void {}(void)", self.unit.function(id)));
+        let picks = self.pick(w, &mut scope);
+        self.check(w, call, &picks);
+        scope.build(w, "return;");
+        for (arg, object) in call.objects() {
+            let pick = &picks[arg.name.as_str()];
+            match object.fate {
+                Fate::Disturbed => w.line(format!("fw_disturb({pick});")),
+                Fate::Spent => w.line(format!("fw_pool.failed |= {pick}->self;")),
+                Fate::Destroyed => w.line(format!("fw_forget({pick});")),
+                // The library may point to it even if the call fails.
+                Fate::Kept(ref holder) => w.line(format!("fw_keep({}, {pick});", picks[holder.as_str()])),
+                Fate::Used | Fate::Moved(_) | Fate::Retained(_) => {}
+            }
+        }
+        let marks =
+            |on_success| self.mask(|mark| mark.on_success == on_success && mark.functions.contains(&call.function));
+        if marks(false) != 0 {
+            w.line(format!("fw_mark({:#x}u, fw_pool.count);", marks(false)));
+        }
+        let leave = || "return;".to_owned();
+        scope.invoke(
+            w,
+            self.unit.jumps,
+            &Exits { failed: vec![leave()], fatal: vec!["fw_fail();".to_owned(), leave()] },
+        );
+        let made_marks = marks(true) | if call.made_objects().is_empty() { 0 } else { marks(false) };
+        let first_made = scope.names.fresh("first_made");
+        if made_marks != 0 {
+            w.line(format!("unsigned {first_made} = fw_pool.count;"));
+        }
+        self.adopt(w, &scope);
+        for (arg, object) in call.objects() {
+            match &object.fate {
+                Fate::Moved(Some(holder)) => {
+                    w.line(format!("fw_move({}, {});", picks[holder.as_str()], picks[arg.name.as_str()]))
+                }
+                Fate::Moved(None) => w.line(format!("fw_forget({});", picks[arg.name.as_str()])),
+                _ => {}
+            }
+        }
+        if made_marks != 0 {
+            w.line(format!("fw_mark({made_marks:#x}u, {first_made});"));
+        }
+        w.close();
+        w.blank();
+    }
+
+    /// Picks the call's objects. Returns, by argument, the variable with its entry in the pool.
+    fn pick<'s>(&self, w: &mut Writer, scope: &mut Scope<'s>) -> BTreeMap<&'s str, String> {
+        let (call, mut picks) = (scope.call, BTreeMap::new());
+        for (arg, object) in call.objects() {
+            let mut how = vec![if object.writes { "FW_WRITES" } else { "FW_READS" }];
+            how.extend(object.nullable.then_some("FW_OR_NULL"));
+            how.extend(matches!(object.fate, Fate::Moved(_)).then_some("FW_TAKES"));
+            how.extend((object.fate == Fate::Destroyed).then_some("FW_ENDS"));
+            // A function that some producers name as their destructor gets only their objects.
+            let own =
+                self.releases.values().find(|(_, symbol)| *symbol == call.symbol && object.fate == Fate::Destroyed);
+            let (pick, release) =
+                (scope.names.fresh(&format!("{}_pick", arg.name)), own.map_or("NULL", |(name, _)| name));
+            let kind = &self.kinds[object.kind.as_str()];
+            w.line(format!("fw_object *{pick} = fw_pick(\"{}\", {kind}, {}, {release});", arg.name, how.join(" | ")));
+            w.line(format!("if (!{pick}) return;"));
+            let via = if object.integer { "(intptr_t)" } else { "" };
+            let mut typed = format!("({}){via}{pick}->pointer", arg.ty);
+            // A base class need not lie at the start of the object.
+            for (derived, name) in self.derived(&object.kind).filter(|_| scope.language == Language::Cxx) {
+                let products = self.unit.plan.calls.iter().flat_map(Call::products);
+                if let Some((_, made)) = products.into_iter().find(|(_, product)| product.kind() == Some(derived)) {
+                    typed = format!("{pick}->kind == {name} ? ({})({}){via}{pick}->pointer : {typed}", arg.ty, made.ty);
+                }
+            }
+            scope.bind(w, arg, &typed);
+            picks.insert(arg.name.as_str(), pick);
+        }
+        picks
+    }
+
+    /// Skips the call if it comes out of order, or would put an object inside itself.
+    fn check(&self, w: &mut Writer, call: &Call, picks: &BTreeMap<&str, String>) {
+        let objects = call.objects();
+        let history = objects
+            .first()
+            .map_or("fw_pool.marks".to_owned(), |(arg, _)| format!("{}->marks", picks[arg.name.as_str()]));
+        for (functions, on_success) in [(&call.after, true), (&call.not_after, false)] {
+            let mask = self.mask(|mark| *mark == Mark { functions, on_success });
+            if mask != 0 {
+                let shown = functions.iter().take(3).cloned().collect::<Vec<_>>().join(" or ");
+                let more = if functions.len() > 3 { " or the like" } else { "" };
+                w.comment(&format!("{} after {shown}{more}.", if on_success { "Only" } else { "Never" }));
+                w.line(format!("if ({}({history} & {mask:#x}u)) return;", if on_success { "!" } else { "0 != " }));
+            }
+        }
+        for (arg, object) in objects {
+            if let Fate::Kept(holder) | Fate::Moved(Some(holder)) = &object.fate {
+                w.line(format!("if (!fw_apart({}, {})) return;", picks[holder.as_str()], picks[arg.name.as_str()]));
+            }
+        }
+    }
+
+    /// Adds what the call made to the pool.
+    fn adopt(&self, w: &mut Writer, scope: &Scope) {
+        for (name, product) in scope.call.made_objects() {
+            let (pointer, kind) =
+                (untyped(product, scope.value(name)), &self.kinds[product.kind().unwrap_or_default()]);
+            let release = self.release_body(product).map_or("NULL", |body| &self.releases[&body].0);
+            let mut add = format!("fw_add(\"{name}\", {kind}, {pointer}, {release})");
+            if let Some(context) = product.context() {
+                add += &format!("->context = (void *){}", scope.value(context));
+            } else if product.is_read_only() {
+                add += "->read_only = 1";
+            }
+            let value = scope.call.arg(name).map(|arg| &arg.value);
+            let mut checks = Vec::new();
+            checks.extend(
+                (matches!(value, Some(Value::Out(_) | Value::Object(_))) && !product.is_integer())
+                    .then(|| pointer.clone()),
+            );
+            let new_reference = scope.call.objects().iter().any(|(_, object)| matches!(object.fate, Fate::Retained(_)));
+            if !new_reference
+                && !matches!(value, Some(Value::Initialized(_)))
+                && !self.counts_references(scope.call, product)
+            {
+                checks.push(format!("!fw_holds({kind}, {pointer})"));
+            }
+            if checks.is_empty() { w.line(add + ";") } else { w.when(&checks.join(" && "), &[add + ";"]) }
+        }
+    }
+
+    /// Whether an owned product that the pool holds already is one more reference, rather than an argument handed back.
+    fn counts_references(&self, call: &Call, product: &Product) -> bool {
+        let retains = |call: &Call| {
+            call.objects()
+                .iter()
+                .any(|(_, object)| matches!(object.fate, Fate::Retained(_)) && product.kind() == Some(&object.kind))
+        };
+        product.release.is_some() && (call.objects().is_empty() || self.unit.plan.calls.iter().any(retains))
+    }
+}

@@ -1,0 +1,326 @@
+//! How a driver builds one argument.
+
+use super::{Product, Term};
+use fuzzwright_analyzer::api::Constant;
+use serde::{Deserialize, Serialize};
+
+/// An argument of a call, or a field of one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Arg {
+    /// The parameter's name, or `parameter.field`. Names the argument in inputs, through its hash.
+    pub name: String,
+    /// The type of the value that the driver builds.
+    pub ty: String,
+    pub pass: Pass,
+    pub value: Value,
+    /// The fields that are set before the call.
+    pub fields: Vec<Arg>,
+    /// Nothing supports this way of building it, so no `bug` may rest on it.
+    pub guessed: bool,
+    /// The library frees or closes the memory or file, unless the call fails.
+    pub given_away: bool,
+}
+
+/// How the built value becomes the argument.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Pass {
+    Value,
+    Address,
+    Dereferenced,
+    /// Dereferenced, as an rvalue.
+    Moved,
+    /// In a `unique_ptr` of this type.
+    UniquePtr(String),
+    /// In a `shared_ptr` of this type that does not own it.
+    SharedPtr(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Value {
+    /// A C expression.
+    Fixed(String),
+    Number(Number),
+    /// A block of memory. With `or_null`, no content means NULL.
+    Memory {
+        content: Content,
+        extent: Extent,
+        or_null: bool,
+    },
+    /// The size of the named block, in units of so many bytes.
+    LengthOf {
+        block: String,
+        unit: u64,
+    },
+    /// A pointer just past the named block.
+    EndOf(String),
+    /// A pointer into the named block.
+    Inside(String),
+    /// An offset that is at most the named block's size, in units of so many bytes.
+    OffsetIn {
+        block: String,
+        unit: u64,
+    },
+    /// An array inside a struct.
+    Array {
+        terminated: bool,
+    },
+    /// A zeroed variable for the library to write to.
+    Out(Option<Product>),
+    /// A struct on the heap, zero but for its fields.
+    Struct,
+    /// The same, which the call makes into an object.
+    Initialized(Product),
+    Object(Object),
+    Callback(Callback),
+    UserData,
+    File {
+        form: FileForm,
+        content: Content,
+    },
+    JumpBuffer,
+    /// A C++ object on the heap, of the class that `ty` points to.
+    Class {
+        class: String,
+        from: ClassFrom,
+        content: Content,
+    },
+}
+
+/// Where the bytes of a block or a file come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Content {
+    /// None: the library writes them.
+    Blank,
+    Argument,
+    /// What the call is there to process. An entry driver passes the input's document by default.
+    Document,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Extent {
+    /// As many whole elements as the content has, up to `most`.
+    Exact { element: u64, most: u64 },
+    /// Characters of this width, and a terminator.
+    Terminated { width: u64 },
+    /// One string a line, in an array that ends with NULL. Its size is their number.
+    Strings,
+    /// As many elements as the input chooses, up to `most`.
+    Capacity { element: u64, default: u64, most: u64 },
+    /// The product of these, in bytes.
+    Product(Vec<Term>),
+    /// Far more than the library should need.
+    Ample,
+    /// Many pointers to ample rows.
+    Rows,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Number {
+    Any {
+        default: i64,
+        interesting: Vec<i64>,
+    },
+    Range {
+        min: i64,
+        max: i64,
+        default: i64,
+        interesting: Vec<i64>,
+    },
+    /// The first is the default.
+    Choice(Vec<Constant>),
+    Flags {
+        flags: Vec<Constant>,
+        default: i64,
+    },
+    Real {
+        range: Option<(i64, i64)>,
+        default: i64,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Object {
+    pub kind: String,
+    /// The handle is an integer, not a pointer.
+    pub integer: bool,
+    pub nullable: bool,
+    /// The call may change it.
+    pub writes: bool,
+    pub fate: Fate,
+}
+
+/// What becomes of an object. Holders are arguments of the same call; what a call makes depends on all of them anyway.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Fate {
+    Used,
+    /// What was borrowed from it goes stale.
+    Disturbed,
+    /// It may only be released afterwards.
+    Spent,
+    /// It must outlive the holder.
+    Kept(String),
+    /// If the call succeeds, it belongs to the holder, or to the library.
+    Moved(Option<String>),
+    Destroyed,
+    /// The caller gains another reference.
+    Retained(Box<Product>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FileForm {
+    Path,
+    Stream,
+    Descriptor,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ClassFrom {
+    Nothing,
+    /// A pointer to characters and their number.
+    Characters,
+    /// A `std::string`.
+    String,
+    /// A range of elements of this type.
+    Elements(String),
+    /// A range of C strings.
+    Lines,
+}
+
+/// A function of the driver's own, for the library to call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Callback {
+    /// `None` for `void`.
+    pub returns: Option<String>,
+    /// Each as a type and a name.
+    pub params: Vec<(String, String)>,
+    pub variadic: bool,
+    pub does: Action,
+}
+
+/// Indices count the callback's own parameters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Action {
+    Read {
+        buffer: usize,
+        length: Vec<usize>,
+        reply: Reply,
+    },
+    Write {
+        buffer: usize,
+        length: Vec<usize>,
+        reply: Reply,
+    },
+    Allocate {
+        size: Vec<usize>,
+    },
+    Reallocate {
+        pointer: usize,
+        size: usize,
+    },
+    Free {
+        pointer: usize,
+    },
+    Jump,
+    /// Returns the one of these that the input chooses, or zero if there is none.
+    Answer(Vec<i64>),
+}
+
+/// How a read or write callback says how much it moved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Reply {
+    Count,
+    /// It cannot, so a short read jumps out.
+    JumpIfShort,
+    /// It cannot, so a short read is made up with zeros.
+    ZerosIfShort,
+    Status {
+        ok: i64,
+        failed: i64,
+        count: Option<usize>,
+    },
+}
+
+impl Arg {
+    pub fn key(&self) -> u16 {
+        fuzzwright_wire::input::arg_key(&self.name)
+    }
+
+    pub fn object(&self) -> Option<&Object> {
+        match &self.value {
+            Value::Object(object) => Some(object),
+            _ => None,
+        }
+    }
+
+    /// Whether it gives the library a way to jump back to the driver.
+    pub fn jumps(&self) -> bool {
+        match &self.value {
+            Value::Callback(Callback { does, .. }) => {
+                matches!(does, Action::Jump | Action::Read { reply: Reply::JumpIfShort, .. })
+            }
+            value => *value == Value::JumpBuffer,
+        }
+    }
+
+    /// Where its bytes come from, if it has any.
+    pub fn content(&self) -> Option<Content> {
+        match &self.value {
+            Value::Memory { content, .. } | Value::File { content, .. } | Value::Class { content, .. } => {
+                Some(*content)
+            }
+            Value::Array { .. } => Some(Content::Argument),
+            Value::Callback(Callback { does: Action::Read { .. }, .. }) => Some(Content::Document),
+            _ => None,
+        }
+    }
+
+    /// The number that the input chooses for it, if there is one. An offset is also cut to fit its block.
+    pub fn number(&self) -> Option<Number> {
+        let up_to = |max: u64, default: u64| Number::Range {
+            min: 0,
+            max: max as i64,
+            default: default as i64,
+            interesting: Vec::new(),
+        };
+        match &self.value {
+            Value::Number(number) => Some(number.clone()),
+            Value::Memory { extent: Extent::Capacity { default, most, .. }, .. } => Some(up_to(*most, *default)),
+            Value::Inside(_) | Value::OffsetIn { .. } => Some(up_to(4096, 0)),
+            Value::Callback(Callback { does: Action::Answer(answers), .. }) if answers.len() > 1 => {
+                Some(Number::Choice(answers.iter().map(|&value| Constant { name: value.to_string(), value }).collect()))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Value {
+    /// The block of memory that this value follows from.
+    pub fn block(&self) -> Option<&str> {
+        match self {
+            Value::LengthOf { block, .. }
+            | Value::OffsetIn { block, .. }
+            | Value::EndOf(block)
+            | Value::Inside(block) => Some(block),
+            _ => None,
+        }
+    }
+}
+
+impl Number {
+    /// What a missing argument stands for, as inputs and traces hold it.
+    pub fn default_bits(&self) -> i64 {
+        match self {
+            Number::Any { default, .. } | Number::Range { default, .. } | Number::Flags { default, .. } => *default,
+            Number::Choice(choices) => choices.first().map_or(0, |choice| choice.value),
+            Number::Real { default, .. } => (*default as f64).to_bits() as i64,
+        }
+    }
+}
+
+impl Fate {
+    /// Whether the caller must own the object, and loses it.
+    pub fn consumes(&self) -> bool {
+        matches!(self, Fate::Moved(_) | Fate::Destroyed)
+    }
+}

@@ -1,0 +1,494 @@
+//! From a declaration and its contract to the ways a driver can call it.
+
+use super::args::{Member, Members};
+use super::types::*;
+use crate::emit::pointer_to;
+use crate::plan::{self, Arg, Call, Callee, Content, Extent, Made, Number, Pass, Release, ReleaseArg, Unwrap, Value};
+use fuzzwright_analyzer::api::{Api, Declaration, Form, Language, Shape, Standard, Type};
+use fuzzwright_analyzer::contract::*;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Why a function cannot be called.
+pub type Unusable = String;
+
+pub struct Binder<'a> {
+    pub api: &'a Api,
+    pub contracts: &'a Contracts,
+    /// Whether any function reports errors by `longjmp`.
+    pub jumps: bool,
+    has_shutdown: bool,
+    declarations: BTreeMap<&'a str, &'a Declaration>,
+    /// By kind, the destructor that its producers name.
+    destructors: BTreeMap<&'a str, &'a String>,
+    integer_kinds: BTreeSet<&'a str>,
+}
+
+fn value<T>(fact: &Option<Fact<T>>) -> Option<&T> {
+    fact.as_ref().map(|fact| &fact.value)
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(api: &'a Api, contracts: &'a Contracts) -> Self {
+        let declarations: BTreeMap<_, _> =
+            api.functions.iter().map(|function| (function.id.as_str(), function)).collect();
+        let (mut destructors, mut integer_kinds) = (BTreeMap::new(), BTreeSet::new());
+        for (id, contract) in &contracts.functions {
+            if let Some(Product::Object { kind, destructor: Some(destructor) }) = value(&contract.returns) {
+                destructors.entry(kind.as_str()).or_insert(destructor);
+            }
+            for param in declarations.get(id.as_str()).map_or(&[][..], |function| &function.params) {
+                match contract.params.get(&param.name).and_then(|param| value(&param.role)) {
+                    Some(Role::Object(kind)) if is_scalar(&param.ty) => drop(integer_kinds.insert(kind.as_str())),
+                    Some(Role::Out(Some(Product::Object { kind, destructor: Some(destructor) }))) => {
+                        destructors.entry(kind.as_str()).or_insert(destructor);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        let any = |test: fn(&FunctionContract) -> bool| contracts.functions.values().any(test);
+        let jumps = any(|contract| contract.jumps.is_some());
+        let has_shutdown = any(|contract| value(&contract.stage) == Some(&Stage::Shutdown));
+        Self { api, contracts, jumps, has_shutdown, declarations, destructors, integer_kinds }
+    }
+
+    pub fn declaration(&self, id: &str) -> Option<&'a Declaration> {
+        self.declarations.get(id).copied()
+    }
+
+    pub fn is_pointer_kind(&self, kind: &str) -> bool {
+        !self.integer_kinds.contains(kind)
+    }
+
+    pub fn stage(&self, id: &str) -> Option<Stage> {
+        value(&self.contracts.functions.get(id)?.stage).copied()
+    }
+
+    /// One call, or one for each request of a variadic function.
+    pub fn calls(&self, function: &Declaration) -> Result<Vec<Call>, Unusable> {
+        let contract = self.contracts.functions.get(&function.id).ok_or("nothing is known about how to call it")?;
+        if let Some(reason) = value(&contract.exclude).filter(|reason| !reason.is_empty()) {
+            return Err(reason.clone());
+        }
+        let members = self.members(function, contract)?;
+        let mut call = Call {
+            label: function.id.clone(),
+            function: function.id.clone(),
+            symbol: function.symbol.clone(),
+            callee: callee(function).ok_or("it runs when an object is deleted")?,
+            args: Vec::new(),
+            result: None,
+            product: self.result(function, contract, &members)?,
+            fails: value(&contract.fails).and_then(|test| self.test(test, &function.returns)),
+            fatal: value(&contract.fatal) == Some(&true),
+            repeats: value(&contract.repeats).and_then(|test| self.test(test, &function.returns)),
+            jumps_inside: match value(&contract.jumps) {
+                Some(Jump::Inside { param, expression }) => Some((param.clone(), expression.clone())),
+                _ => None,
+            },
+            guards: Vec::new(),
+            after: value(&contract.after).cloned().unwrap_or_default(),
+            not_after: value(&contract.not_after).cloned().unwrap_or_default(),
+            reach: 0,
+        };
+        for member in &members.all {
+            match members.bind(member) {
+                Ok(arg) => call.args.push(arg),
+                Err(_) if member.param.has_default => break,
+                Err(_) if member.nullable && is_pointer(&member.param.ty) => call.args.push(fixed(member, "NULL")),
+                Err(why) => return Err(why),
+            }
+        }
+        if call.fails.is_none() && call.product.as_ref().is_some_and(plan::Product::is_integer) {
+            call.fails = self.test(&Test { op: Op::Lt, value: 0 }, &function.returns);
+        }
+        call.result = match &call.product {
+            Some(product) => Some(product.ty.clone()),
+            None => (call.fails.is_some() || call.repeats.is_some()).then(|| holder(&function.returns)),
+        };
+        self.guard(&mut call, contract, &members)?;
+        self.retain(&mut call, &members);
+        settle(&mut call, &members);
+        variants(call, function, contract, &members)
+    }
+
+    fn members<'m>(
+        &'m self,
+        function: &'m Declaration,
+        contract: &'m FunctionContract,
+    ) -> Result<Members<'m>, Unusable> {
+        let mut all = Vec::new();
+        for param in &function.params {
+            let known = contract.params.get(&param.name).and_then(|known| Some((known, known.role.as_ref()?)));
+            let Some((known, role)) = known else {
+                if param.has_default {
+                    break;
+                }
+                return Err(format!("nothing is known about `{}`, of type `{}`", param.name, param.ty.spelling));
+            };
+            let fate = value(&known.fate);
+            let lasts = matches!(
+                role.value,
+                Role::Callback(_) | Role::UserData | Role::Fixed(_) | Role::Format | Role::JumpBuffer
+            );
+            let in_time = self.has_shutdown && !matches!(role.value, Role::Object(_));
+            if fate == Some(&Fate::Kept(Holder::Global)) && !lasts && !in_time {
+                return Err(format!("it keeps `{}` in a global, which would outlive the input", param.name));
+            }
+            all.push(Member {
+                param,
+                role: &role.value,
+                guessed: role.source == Source::Guess,
+                nullable: value(&known.nullable) == Some(&true) && !param.nonnull,
+                fate,
+                sets: value(&known.sets).map_or(&[], Vec::as_slice),
+            });
+        }
+        Ok(Members { binder: self, prefix: String::new(), all })
+    }
+
+    fn result(
+        &self,
+        function: &Declaration,
+        contract: &FunctionContract,
+        members: &Members,
+    ) -> Result<Option<plan::Product>, Unusable> {
+        let Some(product) = value(&contract.returns).filter(|_| function.returns.shape != Shape::Void) else {
+            let constructs = matches!(function.form, Form::Constructor { .. });
+            return if constructs { Err("nothing is known about what it constructs".to_owned()) } else { Ok(None) };
+        };
+        match (self.product(product, &function.returns, members), product) {
+            (Some(product), _) if matches!(function.form, Form::Constructor { .. }) => {
+                Ok(Some(plan::Product { unwrap: Unwrap::Itself, ..product }))
+            }
+            (Some(product), _) => Ok(Some(product)),
+            (None, Product::Object { destructor: Some(name), .. } | Product::Data { destructor: Some(name), .. })
+                if is_pointer(&function.returns) || matches!(function.form, Form::Constructor { .. }) =>
+            {
+                Err(format!("its result must be released with `{name}`, which cannot be called"))
+            }
+            (None, _) => Ok(None),
+        }
+    }
+
+    /// How to hold and release something of type `ty` that a function with these parameters makes.
+    pub fn product(&self, product: &Product, ty: &Type, members: &Members) -> Option<plan::Product> {
+        let (Product::Object { destructor, .. } | Product::Data { destructor, .. }) = product;
+        let mut destructor = destructor.as_deref();
+        let (held, unwrap) = match &ty.shape {
+            Shape::Pointer(_) | Shape::Int { .. } => (holder(ty), Unwrap::Itself),
+            _ if self.api.language == Language::C || matches!(product, Product::Data { .. }) => return None,
+            Shape::Reference { to, rvalue: false } => (pointer_to(&to.spelling), Unwrap::Address),
+            Shape::Record(_) => {
+                destructor = Some("delete");
+                (pointer_to(&holder(ty)), Unwrap::Boxed(holder(ty)))
+            }
+            Shape::Standard(Standard::UniquePtr(to)) => (pointer_to(&to.spelling), Unwrap::UniquePtr),
+            Shape::Standard(Standard::SharedPtr(to)) => {
+                destructor = None;
+                (pointer_to(&to.spelling), Unwrap::SharedPtr(holder(ty)))
+            }
+            _ => return None,
+        };
+        let what = match product {
+            Product::Object { kind, .. } => Made::Object {
+                kind: kind.clone(),
+                integer: is_scalar(ty),
+                read_only: destructor.is_none() && target(ty).is_some_and(|to| to.is_const),
+            },
+            Product::Data { .. } if !is_pointer(ty) => return None,
+            Product::Data { length, terminated, .. } => Made::Data {
+                length: length.clone(),
+                terminated: *terminated && target(ty).is_some_and(|to| matches!(to.shape, Shape::Int { bits: 8, .. })),
+            },
+        };
+        let release = match destructor {
+            None => None,
+            Some("free") => Some(Release::Free),
+            Some("delete") => {
+                let Shape::Record(class) = &target(ty).unwrap_or(ty).shape else {
+                    return Some(plan::Product { what, ty: held, unwrap, release: Some(Release::Delete) });
+                };
+                Some(self.api.records.get(class).filter(|record| record.destructible).map(|_| Release::Delete)?)
+            }
+            Some(name) => Some(self.release(name, &what, ty, members)?),
+        };
+        Some(plan::Product { what, ty: held, unwrap, release })
+    }
+
+    fn release(&self, name: &str, what: &Made, ty: &Type, producer: &Members) -> Option<Release> {
+        let Some(function) = self.declaration(name) else {
+            self.api.variables.iter().find(|variable| variable.name == name)?;
+            let args = vec![ReleaseArg::Object { ty: "void *".to_owned(), by_address: false }];
+            return Some(Release::Call { name: name.to_owned(), symbol: String::new(), args });
+        };
+        let contract = self.contracts.functions.get(name);
+        if contract.and_then(|contract| contract.exclude.as_ref()).is_some_and(|fact| fact.source == Source::User) {
+            return None;
+        }
+        let known = |index: usize| contract?.params.get(&function.params[index].name);
+        let role = |index: usize| value(&known(index)?.role);
+        let same_kind = |index: usize| match (role(index), what) {
+            (Some(Role::Object(wanted)), Made::Object { kind, .. }) => self.fits(kind, wanted),
+            (role, _) => !matches!(role, Some(Role::Object(_))) && is_pointer(&function.params[index].ty),
+        };
+        let destroyed = |index: usize| known(index).and_then(|known| value(&known.fate)) == Some(&Fate::Destroyed);
+        let own = (0..function.params.len()).min_by_key(|&index| (!same_kind(index), !destroyed(index)))?;
+        let args = function.params.iter().enumerate().map(|(index, param)| match role(index) {
+            _ if index == own => {
+                Some(ReleaseArg::Object { ty: holder(&param.ty), by_address: depth(&param.ty) == depth(ty) + 1 })
+            }
+            Some(Role::Object(wanted)) if !destroyed(index) => {
+                let given =
+                    producer.all.iter().find(|m| matches!(m.role, Role::Object(kind) if self.fits(kind, wanted)));
+                match given {
+                    Some(given) => Some(ReleaseArg::Context { arg: given.param.name.clone(), ty: holder(&param.ty) }),
+                    None => {
+                        (value(&known(index)?.nullable) == Some(&true)).then(|| ReleaseArg::Fixed("NULL".to_owned()))
+                    }
+                }
+            }
+            Some(Role::Fixed(expression)) => Some(ReleaseArg::Fixed(expression.clone())),
+            Some(Role::Number(values)) if is_scalar(&param.ty) => {
+                Some(ReleaseArg::Fixed(format!("({}){}", holder(&param.ty), values.default)))
+            }
+            _ => Some(ReleaseArg::Fixed(if is_pointer(&param.ty) { "NULL" } else { "0" }.to_owned())),
+        });
+        let args = args.collect::<Option<_>>()?;
+        let (name, symbol) = (function.name.clone(), function.symbol.clone());
+        Some(match function.form {
+            Form::Destructor { .. } => Release::Delete,
+            Form::Method { .. } => Release::Call {
+                name: format!("[](auto *self, auto... rest) {{ self->{name}(rest...); }}"),
+                symbol,
+                args,
+            },
+            _ => Release::Call { name, symbol, args },
+        })
+    }
+
+    fn fits(&self, kind: &str, wanted: &str) -> bool {
+        kind == wanted
+            || self.contracts.passes_as.get(kind).is_some_and(|kinds| kinds.value.iter().any(|k| k == wanted))
+    }
+
+    fn test(&self, test: &Test, ty: &Type) -> Option<plan::Test> {
+        let value = match &ty.shape {
+            _ if is_unsigned(ty) && test.value <= 0 && matches!(test.op, Op::Lt | Op::Ge) => return None,
+            Shape::Pointer(_) if test.value == 0 && matches!(test.op, Op::Eq | Op::Ne) => "NULL".to_owned(),
+            Shape::Enum(name) => match self.api.enums.get(name)?.iter().find(|constant| constant.value == test.value) {
+                Some(constant) => constant.name.clone(),
+                None => format!("({}){}", holder(ty), test.value),
+            },
+            Shape::Int { signed: false, .. } if test.value < 0 => format!("({}){}", holder(ty), test.value),
+            Shape::Int { .. } | Shape::Bool => test.value.to_string(),
+            _ => return None,
+        };
+        Some(plan::Test { op: op(test.op), value })
+    }
+
+    fn guard(&self, call: &mut Call, contract: &FunctionContract, members: &Members) -> Result<(), Unusable> {
+        let unsigned = |term: &Term| match term {
+            Term::Param(name) => members.all.iter().any(|member| {
+                member.param.name == *name
+                    && !matches!(member.param.ty.shape, Shape::Int { bits: ..64, .. })
+                    && is_unsigned(&member.param.ty)
+            }),
+            _ => false,
+        };
+        for Relation { left, op: relation, right } in value(&contract.requires).into_iter().flatten() {
+            let term = |term| members.term(term).ok_or("it has a precondition that a driver cannot check");
+            let guard = plan::Guard {
+                left: term(left)?,
+                op: op(*relation),
+                right: term(right)?,
+                unsigned: unsigned(left) || unsigned(right),
+            };
+            call.guards.push(guard);
+        }
+        Ok(())
+    }
+
+    /// A call that adds a reference makes one more thing to release, unless its result already stands for that.
+    fn retain(&self, call: &mut Call, members: &Members) {
+        for (arg, member) in call.args.iter_mut().zip(&members.all) {
+            let Value::Object(object) = &mut arg.value else { continue };
+            let returned = call.product.as_ref().filter(|product| product.kind() == Some(&object.kind));
+            let Some(destructor) = self.destructors.get(object.kind.as_str()) else { continue };
+            let reference = Product::Object { kind: object.kind.clone(), destructor: Some((*destructor).clone()) };
+            if member.fate == Some(&Fate::Retained)
+                && arg.pass == Pass::Value
+                && let Some(product) = self.product(&reference, &member.param.ty, members)
+            {
+                object.fate = plan::Fate::Retained(Box::new(product));
+                if returned.is_some() {
+                    call.product = None;
+                    call.result = call.result.take().filter(|_| call.fails.is_some() || call.repeats.is_some());
+                }
+            }
+        }
+    }
+}
+
+pub fn callee(function: &Declaration) -> Option<Callee> {
+    match &function.form {
+        Form::Function => Some(Callee::Function(function.name.clone())),
+        Form::Method { .. } => Some(Callee::Method(function.name.clone())),
+        Form::Constructor { class } => Some(Callee::Constructor(class.clone())),
+        Form::Destructor { .. } => None,
+    }
+}
+
+fn op(op: Op) -> plan::Op {
+    match op {
+        Op::Eq => plan::Op::Eq,
+        Op::Ne => plan::Op::Ne,
+        Op::Lt => plan::Op::Lt,
+        Op::Le => plan::Op::Le,
+        Op::Gt => plan::Op::Gt,
+        Op::Ge => plan::Op::Ge,
+    }
+}
+
+fn plain(name: String, ty: &str, value: Value) -> Arg {
+    Arg { name, ty: ty.to_owned(), pass: Pass::Value, value, fields: Vec::new(), guessed: false, given_away: false }
+}
+
+fn fixed(member: &Member, expression: &str) -> Arg {
+    plain(member.param.name.clone(), &holder(&member.param.ty), Value::Fixed(expression.to_owned()))
+}
+
+/// Visits each argument and field.
+pub fn each_arg(args: &mut [Arg], visit: &mut impl FnMut(&mut Arg)) {
+    for arg in args {
+        visit(arg);
+        each_arg(&mut arg.fields, visit);
+    }
+}
+
+pub fn set_content(arg: &mut Arg, to: Content) {
+    if let Value::Memory { content, .. } | Value::File { content, .. } | Value::Class { content, .. } = &mut arg.value {
+        *content = to;
+    }
+}
+
+/// The decisions that need the whole call: which argument is the document, and which objects cannot be NULL after all.
+fn settle(call: &mut Call, members: &Members) {
+    let mut needed: BTreeSet<String> =
+        call.guards.iter().flat_map(|g| [g.left.args(), g.right.args()]).flatten().cloned().collect();
+    needed.extend(call.jumps_inside.iter().map(|(arg, _)| arg.clone()));
+    // Nearly every call does nothing without its first object, so it may as well wait for one.
+    let makes = !call.made_objects().is_empty();
+    needed.extend(members.all.first().filter(|_| !makes).map(|first| first.param.name.clone()));
+    for arg in call.all_args() {
+        match &arg.value {
+            Value::Memory { extent: Extent::Product(terms), .. } => {
+                needed.extend(terms.iter().flat_map(plan::Term::args).cloned())
+            }
+            Value::Object(plan::Object {
+                fate: plan::Fate::Kept(holder) | plan::Fate::Moved(Some(holder)), ..
+            }) => {
+                needed.insert(holder.clone());
+            }
+            _ => {}
+        }
+    }
+    let rank = |arg: &Arg| match (&arg.value, arg.content()?) {
+        (_, Content::Blank) | (Value::Array { .. }, _) => None,
+        (Value::Callback(_), _) | (Value::Memory { extent: Extent::Exact { element: 1, .. }, .. }, _) => Some(0),
+        (Value::File { .. }, _) => Some(1),
+        (Value::Class { .. }, _) => Some(if arg.pass == Pass::Value { 6 } else { 2 }),
+        (Value::Memory { extent: Extent::Terminated { .. }, .. }, _) => {
+            Some(if arg.name.contains('.') { 5 } else { 3 })
+        }
+        _ => Some(4),
+    };
+    let ranked = call.all_args().into_iter().filter_map(|arg| Some((rank(arg)?, arg.name.clone())));
+    let document = ranked.min_by_key(|(rank, _)| *rank).map(|(_, name)| name);
+    each_arg(&mut call.args, &mut |arg| {
+        if let Value::Object(object) = &mut arg.value {
+            object.nullable &= !needed.contains(&arg.name);
+        }
+        if Some(&arg.name) == document.as_ref() {
+            set_content(arg, Content::Document);
+        }
+    });
+    let numbers: Vec<_> = call
+        .args
+        .iter()
+        .filter(|arg| matches!(arg.value, Value::Out(None) | Value::LengthOf { .. } | Value::Number(_)))
+        .map(|arg| arg.name.clone())
+        .collect();
+    let counts = call.result.is_some() && call.product.is_none();
+    let outs = call
+        .args
+        .iter_mut()
+        .filter_map(|arg| if let Value::Out(product) = &mut arg.value { product.as_mut() } else { None });
+    for product in outs.chain(&mut call.product) {
+        if let Made::Data { length, .. } = &mut product.what {
+            *length = length.take().filter(|length| numbers.contains(length) || (length == plan::RESULT && counts));
+        }
+    }
+}
+
+/// A variadic function gets a call of its own for at most this many requests.
+const MAX_REQUESTS: usize = 96;
+/// How many arguments follow a count, or come before a terminator.
+const EXTRAS: usize = 4;
+
+fn variants(
+    mut call: Call,
+    function: &Declaration,
+    contract: &FunctionContract,
+    members: &Members,
+) -> Result<Vec<Call>, Unusable> {
+    let extra = |index: usize, extra: Extra| {
+        let name = format!("extra{}", index + 1);
+        let number = Value::Number(Number::Any { default: 0, interesting: Vec::new() });
+        match extra {
+            Extra::Int => plain(name, "int", number),
+            Extra::Long => plain(name, "long", number),
+            Extra::Double => plain(name, "double", Value::Number(Number::Real { range: None, default: 0 })),
+            Extra::String => {
+                let extent = Extent::Terminated { width: 1 };
+                plain(name, "char *", Value::Memory { content: Content::Argument, extent, or_null: false })
+            }
+            Extra::Out => Arg { pass: Pass::Address, ..plain(name, "uint64_t", Value::Out(None)) },
+        }
+    };
+    let set = |call: &mut Call, name: &str, value: Value| {
+        let arg =
+            call.args.iter_mut().find(|arg| arg.name == name).ok_or("its variadic contract names no parameter")?;
+        arg.value = value;
+        Ok::<_, Unusable>(())
+    };
+    let format = members.all.iter().find(|member| *member.role == Role::Format);
+    match (value(&contract.variadic), format) {
+        _ if !function.variadic => {}
+        (None, Some(format)) => {
+            let literal = format!("({})\"%s %d\"", holder(&format.param.ty));
+            set(&mut call, &format.param.name, Value::Fixed(literal))?;
+            call.args.extend([extra(0, Extra::String), extra(1, Extra::Int)]);
+        }
+        (None, None) => return Err("nothing is known about its variadic arguments".to_owned()),
+        (Some(Variadic::Counted { count, each }), _) => {
+            let range = Number::Range { min: 0, max: EXTRAS as i64, default: 1, interesting: Vec::new() };
+            set(&mut call, count, Value::Number(range))?;
+            call.args.extend((0..EXTRAS).map(|index| extra(index, *each)));
+        }
+        (Some(Variadic::Terminated { each }), _) => {
+            call.args.extend((0..EXTRAS).map(|index| extra(index, *each)));
+            call.args.push(plain("terminator".to_owned(), "void *", Value::Fixed("(void *)0".to_owned())));
+        }
+        (Some(Variadic::Requests { code, requests }), _) => {
+            let one = |(request, extras): &(fuzzwright_analyzer::api::Constant, Vec<Extra>)| {
+                let mut call = Call { label: format!("{}[{}]", call.label, request.name), ..call.clone() };
+                set(&mut call, code, Value::Fixed(request.name.clone()))?;
+                call.args.extend(extras.iter().enumerate().map(|(index, each)| extra(index, *each)));
+                Ok(call)
+            };
+            return requests.iter().take(MAX_REQUESTS).map(one).collect();
+        }
+    }
+    Ok(vec![call])
+}

@@ -1,0 +1,474 @@
+//! One function in its natural setting: producers, options, the call, consumers of its results, destructors.
+
+use super::calls::{each_arg, set_content};
+use super::reach::Functions;
+use super::{Catalogue, changes_ownership, slot_name};
+use crate::plan::*;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// These bound a driver's size. Beyond them, the sequence driver covers the rest.
+const MAX_REQUIRED: usize = 10;
+const MAX_OPTIONS: usize = 40;
+const MAX_CONSUMERS: usize = 12;
+const MAX_EXTRA_OBJECTS: usize = 2;
+
+/// A chain under construction. Until [`Builder::finish`], a step's call is an index into the catalogue.
+#[derive(Clone)]
+pub struct Builder<'a> {
+    catalogue: &'a Catalogue<'a>,
+    target: usize,
+    chain: Chain,
+    /// Slots whose objects have been moved into others.
+    gone: BTreeSet<SlotId>,
+    /// The steps' calls that get the input's document.
+    carriers: BTreeSet<usize>,
+}
+
+impl<'a> Builder<'a> {
+    /// The steps without which `target` cannot be called, and the call itself.
+    pub fn around(catalogue: &'a Catalogue<'a>, target: usize) -> Option<Self> {
+        let chain = Chain { entry: catalogue.calls[target].label.clone(), ..Chain::default() };
+        let mut builder = Self { catalogue, target, chain, gone: BTreeSet::new(), carriers: BTreeSet::new() };
+        builder.require(target, &BTreeMap::new(), 0)?;
+        builder.choose_carriers();
+        if builder.carriers.is_empty() {
+            builder.add_source();
+        }
+        Some(builder)
+    }
+
+    pub fn takes_document(&self) -> bool {
+        !self.carriers.is_empty()
+    }
+
+    /// How likely the fuzzer is to get as far as the target, and quickly.
+    pub fn fitness(&self) -> f64 {
+        let steps: f64 = self.chain.steps.iter().map(|step| self.catalogue.fitness(step.call.0) * 0.98).product();
+        steps * 0.7_f64.powi(self.carriers.len() as i32 - 1)
+    }
+
+    /// Whether another step must accept the document before the target sees it.
+    pub fn is_gated(&self) -> bool {
+        let parses =
+            |carrier: &usize| *carrier != self.target && !self.catalogue.calls[*carrier].made_objects().is_empty();
+        self.carriers.iter().any(parses)
+    }
+
+    pub fn reached(&self) -> Functions {
+        let mut all = Functions::default();
+        self.chain.steps.iter().for_each(|step| all.add(&self.catalogue.reached[step.call.0]));
+        all
+    }
+
+    fn call(&self, step: &Step) -> &'a Call {
+        &self.catalogue.calls[step.call.0]
+    }
+
+    fn has(&self, index: usize) -> bool {
+        self.chain.steps.iter().any(|step| step.call.0 == index)
+    }
+
+    /// The newest slot, made by one of the first `before` steps, that can be passed as `object`.
+    fn slot_for(&self, object: &Object, before: usize, taken: &BTreeMap<String, SlotId>) -> Option<SlotId> {
+        let made = self.chain.steps[..before].iter().flat_map(|step| step.makes.values().copied());
+        made.rev().find(|slot| {
+            !self.gone.contains(slot)
+                && !taken.values().any(|other| other == slot)
+                && self.serves(&self.chain.slots[slot.0].product, object)
+        })
+    }
+
+    fn serves(&self, product: &Product, object: &Object) -> bool {
+        product.kind().is_some_and(|kind| self.catalogue.fits(kind, &object.kind))
+            && !(object.writes && product.is_read_only())
+            && !(object.fate.consumes() && product.release.is_none())
+    }
+
+    /// Appends a call after all that it needs. `given` are slots that it should use where they fit.
+    fn require(&mut self, index: usize, given: &BTreeMap<String, SlotId>, depth: usize) -> Option<()> {
+        let catalogue = self.catalogue;
+        let call = &catalogue.calls[index];
+        let ends = |(_, object): &(&Arg, &Object)| {
+            !matches!(object.fate, Fate::Used | Fate::Disturbed | Fate::Kept(_) | Fate::Moved(_))
+        };
+        if depth > MAX_REQUIRED || self.chain.steps.len() >= MAX_REQUIRED || call.objects().iter().any(ends) {
+            return None;
+        }
+        let mut uses = BTreeMap::new();
+        for (arg, object) in call.objects().into_iter().filter(|(_, object)| !object.nullable) {
+            let preferred = given.values().find(|slot| self.serves(&self.chain.slots[slot.0].product, object));
+            let preferred = preferred.copied().filter(|slot| !uses.values().any(|other| other == slot));
+            let slot = match preferred.or_else(|| self.slot_for(object, self.chain.steps.len(), &uses)) {
+                Some(slot) => slot,
+                None => {
+                    let wants_document = call.document().is_none() || depth == 0;
+                    let makers = catalogue
+                        .makers(&object.kind)
+                        .filter(|maker| catalogue.level[*maker] < catalogue.level[index] + 2 && *maker != index);
+                    let makers = makers.filter(|maker| {
+                        catalogue.calls[*maker].made_objects().iter().any(|(_, made)| self.serves(made, object))
+                    });
+                    let makers: Vec<_> = makers.collect();
+                    self.require_best(
+                        makers.into_iter(),
+                        |builder, maker| builder.maker_score(maker, wants_document),
+                        &BTreeMap::new(),
+                        depth,
+                    )?;
+                    self.slot_for(object, self.chain.steps.len(), &uses)?
+                }
+            };
+            uses.insert(arg.name.clone(), slot);
+        }
+        if !self.in_order(call, self.chain.steps.len(), true, false) {
+            let earlier =
+                catalogue.prerequisites(call).filter(|earlier| catalogue.level[*earlier] < catalogue.level[index]);
+            self.require_best(earlier, Self::source_score, &uses, depth)?;
+        }
+        if !self.in_order(call, self.chain.steps.len(), false, true) {
+            return None;
+        }
+        let consumed = call.objects().into_iter().filter(|(_, object)| object.fate.consumes());
+        self.gone.extend(consumed.filter_map(|(arg, _)| uses.get(&arg.name)));
+        self.insert(self.chain.steps.len(), index, When::Always, uses);
+        Some(())
+    }
+
+    /// Appends the best of these calls that can be made.
+    fn require_best(
+        &mut self,
+        candidates: impl Iterator<Item = usize>,
+        score: impl Fn(&Self, usize) -> f64,
+        given: &BTreeMap<String, SlotId>,
+        depth: usize,
+    ) -> Option<()> {
+        let mut scored: Vec<_> = candidates.map(|index| (score(self, index), index)).collect();
+        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+        // Trying more than a few at each depth would take exponential time.
+        *self = scored.into_iter().take(if depth < 2 { 3 } else { 1 }).find_map(|(_, index)| {
+            let mut attempt = self.clone();
+            attempt.require(index, given, depth + 1).map(|()| attempt)
+        })?;
+        Some(())
+    }
+
+    /// Prefers a producer that is owned, uses the objects at hand, needs no others, and parses a document if one is wanted.
+    fn maker_score(&self, index: usize, wants_document: bool) -> f64 {
+        let call = &self.catalogue.calls[index];
+        let mut score = self.catalogue.fitness(index) * 0.97_f64.powi(call.args.len() as i32);
+        for (_, object) in call.objects().into_iter().filter(|(_, object)| !object.nullable) {
+            let at_hand = self.slot_for(object, self.chain.steps.len(), &BTreeMap::new()).is_some();
+            let copies = call.products().iter().any(|(_, product)| product.kind() == Some(&object.kind));
+            score *= if copies {
+                0.1
+            } else if at_hand {
+                1.25
+            } else {
+                0.4
+            };
+        }
+        if call.made_objects().iter().all(|(_, product)| product.release.is_none()) {
+            score *= 0.3;
+        }
+        if wants_document && call.document().is_some() && self.parses(index) {
+            score *= f64::from(call.reach).ln().max(1.0);
+        }
+        if !self.catalogue.calls[self.target].after.is_empty()
+            && self.catalogue.calls[self.target].after.contains(&call.function)
+        {
+            score *= 4.0;
+        }
+        // Where one type has several producers, as for reading and for writing, take the one that shares code with the target.
+        let (target, reach) = (&self.catalogue.reached[self.target], &self.catalogue.reach);
+        let shared: u32 =
+            self.catalogue.reached[index].iter().filter(|f| target.contains(*f)).map(|f| reach.weight(f)).sum();
+        score * (1.0 + 0.2 * f64::from(shared) / f64::from(call.reach))
+    }
+
+    /// Prefers a call that hands the library a document in memory, and then one that needs little else.
+    fn source_score(&self, index: usize) -> f64 {
+        let call = &self.catalogue.calls[index];
+        let carries = match call.document().map(|arg| &arg.value) {
+            Some(Value::Memory { extent: Extent::Exact { .. }, .. } | Value::Callback(_)) => 3.0,
+            Some(Value::File { .. }) => 2.5,
+            Some(_) => 1.1,
+            None => 1.0,
+        };
+        carries
+            * self.catalogue.fitness(index)
+            * 0.97_f64.powi(call.args.len() as i32)
+            * 0.8_f64.powi(self.catalogue.level[index] as i32)
+    }
+
+    /// Whether a call does enough with its document to be worth giving the real one, rather than being a name or a label.
+    fn parses(&self, index: usize) -> bool {
+        let (call, reach) = (&self.catalogue.calls[index], &self.catalogue.reach);
+        match call.document().map(|arg| &arg.value) {
+            None => false,
+            Some(Value::Memory { or_null: true, .. }) => {
+                4 * reach.blocks(&reach.direct(call)) >= self.catalogue.calls[self.target].reach
+            }
+            Some(_) => true,
+        }
+    }
+
+    fn choose_carriers(&mut self) {
+        let carries = |index: &usize| {
+            if *index == self.target { self.catalogue.calls[*index].document().is_some() } else { self.parses(*index) }
+        };
+        self.carriers = self.chain.steps.iter().map(|step| step.call.0).filter(carries).collect();
+    }
+
+    /// The target reads what another call gave its object: finds that call, and makes it as early as it can be.
+    fn add_source(&mut self) {
+        let catalogue = self.catalogue;
+        let Some(first) = catalogue.calls[self.target].objects().first().map(|(_, object)| &object.kind) else {
+            return;
+        };
+        let sources = (0..catalogue.calls.len()).filter(|index| {
+            let call = &catalogue.calls[*index];
+            let streams = call.document().is_some_and(|arg| {
+                !matches!(
+                    arg.value,
+                    Value::Memory { extent: Extent::Terminated { .. } | Extent::Product(_) | Extent::Ample, .. }
+                )
+            });
+            streams
+                && !changes_ownership(call)
+                && call.objects().first().is_some_and(|(_, object)| object.kind == *first)
+        });
+        // A call that only stores the document reaches far less than the one that reads it.
+        let sources = sources.filter(|index| 4 * catalogue.calls[*index].reach <= catalogue.calls[self.target].reach);
+        let placed = sources
+            .filter_map(|index| (1..self.chain.steps.len()).find_map(|at| Some((index, at, self.bind(index, at)?))));
+        if let Some((index, at, uses)) =
+            placed.rev().max_by(|a, b| self.source_score(a.0).total_cmp(&self.source_score(b.0)))
+        {
+            self.insert(at, index, When::Always, uses);
+            self.carriers.insert(index);
+        }
+    }
+
+    /// Whether a call placed at `at` would keep the rules of order: `after`, `not_after`, or both.
+    fn in_order(&self, call: &Call, at: usize, after: bool, not_after: bool) -> bool {
+        let (earlier, later) = self.chain.steps.split_at(at);
+        let follows = call.after.is_empty()
+            || earlier.iter().any(|step| step.when == When::Always && call.after.contains(&self.call(step).function));
+        let forbidden = earlier.iter().any(|step| call.not_after.contains(&self.call(step).function))
+            || later.iter().any(|step| self.call(step).not_after.contains(&call.function));
+        (follows || !after) && !(forbidden && not_after)
+    }
+
+    /// The slots for a call placed at `at`, if it needs no others and leaves them as they are.
+    fn bind(&self, index: usize, at: usize) -> Option<BTreeMap<String, SlotId>> {
+        let call = &self.catalogue.calls[index];
+        if self.has(index) || changes_ownership(call) || !self.in_order(call, at, true, true) {
+            return None;
+        }
+        let borrowed = |step: &Step| step.makes.values().any(|slot| self.chain.slots[slot.0].product.release.is_none());
+        let mut uses = BTreeMap::new();
+        for (arg, object) in call.objects() {
+            if object.fate == Fate::Disturbed && self.chain.steps[..at].iter().any(borrowed) {
+                return None;
+            }
+            match self.slot_for(object, at, &uses) {
+                Some(slot) => drop(uses.insert(arg.name.clone(), slot)),
+                None if object.nullable => {}
+                None => return None,
+            }
+        }
+        Some(uses)
+    }
+
+    fn insert(&mut self, at: usize, index: usize, when: When, uses: BTreeMap<String, SlotId>) {
+        let mut makes = BTreeMap::new();
+        for (name, product) in self.catalogue.calls[index].made_objects() {
+            makes.insert(name.to_owned(), SlotId(self.chain.slots.len()));
+            let context = product.context().and_then(|arg| uses.get(arg).copied());
+            self.chain.slots.push(Slot { name: String::new(), product: product.clone(), context });
+        }
+        self.chain.steps.insert(at, Step { call: CallId(index), when, uses, makes });
+    }
+
+    fn position(&self, index: usize) -> usize {
+        self.chain.steps.iter().rposition(|step| step.call.0 == index).unwrap_or(0)
+    }
+
+    /// Adds the optional steps.
+    pub fn elaborate(&mut self) {
+        self.add_extra_objects();
+        self.add_options();
+        self.add_consumers();
+    }
+
+    /// Where a step takes NULL for an object, such as a context with options, the input may ask for a real one.
+    fn add_extra_objects(&mut self) {
+        let catalogue = self.catalogue;
+        let wanted = self
+            .chain
+            .steps
+            .iter()
+            .flat_map(|step| self.call(step).objects().into_iter().map(|(arg, object)| (step.call.0, arg, object)));
+        let mut wanted: Vec<_> = wanted
+            .filter(|(_, _, object)| object.nullable && matches!(object.fate, Fate::Used | Fate::Kept(_)))
+            .collect();
+        wanted.sort_by_key(|(index, ..)| std::cmp::Reverse(catalogue.calls[*index].reach));
+        let mut added = 0;
+        for (user, arg, object) in wanted {
+            let at = self.position(user);
+            if self.slot_for(object, at, &self.chain.steps[at].uses).is_none() && added < MAX_EXTRA_OBJECTS {
+                let simple = catalogue.makers(&object.kind).filter(|maker| {
+                    let call = &catalogue.calls[*maker];
+                    catalogue.level[*maker] == 0
+                        && call.product.as_ref().is_some_and(|made| made.release.is_some() && self.serves(made, object))
+                });
+                let Some(maker) =
+                    simple.min_by_key(|maker| catalogue.calls[*maker].args.len()).filter(|maker| !self.has(*maker))
+                else {
+                    continue;
+                };
+                self.insert(at, maker, When::IfAsked, BTreeMap::new());
+                added += 1;
+            }
+            let at = self.position(user);
+            if let Some(slot) = self.slot_for(object, at, &self.chain.steps[at].uses) {
+                self.chain.steps[at].uses.insert(arg.name.clone(), slot);
+            }
+        }
+    }
+
+    /// Small calls that change an object, each placed before the first large step that uses the object.
+    fn add_options(&mut self) {
+        let catalogue = self.catalogue;
+        let large = catalogue.calls[self.target].reach / 3;
+        let sets = |call: &Call| {
+            let takes_value = |arg: &Arg| {
+                arg.number().is_some()
+                    || arg.content().is_some_and(|c| c != Content::Blank)
+                    || matches!(arg.value, Value::Callback(_))
+            };
+            let returns_value =
+                call.product.is_some() || call.args.iter().any(|arg| matches!(arg.value, Value::Out(_)));
+            let reads_elsewhere = call.all_args().iter().any(|arg| matches!(arg.value, Value::File { .. }) || matches!(&arg.value, Value::Callback(Callback { does, .. }) if !matches!(does, Action::Answer(_))));
+            let void = catalogue
+                .library
+                .api
+                .function(&call.function)
+                .is_some_and(|function| function.returns.shape == fuzzwright_analyzer::api::Shape::Void);
+            let first_changes = call.objects().first().is_some_and(|(_, object)| object.writes && !object.nullable);
+            first_changes
+                && !returns_value
+                && !reads_elsewhere
+                && (void || call.all_args().into_iter().any(takes_value))
+        };
+        let mut options: Vec<_> = (0..catalogue.calls.len()).filter(|index| sets(&catalogue.calls[*index])).collect();
+        options
+            .retain(|index| catalogue.reach.blocks(&catalogue.reach.direct(&catalogue.calls[*index])) <= large.max(40));
+        // Plain switches first: they are what changes the target's path most surely.
+        options.sort_by_key(|index| {
+            catalogue.calls[*index].all_args().iter().filter(|arg| arg.content().is_some() || arg.guessed).count()
+        });
+        let mut added = 0;
+        for index in options {
+            let end = self.position(self.target);
+            let Some(slot) =
+                self.bind(index, end).and_then(|uses| uses.get(&catalogue.calls[index].objects()[0].0.name).copied())
+            else {
+                continue;
+            };
+            let uses_it = |step: &Step| step.when == When::Always && step.uses.values().any(|used| *used == slot);
+            let mut users = (0..=end)
+                .filter(|at| uses_it(&self.chain.steps[*at]) && self.call(&self.chain.steps[*at]).reach >= large);
+            if let Some((at, uses)) =
+                users.find_map(|at| Some((at, self.bind(index, at)?))).filter(|_| added < MAX_OPTIONS)
+            {
+                self.insert(at, index, When::IfAsked, uses);
+                added += 1;
+            }
+        }
+    }
+
+    /// Calls that take what the chain has made, chosen for the code that they add.
+    fn add_consumers(&mut self) {
+        let catalogue = self.catalogue;
+        let (mut reached, start) = (self.reached(), self.chain.steps.len());
+        let mut chosen = Vec::new();
+        let mut candidates: Vec<_> = (0..catalogue.calls.len())
+            .filter(|index| self.bind(*index, start).is_some_and(|uses| !uses.is_empty()))
+            .collect();
+        while chosen.len() < MAX_CONSUMERS {
+            let gain = |index: usize| {
+                let new: u32 = catalogue.reached[index]
+                    .iter()
+                    .filter(|f| !reached.contains(*f))
+                    .map(|f| catalogue.reach.weight(f))
+                    .sum();
+                f64::from(new) * catalogue.fitness(index)
+            };
+            let Some((at, _)) = candidates
+                .iter()
+                .map(|index| gain(*index))
+                .enumerate()
+                .rev()
+                .max_by(|a, b| a.1.total_cmp(&b.1))
+                .filter(|best| best.1 >= 1.0)
+            else {
+                break;
+            };
+            chosen.push(candidates.remove(at));
+            reached.add(&catalogue.reached[chosen[chosen.len() - 1]]);
+        }
+        // Headers tend to list functions in the order of their use. What may free parts of an object goes last.
+        let disturbs =
+            |index: &usize| catalogue.calls[*index].objects().iter().any(|(_, object)| object.fate == Fate::Disturbed);
+        chosen.sort_by_key(|index| (disturbs(index), *index));
+        for index in chosen {
+            let in_order = self.in_order(&catalogue.calls[index], self.chain.steps.len(), true, true);
+            if let Some(uses) = self.bind(index, start).filter(|_| in_order) {
+                self.insert(self.chain.steps.len(), index, When::IfAsked, uses);
+            }
+        }
+    }
+
+    /// The chain, with its calls added to `calls`. With `chunks`, a target that can be fed piece by piece may be.
+    pub fn finish(mut self, calls: &mut Vec<Call>, chunks: bool) -> Chain {
+        let target = self.position(self.target);
+        let chunked = chunks && self.accepts_chunks(&self.chain.steps[target]);
+        if chunked {
+            self.chain.steps.insert(target, Step { when: When::EachChunk, ..self.chain.steps[target].clone() });
+        }
+        for step in &mut self.chain.steps {
+            let (mut call, carries) = (self.catalogue.calls[step.call.0].clone(), self.carriers.contains(&step.call.0));
+            each_arg(&mut call.args, &mut |arg| match (arg.content(), &mut arg.value) {
+                (Some(Content::Document), Value::Memory { or_null, .. }) if carries => *or_null = false,
+                (Some(Content::Document), _) if !carries => set_content(arg, Content::Argument),
+                _ => {}
+            });
+            if step.when == When::EachChunk {
+                call.label += "[chunk]";
+            }
+            let existing = calls.iter().position(|other| other.label == call.label);
+            step.call = CallId(existing.unwrap_or(calls.len()));
+            calls.extend(existing.is_none().then_some(call));
+        }
+        self.chain.slots.iter_mut().for_each(|slot| slot.name = slot_name(&self.catalogue.calls, &slot.product));
+        self.chain.order_cleanup(calls);
+        self.chain
+    }
+
+    /// Whether the step adds bytes to an object's state, rather than making something of them.
+    fn accepts_chunks(&self, step: &Step) -> bool {
+        let call = self.call(step);
+        let bytes = matches!(
+            call.document().map(|arg| &arg.value),
+            Some(Value::Memory { extent: Extent::Exact { element: 1, .. }, .. })
+        );
+        let stateful = call.objects().first().is_some_and(|(_, object)| object.writes && !object.nullable);
+        bytes
+            && stateful
+            && step.makes.is_empty()
+            && !changes_ownership(call)
+            && !call.not_after.contains(&call.function)
+            && self.carriers.len() == 1
+    }
+}

@@ -1,0 +1,121 @@
+//! Chooses the entry functions that together reach the most code.
+//!
+//! A greedy cover, made soft: code that a chosen driver can reach still counts for a little, since a call graph
+//! promises more than a fuzzer delivers. A function that reaches just what a chosen one does is a wrapper, and is left
+//! to the sequence driver.
+
+use super::chain::Builder;
+use super::reach::Functions;
+use super::{Catalogue, Request};
+use crate::emit::identifier;
+use crate::plan::{DriverKind, Extent, Number, Plan, Value};
+
+/// More drivers than this only divide a short run's time.
+const MAX_ENTRIES: usize = 12;
+/// What reached code still counts for, by whether the driver's document goes straight to it.
+const STILL_WORTH: f64 = 0.15;
+const STILL_WORTH_BEHIND_A_GATE: f64 = 0.6;
+/// A driver must promise this share of what the best one does.
+const MIN_SHARE: f64 = 0.04;
+/// Two functions that share this much of their code are one entry.
+const SAME: f64 = 0.93;
+/// How many entries the combined driver calls in turn.
+const COMBINED: usize = 4;
+const COMBINED_NAME: &str = "entries_in_turn";
+
+struct Candidate<'a> {
+    index: usize,
+    builder: Builder<'a>,
+    reached: Functions,
+    fitness: f64,
+}
+
+pub fn plans(catalogue: &Catalogue, request: &Request) -> Vec<Plan> {
+    let candidates = (0..catalogue.calls.len()).filter_map(|index| {
+        let call = &catalogue.calls[index];
+        let named = request.entries.contains(&call.function) || request.keep.contains(&name(catalogue, index));
+        let builder = (named || request.entries.is_empty()).then(|| Builder::around(catalogue, index)).flatten()?;
+        let fitness = builder.fitness() * appeal(catalogue, index);
+        (named || builder.takes_document())
+            .then(|| (named, Candidate { index, reached: builder.reached(), builder, fitness }))
+    });
+    let (named, others): (Vec<_>, Vec<_>) = candidates.partition(|(named, _)| *named);
+    let mut chosen: Vec<_> = named.into_iter().map(|(_, candidate)| candidate).collect();
+    chosen.sort_by_key(|candidate| request.keep.iter().position(|kept| *kept == name(catalogue, candidate.index)));
+    choose(catalogue, &mut chosen, others.into_iter().map(|(_, candidate)| candidate).collect());
+    let mut plans: Vec<_> = chosen.iter().map(|one| plan(catalogue, name(catalogue, one.index), &[one])).collect();
+    if chosen.len() > 1 {
+        plans.push(plan(catalogue, COMBINED_NAME.to_owned(), &chosen.iter().take(COMBINED).collect::<Vec<_>>()));
+    }
+    plans
+}
+
+fn name(catalogue: &Catalogue, index: usize) -> String {
+    let label = &catalogue.calls[index].label;
+    let base = identifier(label.split('(').next().unwrap_or_default());
+    let overload =
+        if label.contains('(') { format!("_{:04x}", catalogue.calls[index].key() >> 16) } else { String::new() };
+    format!("entry_{}{overload}", &base[..base.len().min(100)])
+}
+
+/// Among functions that reach the same code, favours one whose document has a length, and one with options to vary.
+fn appeal(catalogue: &Catalogue, index: usize) -> f64 {
+    let call = &catalogue.calls[index];
+    let document = match call.document().map(|arg| &arg.value) {
+        Some(Value::Memory { extent: Extent::Exact { .. }, .. }) => 1.1,
+        None if call.repeats.is_some() => 1.2,
+        _ => 1.0,
+    };
+    let options =
+        call.args.iter().any(|arg| matches!(arg.value, Value::Number(Number::Flags { .. } | Number::Choice(_))));
+    document * if options { 1.1 } else { 1.0 }
+}
+
+fn choose<'a>(catalogue: &Catalogue, chosen: &mut Vec<Candidate<'a>>, mut others: Vec<Candidate<'a>>) {
+    let reach = &catalogue.reach;
+    let mut worth: Vec<_> =
+        (0..catalogue.library.functions.len()).map(|index| f64::from(reach.weight(index))).collect();
+    let promise = |worth: &[f64], candidate: &Candidate| {
+        candidate.fitness * candidate.reached.iter().map(|f| worth[f]).sum::<f64>()
+    };
+    let best = others.iter().chain(chosen.iter()).map(|candidate| promise(&worth, candidate)).fold(0.0, f64::max);
+    for at in 0.. {
+        if at == chosen.len() {
+            let next = others
+                .iter()
+                .map(|candidate| promise(&worth, candidate))
+                .enumerate()
+                .rev()
+                .max_by(|a, b| a.1.total_cmp(&b.1));
+            let Some((next, _)) = next.filter(|(_, promise)| at < MAX_ENTRIES && *promise >= best * MIN_SHARE) else {
+                break;
+            };
+            chosen.push(others.remove(next));
+        }
+        let latest = &chosen[at];
+        let (own, gated) = (&catalogue.reached[latest.index], latest.builder.is_gated());
+        for function in latest.reached.iter() {
+            worth[function] *= if gated && own.contains(function) { STILL_WORTH_BEHIND_A_GATE } else { STILL_WORTH };
+        }
+        others.retain(|other| {
+            let shared: u32 =
+                other.reached.iter().filter(|f| latest.reached.contains(*f)).map(|f| reach.weight(f)).sum();
+            let (theirs, ours) = (reach.blocks(&other.reached), reach.blocks(&latest.reached));
+            f64::from(shared + 1) < SAME * f64::from(theirs.max(ours))
+        });
+    }
+}
+
+fn plan(catalogue: &Catalogue, name: String, entries: &[&Candidate]) -> Plan {
+    let (mut calls, alone) = (Vec::new(), entries.len() == 1);
+    let chains = entries.iter().map(|entry| {
+        let mut builder = entry.builder.clone();
+        if alone {
+            builder.elaborate();
+        }
+        builder.finish(&mut calls, alone)
+    });
+    let chains = chains.collect();
+    let entries = entries.iter().map(|entry| catalogue.calls[entry.index].function.clone()).collect();
+    Plan { entries, chains, ..catalogue.plan(name, DriverKind::Entry, calls) }
+}

@@ -1,0 +1,222 @@
+//! From contracts to plans.
+//!
+//! First every declaration becomes a [`Call`], or gets the reason why it cannot. Then calls whose objects nothing can
+//! make are dropped. Entry and sequence plans are selections from what is left.
+
+mod args;
+mod calls;
+mod chain;
+mod entry;
+mod reach;
+mod sequence;
+mod types;
+
+use crate::emit::identifier;
+use crate::plan::{Call, CallId, DriverKind, Fate, Plan, Product, Value, fits};
+use calls::Binder;
+use fuzzwright_analyzer::contract::{Contracts, Stage};
+use fuzzwright_analyzer::library::Library;
+use reach::{Functions, Reach};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Which drivers are wanted.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// The functions to write entry drivers for, by id. If there are none, the planner chooses.
+    pub entries: Vec<String>,
+    pub entry: bool,
+    pub sequence: bool,
+    /// Drivers that exist already, and are planned again if they still can be.
+    pub keep: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Planned {
+    /// Entry plans, best first, then sequence plans.
+    pub plans: Vec<Plan>,
+    /// By symbol, why no entry or sequence driver can call a public function.
+    pub skipped: BTreeMap<String, String>,
+}
+
+pub fn plan(library: &Library, contracts: &Contracts, request: &Request) -> Planned {
+    let mut planned = Planned::default();
+    let catalogue = Catalogue::new(library, contracts, &mut planned.skipped);
+    if request.entry {
+        planned.plans.extend(entry::plans(&catalogue, request));
+    }
+    if request.sequence {
+        planned.plans.extend(sequence::plans(&catalogue));
+    }
+    planned
+}
+
+/// Every call that a driver can make.
+struct Catalogue<'a> {
+    library: &'a Library,
+    /// In header order.
+    calls: Vec<Call>,
+    init: Vec<Call>,
+    shutdown: Vec<Call>,
+    passes_as: BTreeMap<String, Vec<String>>,
+    reach: Reach<'a>,
+    /// For each call, the functions that it can reach.
+    reached: Vec<Functions>,
+    /// For each call, how many rounds of other calls must come before it.
+    level: Vec<usize>,
+    /// By kind, the calls that make something that passes as it.
+    makers: BTreeMap<String, Vec<usize>>,
+}
+
+impl<'a> Catalogue<'a> {
+    fn new(library: &'a Library, contracts: &Contracts, skipped: &mut BTreeMap<String, String>) -> Self {
+        let binder = Binder::new(&library.api, contracts);
+        let passes_as = contracts.passes_as.iter().map(|(kind, others)| (kind.clone(), others.value.clone())).collect();
+        let (mut calls, mut init, mut shutdown) = (Vec::new(), Vec::new(), Vec::new());
+        for function in &library.api.functions {
+            let checked = binder.calls(function).and_then(|calls| {
+                match calls.iter().flat_map(crate::verify::call_faults).next() {
+                    Some(fault) => Err(format!("its contracts do not agree: {fault}")),
+                    None => Ok(calls),
+                }
+            });
+            match checked {
+                Err(why) => drop(skipped.insert(function.symbol.clone(), why)),
+                Ok(found) => {
+                    let alone = found.iter().all(|call| call.objects().is_empty() && call.made_objects().is_empty());
+                    match binder.stage(&function.id).filter(|_| alone) {
+                        Some(Stage::Init) => init.extend(found),
+                        Some(Stage::Shutdown) => shutdown.extend(found),
+                        None => calls.extend(found),
+                    }
+                }
+            }
+        }
+        for call in shutdown.extract_if(.., |_| init.is_empty()) {
+            skipped.insert(call.symbol, "it shuts the library down, and nothing is known to start it again".to_owned());
+        }
+        for call in &mut calls {
+            if init.iter().any(|first| call.after.contains(&first.function)) {
+                call.after.clear();
+            }
+        }
+        let (mut calls, level) = possible(calls, &passes_as, skipped);
+        let reach = Reach::new(library, &calls);
+        let reached: Vec<_> = calls.iter().map(|call| reach.all(call)).collect();
+        calls.iter_mut().zip(&reached).for_each(|(call, reached)| call.reach = reach.blocks(reached));
+        let mut makers: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+        for (index, call) in calls.iter().enumerate() {
+            made_kinds(call, &passes_as).into_iter().for_each(|kind| makers.entry(kind).or_default().push(index));
+        }
+        Self { library, calls, init, shutdown, passes_as, reach, reached, level, makers }
+    }
+
+    fn fits(&self, kind: &str, wanted: &str) -> bool {
+        fits(&self.passes_as, kind, wanted)
+    }
+
+    fn makers(&self, kind: &str) -> impl Iterator<Item = usize> {
+        self.makers.get(kind).into_iter().flatten().copied()
+    }
+
+    /// The calls that would let this one be made.
+    fn prerequisites(&self, call: &Call) -> impl Iterator<Item = usize> {
+        let count = if call.after.is_empty() { 0 } else { self.calls.len() };
+        (0..count).filter(|index| call.after.contains(&self.calls[*index].function))
+    }
+
+    /// How well a call serves as a step: lower for each thing that is slow, guessed or on its way out.
+    fn fitness(&self, index: usize) -> f64 {
+        let call = &self.calls[index];
+        let penalties = call.all_args().into_iter().map(|arg| match arg.value {
+            Value::File { .. } => 0.5,
+            Value::Callback(_) if arg.content().is_some() => 0.9,
+            _ if arg.guessed => 0.75,
+            _ => 1.0,
+        });
+        let deprecated = self.library.api.function(&call.function).is_some_and(|function| function.deprecated);
+        penalties.product::<f64>() * if deprecated { 0.5 } else { 1.0 }
+    }
+
+    /// A plan with these calls, and the library's set-up and shutdown.
+    fn plan(&self, name: String, kind: DriverKind, mut calls: Vec<Call>) -> Plan {
+        let mut stage = |stage: &[Call]| {
+            let start = calls.len();
+            calls.extend_from_slice(stage);
+            (start..calls.len()).map(CallId).collect()
+        };
+        let (init, shutdown) = (stage(&self.init), stage(&self.shutdown));
+        let (language, passes_as) = (self.library.api.language, BTreeMap::new());
+        let mut plan =
+            Plan { name, kind, language, entries: Vec::new(), calls, init, shutdown, chains: Vec::new(), passes_as };
+        let used = plan.kinds().into_iter().filter_map(|kind| self.passes_as.get_key_value(kind));
+        plan.passes_as = used.map(|(kind, others)| (kind.clone(), others.clone())).collect();
+        plan
+    }
+}
+
+fn made_kinds(call: &Call, passes_as: &BTreeMap<String, Vec<String>>) -> BTreeSet<String> {
+    let retained = |name: &str| call.arg(name).is_some_and(|arg| arg.object().is_some());
+    let made =
+        call.products().into_iter().filter(|(name, _)| !retained(name)).filter_map(|(_, product)| product.kind());
+    made.flat_map(|kind| passes_as.get(kind).into_iter().flatten().cloned().chain([kind.to_owned()])).collect()
+}
+
+/// Keeps the calls whose objects and prerequisites other calls can supply, each with the round in which it first can be.
+fn possible(
+    calls: Vec<Call>,
+    passes_as: &BTreeMap<String, Vec<String>>,
+    skipped: &mut BTreeMap<String, String>,
+) -> (Vec<Call>, Vec<usize>) {
+    let (mut made, mut owned, mut called) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    let mut status: Vec<Result<usize, String>> = vec![Err(String::new()); calls.len()];
+    for round in 0.. {
+        for (call, status) in calls.iter().zip(&mut status).filter(|(_, status)| status.is_err()) {
+            let missing = call.objects().into_iter().find(|(_, object)| {
+                !object.nullable && !if object.fate.consumes() { &owned } else { &made }.contains(&object.kind)
+            });
+            *status = match missing {
+                Some((arg, object)) => {
+                    Err(format!("no function that can be called makes a `{}` for `{}`", object.kind, arg.name))
+                }
+                None if call.after.is_empty() || call.after.iter().any(|earlier| called.contains(earlier)) => Ok(round),
+                None => Err(format!("it must follow `{}`, which cannot be called", call.after.join("` or `"))),
+            };
+        }
+        let fresh: Vec<_> = calls.iter().zip(&status).filter(|(_, status)| **status == Ok(round)).collect();
+        if fresh.is_empty() {
+            break;
+        }
+        for (call, _) in fresh {
+            made.extend(made_kinds(call, passes_as));
+            if call.made_objects().iter().any(|(_, product)| product.release.is_some()) {
+                owned.extend(made_kinds(call, passes_as));
+            }
+            called.insert(&call.function);
+        }
+    }
+    let kept = calls.iter().zip(status).filter_map(|(call, status)| match status {
+        Ok(round) => Some((call.clone(), round)),
+        Err(why) => {
+            skipped.insert(call.symbol.clone(), why);
+            None
+        }
+    });
+    kept.unzip()
+}
+
+/// Whether the call frees, takes or adds a reference to an object that it is given.
+fn changes_ownership(call: &Call) -> bool {
+    call.objects().iter().any(|(_, object)| !matches!(object.fate, Fate::Used | Fate::Disturbed | Fate::Kept(_)))
+}
+
+/// A name for a variable that holds this product: what the library's own parameters call it most often.
+pub(crate) fn slot_name(calls: &[Call], product: &Product) -> String {
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for (arg, object) in calls.iter().flat_map(Call::objects) {
+        if Some(object.kind.as_str()) == product.kind() && arg.name != "this" && !arg.name.starts_with("arg") {
+            *counts.entry(arg.name.rsplit('.').next().unwrap_or_default()).or_default() += 1;
+        }
+    }
+    let kind = product.kind().unwrap_or_default().rsplit([' ', ':']).next().unwrap_or_default().to_lowercase();
+    identifier(counts.into_iter().max_by_key(|(_, count)| *count).map_or(&kind, |(name, _)| name))
+}
