@@ -175,7 +175,7 @@ impl<'m, 'c> Hooks<'m, 'c> {
     }
 
     /// Builds a struct that is about to be copied: the pointers among its members, and then the rest as bytes.
-    fn whole_struct(&self, address: PointerValue<'c>, ty: AnyTypeEnum<'c>) -> Result<(), Error> {
+    fn whole_struct(&self, address: PointerValue<'c>, ty: AnyTypeEnum<'_>) -> Result<(), Error> {
         let writer = &self.writer;
         let mut pending = vec![(ty, 0)];
         while let Some((member, offset)) = pending.pop() {
