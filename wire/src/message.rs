@@ -91,22 +91,42 @@ pub enum Command {
     Feed(Vec<u8>),
     Covered(Vec<u32>),
     /// Answered by [`Reply::Parked`] or [`Reply::Retired`].
-    Run { micros: u64 },
+    Run {
+        micros: u64,
+    },
     /// Answered by [`Reply::Forked`], then [`Reply::Probed`].
-    Probe { input: Vec<u8>, timeout_micros: u64, leaks: bool },
+    Probe {
+        input: Vec<u8>,
+        timeout_micros: u64,
+        leaks: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reply {
-    Found { input: Vec<u8>, features: Vec<u32>, fed: bool, micros: u32 },
-    Failed { input: Vec<u8>, signature: u64, kind: FailureKind, call_key: u32 },
+    Found {
+        input: Vec<u8>,
+        features: Vec<u32>,
+        fed: bool,
+        micros: u32,
+    },
+    Failed {
+        input: Vec<u8>,
+        signature: u64,
+        kind: FailureKind,
+        call_key: u32,
+    },
     Output(Vec<u8>),
     Parked,
     /// The process is about to exit, for this reason.
     Retired(String),
-    Forked { pid: u32 },
+    Forked {
+        pid: u32,
+    },
     /// The probe's process is gone, with this wait status.
-    Probed { status: i32 },
+    Probed {
+        status: i32,
+    },
     /// A probe leaves this and the next two on the board.
     Note(Note),
     Counters(Vec<u32>),

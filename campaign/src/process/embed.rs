@@ -1,12 +1,49 @@
-//! The runtime's static library, which the build script compiles and this binary carries.
+//! The runtime's object file, which the build script compiles and this binary carries.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::fs;
+use std::io::Write;
+use std::path::{self, Path};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+const OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.o"));
+/// The symbols that the runtime stands in front of, one a line.
+const WRAPPED: &str = include_str!(concat!(env!("OUT_DIR"), "/wrapped.txt"));
+
+/// Gathers the code of the driver and the library in one range, so that the runtime can tell when it is executing.
+/// The debug information of Rust's `std` would only slow down every link.
+const LINKER_SCRIPT: &str = "SECTIONS {
+  .text.target : {
+    fuzzwright_code_start = .;
+    *(EXCLUDE_FILE(*libclang_rt.* *fuzzwright-runtime.o) .text .text.*)
+    fuzzwright_code_end = .;
+  }
+  /DISCARD/ : { *fuzzwright-runtime.o(.debug_*) }
+} INSERT BEFORE .text;
+";
 
 /// Writes the runtime into `folder`, and gives the arguments that link it. They go after the objects, in a
 /// `clang++ -fsanitize=address,fuzzer` command.
-pub fn link_runtime(_folder: &Path) -> Result<Vec<OsString>> {
-    bail!("not built yet")
+pub fn link_runtime(folder: &Path) -> Result<Vec<OsString>> {
+    let place = |name: &str, contents: &[u8]| {
+        let file = path::absolute(folder)?.join(name);
+        if fs::read(&file).ok().as_deref() != Some(contents) {
+            write(folder, &file, contents).with_context(|| format!("cannot write {}", file.display()))?;
+        }
+        anyhow::Ok(OsString::from(file))
+    };
+    let wraps: String = WRAPPED.lines().map(|symbol| format!(",--wrap={symbol}")).collect();
+    let script = place("fuzzwright-runtime.ld", LINKER_SCRIPT.as_bytes())?;
+    Ok(vec![place("fuzzwright-runtime.o", OBJECT)?, "-T".into(), script, format!("-Wl{wraps}").into()])
+}
+
+/// Another thread may be linking with the file, so it is replaced in one step.
+fn write(folder: &Path, file: &Path, contents: &[u8]) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut temporary = NamedTempFile::new_in(folder)?;
+    temporary.write_all(contents)?;
+    temporary.persist(file)?;
+    Ok(())
 }

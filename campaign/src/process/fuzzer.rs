@@ -1,18 +1,34 @@
-//! A driver that fuzzes in slices.
-use std::path::Path;
-use std::time::Duration;
+//! A driver that fuzzes in slices, and waits at no cost in between.
 
-use anyhow::{Result, bail};
-use fuzzwright_wire::message::FailureKind;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use fuzzwright_wire::message::board::Word;
+use fuzzwright_wire::message::{Command, FUZZ, FailureKind, Reply, Setup};
 use fuzzwright_wire::schema::Schema;
 
-use super::Sandbox;
+use super::driver::{Driver, Heard, Words, last_words};
+use super::{Sandbox, os, sandbox};
+use crate::crash::SanitizerReport;
+
+/// Speed before detail, since a probe gets the detail later: no allocation stacks, no fake stack frames, and a
+/// quarantine that outlasts one input yet stays in the cache. The runtime handles signals itself. A large allocation
+/// fails the input, and does not return NULL, because what follows a NULL would not happen in an exported harness.
+const ASAN_OPTIONS: &str = "symbolize=0:malloc_context_size=0:detect_stack_use_after_return=0:detect_leaks=0:\
+    quarantine_size_mb=2:thread_local_quarantine_size_kb=256:allocator_release_to_os_interval_ms=-1:\
+    max_allocation_size_mb=64:detect_odr_violation=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:use_sigaltstack=0";
+
+/// A process that finishes no input in this much CPU time, or this much real time, has lost its own timer.
+const STUCK_CPU: Duration = Duration::from_secs(4);
+const STUCK_WALL: Duration = Duration::from_secs(20);
 
 /// What a fuzzing process starts with.
 #[derive(Clone, Copy, Debug)]
 pub struct Launch<'a> {
     pub binary: &'a Path,
-    /// The only folder that the driver may write in. It is created if missing, and emptied now and then.
+    /// The driver gets a folder of its own in here, which is the only place that it may write.
     pub scratch: &'a Path,
     pub schema: &'a Schema,
     /// The library's graph, encoded.
@@ -46,26 +62,136 @@ pub struct Slice {
     pub scheduling_seconds: f64,
     /// Inputs that were fed and have not run yet.
     pub pending_inputs: usize,
-    /// Why the process is gone, if it is. Start another, and feed it the corpus.
+    /// Why the process is gone, if it is. Start another, and feed it the corpus. An input that killed the process was
+    /// reported as [`Event::Failed`].
     pub died: Option<String>,
 }
 
-pub struct Fuzzer {}
+/// One fuzzing process. Dropping it kills the process.
+pub struct Fuzzer {
+    driver: Driver,
+    /// The totals at the end of the last slice.
+    words: Words,
+    cpu: Duration,
+    died: Option<String>,
+}
+
+/// Why a slice ended.
+enum Stop {
+    Parked,
+    Retired(String),
+    Killed(FailureKind, String),
+    Died,
+}
 
 impl Fuzzer {
-    /// Starts the driver. It uses next to no CPU until its first slice.
-    pub fn start(_sandbox: &Sandbox, _launch: &Launch) -> Result<Self> {
-        bail!("not built yet")
+    /// Starts the driver. It runs no input until its first slice.
+    pub fn start(sandbox: &Sandbox, launch: &Launch) -> Result<Self> {
+        let mut driver = Driver::start(sandbox, launch.binary, launch.scratch, FUZZ, ASAN_OPTIONS)?;
+        driver.send(&Command::Setup(Setup {
+            schema: launch.schema.encode(),
+            graph: launch.graph.to_vec(),
+            tokens: launch.tokens.to_vec(),
+            seed: launch.seed,
+            policy: launch.policy.to_owned(),
+        }));
+        Ok(Self { driver, words: Words::default(), cpu: Duration::ZERO, died: None })
     }
 
     /// Queues inputs, which run in order ahead of any mutation.
-    pub fn feed(&mut self, _inputs: impl IntoIterator<Item = Vec<u8>>) {}
+    pub fn feed(&mut self, inputs: impl IntoIterator<Item = Vec<u8>>) {
+        inputs.into_iter().for_each(|input| self.driver.send(&Command::Feed(input)));
+    }
 
     /// Tells the driver of counters that other drivers have hit. Calls add up.
-    pub fn covered_elsewhere(&mut self, _counters: &[u32]) {}
+    pub fn covered_elsewhere(&mut self, counters: &[u32]) {
+        if !counters.is_empty() {
+            self.driver.send(&Command::Covered(counters.to_vec()));
+        }
+    }
 
-    /// Fuzzes for about `duration`, then parks the process.
-    pub fn run_slice(&mut self, _duration: Duration, _on_event: impl FnMut(Event)) -> Result<Slice> {
-        bail!("not built yet")
+    /// Fuzzes for about `duration`, and for at least one input, then parks the process.
+    pub fn run_slice(&mut self, duration: Duration, mut on_event: impl FnMut(Event)) -> Result<Slice> {
+        if self.died.is_some() {
+            return Ok(Slice { died: self.died.clone(), ..Slice::default() });
+        }
+        self.driver.send(&Command::Run { micros: duration.as_micros() as u64 });
+        let stop = self.attend(&mut on_event)?;
+        let cpu = self.cpu_time();
+        self.died = match stop {
+            Stop::Parked => None,
+            Stop::Retired(reason) => self.driver.stop().map(|_| Some(reason))?,
+            Stop::Killed(kind, reason) => Some(self.inquest(Some((kind, reason)), &mut on_event)?),
+            Stop::Died => Some(self.inquest(None, &mut on_event)?),
+        };
+        self.driver.take_log()?;
+        sandbox::trim(self.driver.scratch());
+
+        let words = self.driver.words()?;
+        let gain = |word| words.get(word).saturating_sub(self.words.get(word));
+        let slice = Slice {
+            executions: gain(Word::Executions),
+            failures: gain(Word::Failures),
+            cpu_seconds: cpu.saturating_sub(self.cpu).as_secs_f64(),
+            lost_seconds: gain(Word::LostNanos) as f64 / 1e9,
+            scheduling_seconds: gain(Word::SchedulingNanos) as f64 / 1e9,
+            pending_inputs: words.get(Word::PendingInputs) as usize,
+            died: self.died.clone(),
+        };
+        (self.words, self.cpu) = (words, cpu);
+        Ok(slice)
+    }
+
+    fn cpu_time(&self) -> Duration {
+        os::cpu_time(self.driver.pid()).unwrap_or(self.cpu)
+    }
+
+    /// Passes on events, and watches the process, until the slice ends.
+    fn attend(&mut self, on_event: &mut impl FnMut(Event)) -> Result<Stop> {
+        let mut progress = (self.words.get(Word::Executions), self.cpu, Instant::now());
+        loop {
+            match self.driver.listen() {
+                Heard::Reply(Reply::Found { input, features, fed, micros }) => {
+                    on_event(Event::Found { input, features, fed, micros });
+                }
+                Heard::Reply(Reply::Failed { input, signature, kind, call_key }) => {
+                    on_event(Event::Failed { input, signature, kind, call_key });
+                }
+                Heard::Reply(Reply::Output(document)) => on_event(Event::Output(document)),
+                Heard::Reply(Reply::Parked) => return Ok(Stop::Parked),
+                Heard::Reply(Reply::Retired(reason)) => return Ok(Stop::Retired(reason)),
+                Heard::Reply(_) | Heard::Gone => return Ok(Stop::Died),
+                Heard::Tick => {
+                    if let Some(reason) = sandbox::excess(self.driver.pid()) {
+                        return Ok(Stop::Killed(FailureKind::Memory, reason));
+                    }
+                    sandbox::trim(self.driver.scratch());
+                    let (executions, cpu) = (self.driver.words()?.get(Word::Executions), self.cpu_time());
+                    if executions != progress.0 {
+                        progress = (executions, cpu, Instant::now());
+                    } else if cpu.saturating_sub(progress.1) > STUCK_CPU || progress.2.elapsed() > STUCK_WALL {
+                        return Ok(Stop::Killed(FailureKind::Timeout, "it stopped responding".into()));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Ends the process, reports the input that it was running if any, and says why it is gone.
+    fn inquest(&mut self, killed: Option<(FailureKind, String)>, on_event: &mut impl FnMut(Event)) -> Result<String> {
+        let status = self.driver.stop()?;
+        let log = self.driver.take_log()?;
+        let (kind, reason) = killed.unwrap_or_else(|| {
+            let exited = status.code().is_some() && !SanitizerReport::occurs_in(&log);
+            (if exited { FailureKind::Exit } else { FailureKind::Crash }, last_words(status, &log))
+        });
+        let words = self.driver.words()?;
+        if words.get(Word::Running) != 0 {
+            let call_key = words.get(Word::CallKey) as u32;
+            let mut hasher = DefaultHasher::new();
+            (kind, call_key, log.lines().find(|line| line.starts_with("SUMMARY: "))).hash(&mut hasher);
+            on_event(Event::Failed { input: self.driver.data()?, signature: hasher.finish(), kind, call_key });
+        }
+        Ok(reason)
     }
 }

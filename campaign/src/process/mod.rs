@@ -3,10 +3,14 @@
 //! A [`Fuzzer`] is one long-lived process that fuzzes in slices and survives most crashes. A [`Prober`] runs one input
 //! at a time, each in a fresh process, and says exactly what happened.
 
+mod driver;
 mod embed;
 mod fuzzer;
+mod os;
 mod prober;
+mod rules;
 mod sandbox;
+mod spawn;
 
 pub use embed::link_runtime;
 pub use fuzzer::{Event, Fuzzer, Launch, Slice};

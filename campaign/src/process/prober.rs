@@ -1,15 +1,28 @@
-//! Runs single inputs.
-use std::path::Path;
-use std::time::Duration;
+//! Runs single inputs, each in a process that has run no other.
+//!
+//! The driver starts once and then forks for each input, which takes a fraction of the time that starting ASan does.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use fuzzwright_wire::message::{Command, PROBE, Reply};
 use fuzzwright_wire::note::Note;
 
 use super::Sandbox;
+use super::driver::{Driver, Heard, last_words};
+use super::sandbox::{self, REPORTING_OPTIONS};
 use crate::crash::SanitizerReport;
+
+/// A probe times itself. It is killed from outside only after this many times its limit, plus the grace, by the clock.
+const PATIENCE: u32 = 10;
+const GRACE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug)]
 pub struct ProbeOptions {
+    /// In CPU time, so that a busy machine changes nothing. An input that is blocked is timed by the clock.
     pub timeout: Duration,
     /// Whether to look for leaks, which costs far more than the run.
     pub leaks: bool,
@@ -36,14 +49,82 @@ pub struct Probe {
     pub elapsed: Duration,
 }
 
-pub struct Prober {}
+/// A driver that waits for inputs to probe. Dropping it kills the process.
+pub struct Prober {
+    sandbox: Sandbox,
+    binary: PathBuf,
+    scratch: PathBuf,
+    /// Absent after it had to be killed, until the next probe.
+    server: Option<Driver>,
+}
 
 impl Prober {
-    pub fn start(_sandbox: &Sandbox, _binary: &Path, _scratch: &Path) -> Result<Self> {
-        bail!("not built yet")
+    /// The driver gets a folder of its own inside `scratch`, which is emptied before each probe.
+    pub fn start(sandbox: &Sandbox, binary: &Path, scratch: &Path) -> Result<Self> {
+        let mut prober =
+            Self { sandbox: sandbox.clone(), binary: binary.into(), scratch: scratch.into(), server: None };
+        prober.server = Some(prober.start_server()?);
+        Ok(prober)
     }
 
-    pub fn run(&mut self, _input: &[u8], _options: ProbeOptions) -> Result<Probe> {
-        bail!("not built yet")
+    fn start_server(&self) -> Result<Driver> {
+        Driver::start(&self.sandbox, &self.binary, &self.scratch, PROBE, REPORTING_OPTIONS)
+    }
+
+    /// Fails only if the driver cannot start at all.
+    pub fn run(&mut self, input: &[u8], options: ProbeOptions) -> Result<Probe> {
+        let mut server = self.server.take().map_or_else(|| self.start_server(), Ok)?;
+        sandbox::empty(server.scratch());
+        let timeout_micros = options.timeout.as_micros() as u64;
+        server.send(&Command::Probe { input: input.to_vec(), timeout_micros, leaks: options.leaks });
+
+        let mut started = Instant::now();
+        let mut child = None;
+        let outcome = loop {
+            match server.listen() {
+                Heard::Reply(Reply::Forked { pid }) => (child, started) = (Some(pid), Instant::now()),
+                Heard::Reply(Reply::Probed { status }) => break Ok(ExitStatus::from_raw(status)),
+                Heard::Reply(_) | Heard::Gone => break Err(Ending::Crashed),
+                Heard::Tick if child.and_then(sandbox::excess).is_some() => break Err(Ending::OutOfMemory),
+                Heard::Tick if started.elapsed() > options.timeout * PATIENCE + GRACE => break Err(Ending::TimedOut),
+                Heard::Tick => sandbox::trim(server.scratch()),
+            }
+        };
+        let elapsed = started.elapsed();
+        if outcome.is_err() {
+            let status = server.stop()?;
+            if child.is_none() {
+                bail!("{} does not start: {}", self.binary.display(), last_words(status, &server.take_log()?));
+            }
+        }
+
+        let report = SanitizerReport::parse(&server.take_log()?, &self.binary);
+        let (mut notes, mut counters, mut returned) = (Vec::new(), Vec::new(), false);
+        let records = server.data()?;
+        let mut records = records.as_slice();
+        while let Ok(Some(record)) = Reply::decode(&mut records) {
+            match record {
+                Reply::Note(note) => notes.push(note),
+                Reply::Counters(hit) => counters = hit,
+                Reply::Returned => returned = true,
+                _ => break,
+            }
+        }
+        let ending = outcome.map_or_else(|killed| killed, |status| ending(status, report.as_ref(), returned));
+        self.server = outcome.is_ok().then_some(server);
+        Ok(Probe { ending, report: report.filter(|_| ending != Ending::Returned), notes, counters, elapsed })
+    }
+}
+
+fn ending(status: ExitStatus, report: Option<&SanitizerReport>, returned: bool) -> Ending {
+    match (report.map(|report| report.kind.as_str()), status.code()) {
+        (Some("memory-leak"), _) => Ending::Leaked,
+        _ if returned => Ending::Returned,
+        (Some("timeout"), _) => Ending::TimedOut,
+        (Some("out-of-memory" | "allocation-size-too-big" | "calloc-overflow" | "reallocarray-overflow"), _) => {
+            Ending::OutOfMemory
+        }
+        (Some("exit") | None, Some(code)) => Ending::Exited(code),
+        _ => Ending::Crashed,
     }
 }

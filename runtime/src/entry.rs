@@ -1,0 +1,136 @@
+//! Where the linker, libFuzzer and the driver enter the runtime.
+//!
+//! The driver's source knows nothing of us. `main` and `LLVMFuzzerTestOneInput` are wrapped when it is linked, and an
+//! environment variable chooses between fuzzing for a campaign, probing for one, and being an ordinary libFuzzer program.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::sync::OnceLock;
+use std::{env, ptr, slice};
+
+use fuzzwright_wire::message::{FUZZ, MODE_VARIABLE, PROBE};
+
+use crate::{fuzz, link, probe, sys, track};
+
+pub type TestOneInput = unsafe extern "C" fn(data: *const u8, size: usize) -> c_int;
+
+unsafe extern "C" {
+    fn __real_main(argc: c_int, argv: *const *const c_char) -> c_int;
+    fn __real_LLVMFuzzerTestOneInput(data: *const u8, size: usize) -> c_int;
+    fn LLVMFuzzerMutate(data: *mut u8, size: usize, max_size: usize) -> usize;
+}
+
+pub const DRIVER: TestOneInput = __real_LLVMFuzzerTestOneInput;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Ordinary,
+    Fuzz,
+    Probe,
+}
+
+static MODE: OnceLock<Mode> = OnceLock::new();
+
+fn mode() -> Mode {
+    MODE.get().copied().unwrap_or(Mode::Ordinary)
+}
+
+/// libFuzzer turns its length control off when there is a custom mutator. A flag of the user's comes later, and wins.
+const ORDINARY_FLAG: &CStr = c"-len_control=100";
+
+/// # Safety
+/// Only the C start-up code calls this.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __wrap_main(argc: c_int, argv: *const *const c_char) -> c_int {
+    let mode = *MODE.get_or_init(|| match env::var(MODE_VARIABLE).as_deref() {
+        Ok(FUZZ) => Mode::Fuzz,
+        Ok(PROBE) => Mode::Probe,
+        _ => Mode::Ordinary,
+    });
+    let flags = match mode {
+        Mode::Ordinary => vec![ORDINARY_FLAG.to_owned()],
+        Mode::Fuzz => {
+            link::open();
+            fuzz::start()
+        }
+        Mode::Probe => {
+            link::open();
+            probe::serve()
+        }
+    };
+    // SAFETY: `argv` holds `argc` strings and then a null.
+    let mut args = unsafe { slice::from_raw_parts(argv, argc as usize + 1) }.to_vec();
+    args.splice(1..1, flags.iter().map(|flag| flag.as_ptr()));
+    // SAFETY: the arguments have the same form as before, and outlive the call.
+    unsafe { __real_main(args.len() as c_int - 1, args.as_ptr()) }
+}
+
+/// # Safety
+/// Only libFuzzer calls this, with `size` readable bytes.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __wrap_LLVMFuzzerTestOneInput(data: *const u8, size: usize) -> c_int {
+    if mode() == Mode::Fuzz {
+        // SAFETY: libFuzzer's block is never null, and it calls us from the main thread, one call at a time.
+        let keep = unsafe { fuzz::session().execute(slice::from_raw_parts(data, size)) };
+        return if keep { 0 } else { -1 };
+    }
+    track::begin_input();
+    // SAFETY: the arguments are passed on as they came.
+    let result = unsafe { DRIVER(data, size) };
+    track::end_input(false);
+    result
+}
+
+/// # Safety
+/// Only libFuzzer calls this, with `max_size` writable bytes of which `size` hold its choice of input.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn LLVMFuzzerCustomMutator(data: *mut u8, size: usize, max_size: usize, _seed: u32) -> usize {
+    // SAFETY: the buffer is as described, and libFuzzer calls us from the main thread, one call at a time.
+    unsafe {
+        if mode() != Mode::Fuzz {
+            return LLVMFuzzerMutate(data, size, max_size);
+        }
+        let next = fuzz::session().next_input(slice::from_raw_parts(data, size));
+        let length = next.len().min(max_size);
+        data.copy_from_nonoverlapping(next.as_ptr(), length);
+        // libFuzzer takes 0 for failure. The session knows that it asked for an empty input.
+        length.max(1)
+    }
+}
+
+/// Applies one of libFuzzer's own mutations, keeping the bytes within `max_length`.
+pub fn mutate_bytes(bytes: &mut Vec<u8>, max_length: usize) {
+    bytes.truncate(max_length);
+    if max_length > 0 {
+        bytes.reserve(max_length - bytes.len());
+        // SAFETY: the capacity is as stated, and libFuzzer writes every byte up to the length that it returns.
+        unsafe {
+            let length = LLVMFuzzerMutate(bytes.as_mut_ptr(), bytes.len(), max_length);
+            bytes.set_len(length.min(max_length));
+        }
+    }
+}
+
+/// See [`fuzzwright_wire::note`].
+#[unsafe(no_mangle)]
+extern "C" fn fuzzwright_note(tag: u32, key: u32, value: u64, address: *const u8, size: usize) {
+    match mode() {
+        Mode::Ordinary => {}
+        Mode::Fuzz => fuzz::note(tag, key, value, address.expose_provenance(), size),
+        Mode::Probe => probe::note(tag, key, value, address.expose_provenance(), size),
+    }
+}
+
+/// A copy of the bytes that a note points at, as far as ASan says that they may be read. The library may have given the
+/// driver a wrong size, and taking a note must not be what crashes.
+pub fn readable(address: usize, size: usize) -> Vec<u8> {
+    const FIRST_PAGES: usize = 64 << 10;
+    if address < FIRST_PAGES || address.checked_add(size).is_none() {
+        return Vec::new();
+    }
+    let size = match sys::__asan_region_is_poisoned(address, size) {
+        0 => size,
+        poisoned => poisoned.saturating_sub(address).min(size),
+    };
+    // SAFETY: ASan vouches for the range.
+    unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(address), size) }.to_vec()
+}
