@@ -27,7 +27,6 @@ pub mod tag {
     pub const INHERITANCE: u16 = 0x1c;
     pub const BASE: u16 = 0x24;
     pub const CONST: u16 = 0x26;
-    pub const TEMPLATE_TYPE: u16 = 0x2f;
     pub const VARIABLE: u16 = 0x34;
     pub const VOLATILE: u16 = 0x35;
     pub const RESTRICT: u16 = 0x37;
@@ -169,11 +168,6 @@ impl<'m> Node<'m> {
     /// Of a member: whether it says that it is private or protected.
     pub fn is_restricted(self) -> bool {
         self.has_flag(LLVMDIFlagAccessibility) && !self.is_public()
-    }
-
-    /// Of a composite type.
-    pub fn first_template_argument(self) -> Option<Self> {
-        self.list(8).into_iter().next().flatten().filter(|argument| argument.tag() == tag::TEMPLATE_TYPE)?.link(1)
     }
 
     /// Of a compile unit: the enums that it uses.

@@ -51,6 +51,10 @@ impl<'m> Catalog<'m> {
         }
         Catalog { definitions, entries: HashMap::new(), unread: Vec::new() }
     }
+
+    pub fn definition(&self, qualified_name: &str) -> Option<Node<'m>> {
+        self.definitions.get(qualified_name).copied()
+    }
 }
 
 /// The text and fields of a record's members.

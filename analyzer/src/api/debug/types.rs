@@ -52,7 +52,7 @@ impl<'m> Types<'m> {
 
     fn convert_new(&mut self, node: Node<'m>, hint: &str) -> Option<Type> {
         match node.tag() {
-            tag::BASE => self.basic(node),
+            tag::BASE => self.basic(&node.name()),
             tag::CONST => self.convert(node.base(), hint).map(Type::constant),
             tag::VOLATILE => self.convert(node.base(), hint).map(|ty| ty.qualified("volatile")),
             tag::RESTRICT | tag::ATOMIC => self.convert(node.base(), hint),
@@ -71,18 +71,20 @@ impl<'m> Types<'m> {
             tag::SUBROUTINE => self.function(node, hint),
             tag::TYPEDEF => self.typedef(node),
             tag::ENUMERATION => self.enumeration(node, hint),
-            tag::STRUCTURE | tag::CLASS | tag::UNION if is_standard(node) => self.standard_class(node),
+            tag::STRUCTURE | tag::CLASS | tag::UNION if is_standard(node) => self.standard_class(&node.name()),
             tag::STRUCTURE if node.name() == "_IO_FILE" => self.standard_typedef("FILE"),
             tag::STRUCTURE | tag::CLASS | tag::UNION => self.record(node, hint),
             _ => None,
         }
     }
 
-    fn basic(&self, node: Node) -> Option<Type> {
-        let (name, bits) = (node.name(), node.size_bits() as u32);
+    fn basic(&self, name: &str) -> Option<Type> {
+        let widths = [("long double", 128), ("__int128", 128), ("long", 64), ("double", 64), ("short", 16), ("16", 16)];
+        let narrow = if name.ends_with("char") { 8 } else { 32 };
+        let bits = widths.iter().find(|(word, _)| name.contains(word)).map_or(narrow, |(_, bits)| *bits);
         let integer = |signed, character| Shape::Int { bits, signed, character };
         let is_builtin = |word| ["unsigned", "signed", "short", "int", "long", "__int128"].contains(&word);
-        let shape = match name.as_str() {
+        let shape = match name {
             "_Bool" | "bool" => return Some(Type::new(if self.is_c() { "_Bool" } else { "bool" }, Shape::Bool)),
             "float" | "double" | "long double" => Shape::Float { bits },
             "char" | "signed char" | "wchar_t" => integer(true, true),
@@ -175,16 +177,24 @@ impl<'m> Types<'m> {
         Some(Type::new(name.clone(), Shape::Enum(name)))
     }
 
-    fn standard_class(&mut self, node: Node<'m>) -> Option<Type> {
-        let name = node.name();
+    /// The type that a template's argument list calls `name`. A class that the library never constructs is described by
+    /// its name alone, so the arguments cannot be followed as nodes.
+    fn named(&mut self, name: &str) -> Option<Type> {
+        if let Some(class) = name.strip_prefix("std::") {
+            return self.standard_class(class.trim_start_matches("__cxx11::").trim_start_matches("__1::"));
+        }
+        self.basic(name).or_else(|| self.passed(Some(self.catalog.definition(name)?), ""))
+    }
+
+    fn standard_class(&mut self, name: &str) -> Option<Type> {
         let (template, arguments) = name.split_once('<')?;
         let (class, standard) = match template {
             "basic_string" if arguments.starts_with("char,") => ("string", Standard::String),
             "basic_string_view" if arguments.starts_with("char,") => ("string_view", Standard::StringView),
             "basic_istream" if arguments.starts_with("char,") => ("istream", Standard::InputStream),
             "basic_ostream" if arguments.starts_with("char,") => ("ostream", Standard::OutputStream),
-            "vector" if arguments.contains(", std::allocator<") => {
-                ("vector", Standard::Vector(Box::new(self.passed(Some(node.first_template_argument()?), "")?)))
+            "vector" if arguments[first_argument(arguments).len()..].starts_with(", std::allocator<") => {
+                ("vector", Standard::Vector(Box::new(self.named(first_argument(arguments))?)))
             }
             _ => return None,
         };
@@ -195,6 +205,16 @@ impl<'m> Types<'m> {
         };
         Some(Type::new(spelling, Shape::Standard(standard)))
     }
+}
+
+/// The first of a template's `arguments`, which may have arguments of its own.
+fn first_argument(arguments: &str) -> &str {
+    let mut depth = 0;
+    let ends = |c| {
+        depth += i32::from(c == '<') - i32::from(c == '>');
+        c == ',' && depth == 0
+    };
+    arguments.split(ends).next().unwrap_or_default()
 }
 
 /// The result, the parameters, and whether more may follow. `int f()` in C counts as taking none.

@@ -124,13 +124,7 @@ impl<'a> Selection<'a> {
         let prelude = self.api.prelude(&BTreeSet::new());
         let position = |line: &str| own.iter().position(|operand| line.strip_prefix("#include ") == Some(operand));
         let language = if self.api.language == Language::C { "-xc" } else { "-xc++" };
-        let mut arguments = [language, "-ferror-limit=0", "-fno-spell-checking", "-Wno-everything", "-W#warnings"]
-            .map(String::from)
-            .to_vec();
-        // These are errors by default in a real compile, so they must be errors here.
-        let strict =
-            ["implicit-function-declaration", "implicit-int", "int-conversion", "register", "dynamic-exception-spec"];
-        arguments.extend(strict.map(|warning| format!("-Werror={warning}")));
+        let mut arguments = [language, "-ferror-limit=0", "-fno-spell-checking"].map(String::from).to_vec();
         arguments.push(format!("-resource-dir={}", self.setting.resource_dir.display()));
         arguments.extend(self.api.compile_flags(self.setting.build));
         let unit = Unit::parse(&format!("{prelude}{}", self.probes), &arguments)?;

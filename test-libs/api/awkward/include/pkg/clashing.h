@@ -1,0 +1,1 @@
+typedef long pkg_options;

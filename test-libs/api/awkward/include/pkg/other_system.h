@@ -1,0 +1,1 @@
+#include <no_such_system_header.h>

@@ -1,0 +1,2 @@
+/* A C header with no extern "C". */
+int plain_sum(const int *values, int count);
