@@ -44,7 +44,9 @@ pub fn add<'c>(module: &Module<'c>, flows: &[Flow<'c>], count: usize) -> Result<
             addresses.extend([address.as_basic_value_enum(), flags.as_basic_value_enum()]);
         }
     }
-    let addresses = table(module, "addresses", "__sancov_pcs", ir::array(&addresses));
+    // LLVM rebuilds a constant whenever it deletes a block named in it, which is quadratic for one flat array.
+    let rows: Vec<_> = addresses.chunks(addresses.len().isqrt()).map(ir::array).collect();
+    let addresses = table(module, "addresses", "__sancov_pcs", context.const_struct(&rows, true).into());
     addresses.set_alignment(8);
     register(
         module,
