@@ -5,3 +5,7 @@ pub mod crash;
 pub mod process;
 
 pub mod choose;
+
+pub mod export;
+
+pub mod report;

@@ -1,0 +1,50 @@
+//! What an export holds, before a layout arranges it as files.
+
+use fuzzwright_intake::Build;
+use std::path::PathBuf;
+
+/// The chosen harnesses, and what it takes to build them. A layout is a function from this to a list of [`File`]s.
+#[derive(Clone, Debug, Default)]
+pub struct Bundle {
+    /// The library's file name, without its extension, in characters that are safe in a file name.
+    pub library: String,
+    pub harnesses: Vec<Harness>,
+    /// The name and text of the header that the harnesses share.
+    pub header: (String, String),
+    /// The user's flags, with the user's own paths.
+    pub build: Build,
+    /// The `-I`, `-D` and `-std` flags with which the harnesses compile.
+    pub compile_flags: Vec<String>,
+    /// The files that the user gave as the library.
+    pub inputs: Vec<PathBuf>,
+    /// The source files that the library's debug info names.
+    pub sources: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Harness {
+    /// Safe in a file name and in a shell script.
+    pub name: String,
+    /// `c` or `cc`.
+    pub extension: String,
+    pub source: String,
+    /// The minimized inputs.
+    pub corpus: Vec<Vec<u8>>,
+    /// In libFuzzer's syntax.
+    pub dictionary: String,
+}
+
+/// One file of an export.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct File {
+    /// Relative to the export's folder.
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
+    pub executable: bool,
+}
+
+impl File {
+    pub fn new(path: impl Into<PathBuf>, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { path: path.into(), bytes: bytes.into(), executable: false }
+    }
+}

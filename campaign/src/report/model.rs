@@ -1,0 +1,236 @@
+//! A report as plain data. `report --json` prints it, less the bulky text that only the HTML page shows.
+//!
+//! Every string here may come from the library and is held raw: each renderer escapes it. Workspace paths are relative
+//! to the workspace. Fields may be added, never removed.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Report {
+    /// The library's file name, without its extension.
+    pub library: String,
+    /// The workspace as the user named it, for commands that a report suggests.
+    pub workspace: String,
+    /// Bugs first, and among them those that odd data alone causes.
+    pub findings: Vec<Finding>,
+    /// Failures that are saved, and that the next `fuzz` will examine.
+    pub unexamined: usize,
+    /// Failures that turned out to be a driver's misuse of the library.
+    pub explained: Vec<Explained>,
+    /// Every defined function, highest priority first.
+    pub functions: Vec<Function>,
+    pub drivers: Vec<Driver>,
+    pub coverage: Coverage,
+    /// By path. Empty without debug info.
+    pub files: Vec<SourceFile>,
+    /// The untaken branches that guard the most code, most first.
+    pub blockers: Vec<Blocker>,
+    pub time: Accounts,
+    /// Things that a reader should know, such as why lazy drivers were left out.
+    pub notes: Vec<String>,
+    /// What experiments taught, as TOML.
+    #[serde(skip)]
+    pub learned_contracts: String,
+    /// Every contract, as TOML.
+    #[serde(skip)]
+    pub contracts: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Finding {
+    /// The same for one cause in any workspace and any build, so it serves as a fingerprint.
+    pub id: String,
+    /// `bug`, `suspect` or `resource`.
+    pub verdict: String,
+    /// The sanitizer's word, such as `heap-buffer-overflow`.
+    pub kind: String,
+    /// The first library frame.
+    pub function: String,
+    pub driver: String,
+    pub input: String,
+    pub reproducer: Option<String>,
+    /// Why it has this verdict.
+    pub reason: String,
+    /// `data` if an odd document is enough, `arguments` if it takes odd arguments or an odd order of calls.
+    pub needs: String,
+    /// Where the first library frame is.
+    pub location: Option<Location>,
+    /// Innermost first.
+    pub stack: Vec<Frame>,
+    /// Listed as known, so it does not fail a build.
+    pub accepted: bool,
+    /// Found on an earlier build of the library, and not yet checked against this one.
+    pub stale: bool,
+    /// Found on an earlier build of the library, and gone from this one.
+    pub fixed: bool,
+    /// The text of the line at `location`, if the source can be read.
+    pub source_line: Option<String>,
+    #[serde(skip)]
+    pub sanitizer_report: String,
+    #[serde(skip)]
+    pub reproducer_source: Option<String>,
+    #[serde(skip)]
+    pub input_bytes: Vec<u8>,
+}
+
+impl Finding {
+    /// Whether this finding makes a command exit with status 1.
+    pub fn fails_build(&self) -> bool {
+        self.verdict == "bug" && !self.accepted && !self.fixed && !self.stale
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Location {
+    pub file: String,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frame {
+    pub function: String,
+    pub location: Option<Location>,
+    pub in_library: bool,
+}
+
+/// A failure that became a contract and not a finding.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Explained {
+    pub function: String,
+    pub kind: String,
+    pub driver: String,
+    pub evidence: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Function {
+    pub name: String,
+    pub public: bool,
+    /// An entry or sequence driver executed it.
+    pub covered: bool,
+    /// Why no driver calls it. `None` for a function that a driver calls, or that only the library can.
+    pub skipped: Option<String>,
+    /// For a public function that is not `covered`, why not.
+    pub reason: Option<String>,
+    /// A lazy driver executed it.
+    pub covered_lazily: bool,
+    pub signature: String,
+    pub location: Option<Location>,
+    pub priority: u64,
+    pub blocks: u32,
+    /// Through public calls.
+    pub blocks_covered: u32,
+    /// By lazy drivers and no others.
+    pub blocks_lazy_only: u32,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Driver {
+    pub name: String,
+    /// `entry`, `sequence` or `lazy`.
+    pub kind: String,
+    pub entries: Vec<String>,
+    /// `kept` or `rejected`.
+    pub status: String,
+    /// Why it was rejected, or what it did to be kept.
+    pub reason: String,
+    /// `None` until it has been compiled.
+    pub binary: Option<String>,
+    pub executions: u64,
+    pub cpu_seconds: f64,
+    /// Its part of all drivers' time, from 0 to 1.
+    pub share: f64,
+    /// Why the scheduler gave it that share.
+    pub share_reason: String,
+    pub inputs: usize,
+    pub failures: u64,
+    pub edges: usize,
+    /// Edges that no other driver of its sort, public or lazy, covers.
+    pub unique_edges: usize,
+    pub source: String,
+    /// The driver as C or C++, or a lazy driver's plan.
+    #[serde(skip)]
+    pub source_text: String,
+}
+
+/// Counted in edges: the counters that libFuzzer sees.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Coverage {
+    pub edges: usize,
+    /// Through public calls.
+    pub covered: usize,
+    /// By lazy drivers and no others.
+    pub lazy_only: usize,
+    pub timeline: Vec<Sample>,
+}
+
+/// Coverage after so many seconds, over all runs on this build of the library.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub seconds: f64,
+    pub covered: usize,
+    pub lazy_only: usize,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct SourceFile {
+    pub path: String,
+    pub blocks: u32,
+    pub blocks_covered: u32,
+    pub blocks_lazy_only: u32,
+    /// The lines on which a block starts, in order.
+    #[serde(skip)]
+    pub lines: Vec<(u32, Mark)>,
+    /// `None` if the file cannot be read, or the report was built without sources.
+    #[serde(skip)]
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    Covered,
+    /// Public calls reached some of the line's blocks.
+    Partly,
+    LazyOnly,
+    Uncovered,
+}
+
+/// A branch that public calls reached and never took.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Blocker {
+    pub function: String,
+    pub location: Option<Location>,
+    pub source_line: Option<String>,
+    /// The uncovered blocks behind it.
+    pub blocks: usize,
+}
+
+/// Where the time went, in seconds of one job, over all runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Accounts {
+    pub fuzzing: f64,
+    /// Crashes, timeouts, and starting drivers again after them.
+    pub failures: f64,
+    pub triage: f64,
+    /// Planning and compiling inside `--time`.
+    pub compiling: f64,
+    /// Choosing drivers and inputs, starting drivers, and storing what they find.
+    pub scheduling: f64,
+}
+
+impl Accounts {
+    pub fn rows(&self) -> [(&'static str, f64); 5] {
+        [
+            ("fuzzing", self.fuzzing),
+            ("crashes, timeouts and restarts", self.failures),
+            ("triage", self.triage),
+            ("compiling", self.compiling),
+            ("scheduling", self.scheduling),
+        ]
+    }
+
+    pub fn total(&self) -> f64 {
+        self.rows().iter().map(|(_, seconds)| seconds).sum()
+    }
+}
