@@ -1,7 +1,7 @@
 //! The driver's end of the pipes and of the board. When the campaign is gone, so is the driver.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{BufReader, Read, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
 use std::ptr;
@@ -34,18 +34,26 @@ fn inherited(fd: i32) -> ManuallyDrop<File> {
     ManuallyDrop::new(unsafe { File::from_raw_fd(fd) })
 }
 
-/// Waits for the next command.
-pub fn receive() -> Command {
-    let read = || {
-        let mut pipe = inherited(fd::COMMANDS);
-        let mut header = [0; HEADER];
-        pipe.read_exact(&mut header).ok()?;
-        let mut frame = header.to_vec();
-        frame.resize(frame_length(&header).ok()?, 0);
-        pipe.read_exact(&mut frame[HEADER..]).ok()?;
-        Command::decode(&mut frame.as_slice()).ok()?
-    };
-    read().unwrap_or_else(|| sys::quit(BROKEN))
+/// The campaign's commands. There is one of these, since it reads ahead.
+pub struct Commands(BufReader<&'static File>);
+
+impl Commands {
+    pub fn new() -> Self {
+        Self(BufReader::with_capacity(64 << 10, Box::leak(Box::new(inherited(fd::COMMANDS)))))
+    }
+
+    /// Waits for the next one.
+    pub fn receive(&mut self) -> Command {
+        let mut read = || {
+            let mut header = [0; HEADER];
+            self.0.read_exact(&mut header).ok()?;
+            let mut frame = vec![0; frame_length(&header).ok()?];
+            frame[..HEADER].copy_from_slice(&header);
+            self.0.read_exact(&mut frame[HEADER..]).ok()?;
+            Command::decode(&mut frame.as_slice()).ok()?
+        };
+        read().unwrap_or_else(|| sys::quit(BROKEN))
+    }
 }
 
 pub fn send(reply: &Reply) {

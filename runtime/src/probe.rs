@@ -43,8 +43,9 @@ pub fn serve() -> ! {
     compare::stop();
     // Makes ASan list the process's modules now, once, and not in every report.
     module_and_offset(sys::target_code().start);
+    let mut commands = link::Commands::new();
     loop {
-        let Command::Probe { input, timeout_micros, leaks } = link::receive() else { sys::quit(link::BROKEN) };
+        let Command::Probe { input, timeout_micros, leaks } = commands.receive() else { sys::quit(link::BROKEN) };
         link::word(Word::Length).store(0, Relaxed);
         // SAFETY: with no stack of its own and no shared memory, this is `fork`. No other thread is in our code.
         let pid = unsafe { sys::syscall(call::CLONE, PROBE_CLONE_FLAGS, 0_usize, 0_usize, 0_usize, 0_usize) };

@@ -25,7 +25,7 @@ pub struct SanitizerReport {
     pub assertion: Option<String>,
     /// The type of the C++ exception that nothing caught.
     pub exception: Option<String>,
-    /// The report, without the dump of shadow memory.
+    /// The report, without the dumps of registers and shadow memory.
     pub text: String,
 }
 
@@ -75,6 +75,8 @@ impl SanitizerReport {
                 .find_map(|line| between(line, "terminate called after throwing an instance of '", "'"))
                 .map(str::to_owned);
         }
+        let is_register_dump = |line: &str| line.ends_with("==Register values:") || line.matches(" = 0x").count() == 4;
+        let body = body.iter().filter(|line| !is_register_dump(line));
         report.text = last_words.iter().rev().chain(body).flat_map(|line| [line, "\n"]).collect();
         Some(report)
     }
@@ -137,8 +139,9 @@ fn kind(headline: &str, body: &[&str]) -> String {
     words.split([' ', ':']).next().unwrap_or_default().to_owned()
 }
 
+/// ASan lists every global near the address. An overflow is likelier than an underflow, so a tie goes to the former.
 fn region(body: &[&str], address: Option<u64>) -> Option<Region> {
-    body.iter().enumerate().find_map(|(index, line)| {
+    let regions = body.iter().enumerate().filter_map(|(index, line)| {
         if let Some((before, after)) = line.split_once("-byte region [") {
             let size = decimal(before.rsplit(' ').next()?)?;
             return Some(Region { start: hex(after)?, size, place: Place::Heap });
@@ -155,6 +158,11 @@ fn region(body: &[&str], address: Option<u64>) -> Option<Region> {
         let (start, end) = (decimal(start)?, decimal(end)?);
         let frame = address?.checked_sub(offset)?;
         Some(Region { start: frame.checked_add(start)?, size: end.checked_sub(start)?, place: Place::Stack })
+    });
+    let address = address.unwrap_or(0);
+    regions.min_by_key(|region| match address.checked_sub(region.start) {
+        Some(offset) => (offset.saturating_sub(region.size), false),
+        None => (region.start - address, true),
     })
 }
 

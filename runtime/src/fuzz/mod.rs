@@ -33,12 +33,13 @@ static SESSION: MainThreadOnly = MainThreadOnly(UnsafeCell::new(None));
 
 /// Sets up the session and waits for the first slice. Returns the flags for libFuzzer, which has yet to start.
 pub fn start() -> Vec<CString> {
-    let Command::Setup(setup) = link::receive() else { sys::quit(link::BROKEN) };
+    let mut commands = link::Commands::new();
+    let Command::Setup(setup) = commands.receive() else { sys::quit(link::BROKEN) };
     // To libFuzzer, a seed of 0 means the time of day.
     let flags = format!("{FLAGS} -max_len={MAX_INPUT} -seed={}", setup.seed % 0x7fff_ffff + 1);
     sys::silence_stderr();
     guard::install();
-    let mut session = Session::new(setup);
+    let mut session = Session::new(setup, commands);
     session.await_slice();
     // SAFETY: nothing has called `session` yet.
     unsafe { *SESSION.0.get() = Some(session) };

@@ -61,6 +61,7 @@ struct Turn {
 }
 
 pub struct Session {
+    commands: link::Commands,
     input: Vec<u8>,
     purpose: Purpose,
     fed: VecDeque<Vec<u8>>,
@@ -89,13 +90,14 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(setup: Setup) -> Self {
+    pub fn new(setup: Setup, commands: link::Commands) -> Self {
         let schema = Schema::decode(&setup.schema).expect("the campaign sends a valid schema");
         let policy = setup.policy.parse().expect("the campaign names a known policy");
         let counters = coverage::counters().len();
         let graph = Graph::decode(&setup.graph).ok().filter(|graph| graph.counters() == counters);
         let now = Instant::now();
         Self {
+            commands,
             input: Vec::new(),
             purpose: Purpose::Unasked,
             fed: VecDeque::new(),
@@ -122,7 +124,7 @@ impl Session {
     /// Takes commands until one starts a slice.
     pub fn await_slice(&mut self) {
         let micros = loop {
-            match link::receive() {
+            match self.commands.receive() {
                 Command::Feed(mut input) => {
                     input.truncate(MAX_INPUT);
                     self.fed.push_back(input);
