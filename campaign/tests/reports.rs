@@ -65,6 +65,6 @@ fn a_log_that_was_cut_short_gives_what_it_can() {
 #[test]
 fn frames_of_other_modules_are_left_out() {
     for (_, log) in fixtures() {
-        assert_eq!(SanitizerReport::parse(&log, Path::new("/out/river")).unwrap().stack, []);
+        assert!(SanitizerReport::parse(&log, Path::new("/out/river")).unwrap().stack.is_empty());
     }
 }
