@@ -44,6 +44,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
     let build = args.library.build.build();
     let gathered = fuzzwright_intake::gather(&args.library.inputs, &build, &toolchain, scratch.path())?;
+    gathered.notes.iter().for_each(|note| eprintln!("note: {note}"));
     let library = fuzzwright_analyzer::survey(&gathered.bitcode, &gathered.build, &toolchain)?;
     let mut ranked = library.ranked();
     ranked.truncate(args.top.unwrap_or(usize::MAX));

@@ -12,7 +12,7 @@
 //!         | e0..ff byte*           as wide as the number
 //! pointer =                        a new object; takes nothing unless the code tests the pointer
 //!         | 00 | 01..ff            if tested against NULL: NULL, or a new object
-//!         | 01..7f | 80..ff        if compared with other pointers: near the last such pointer, or a new object
+//!         | 00..7f | 80..ff        if compared with other pointers: near the last such pointer, or a new object
 //! word    = 00..7f number | 80..ff pointer      eight bytes of a copied struct, whose type is unknown
 //! ```
 

@@ -221,8 +221,8 @@ impl<'a> Store<'a> {
         let value = match (selector, related) {
             (0, _) if site.has(Site::NULLABLE) => 0,
             // Either of a cursor and its limit may be read first, so odd selectors go forwards and even ones back.
-            (0..0x80, Some(near)) if selector % 2 == 1 => near + u64::from(selector),
-            (0..0x80, Some(near)) => near - u64::from(selector),
+            (0..0x80, Some(near)) if selector % 2 == 1 => near + u64::from(selector / 2),
+            (0..0x80, Some(near)) => near - u64::from(selector / 2),
             _ => {
                 let value = self.new_object(depth);
                 if site.has(Site::RELATED) && in_arena(value) {
@@ -287,7 +287,7 @@ mod tests {
 
     #[test]
     fn compared_pointers_share_an_object() {
-        check(&[9], |store, object| {
+        check(&[19], |store, object| {
             let cursor = load(store, object, 8, Access::Pointer, Site::RELATED).unwrap();
             assert_eq!(load(store, object + 8, 8, Access::Pointer, Site::RELATED), Ok(cursor + 9));
         });
