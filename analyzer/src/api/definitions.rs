@@ -5,12 +5,15 @@ use super::source::Source;
 use super::spelling::name_uniquely;
 use super::{Api, Form, abi};
 use inkwell::module::Module;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// Gives each parameter its name and IR argument, and takes missing comments from the source if it is still there.
 pub fn complete(api: &mut Api, module: &Module) {
-    let mut sources = HashMap::new();
+    let (mut sources, mut ids) = (HashMap::new(), HashSet::new());
     api.functions.retain_mut(|declaration| {
+        if !ids.insert(declaration.id.clone()) {
+            return false;
+        }
         let function = module.get_function(&declaration.symbol).filter(|function| function.count_basic_blocks() > 0);
         let Some(function) = function else { return true };
         let matches = abi::assign(declaration, function, &api.records);

@@ -73,11 +73,16 @@ impl Source {
     }
 
     fn newlines(&self, span: Range<usize>) -> usize {
-        self.text.get(span).map_or(0, |text| text.iter().filter(|&&byte| byte == b'\n').count())
+        self.line_of(span.end).saturating_sub(self.line_of(span.start))
+    }
+
+    /// Counted from 0.
+    fn line_of(&self, at: usize) -> usize {
+        self.lines.partition_point(|&start| start <= at) - 1
     }
 
     fn line_start(&self, at: usize) -> usize {
-        self.text[..at].iter().rposition(|&byte| byte == b'\n').map_or(0, |newline| newline + 1)
+        self.lines[self.line_of(at)]
     }
 
     fn column(&self, at: usize) -> usize {

@@ -55,6 +55,13 @@ pub fn is_destructible(class: ClangType) -> bool {
     members(class, CXCursor_Destructor).all(|destructor| destructor.is_public() && !destructor.is_deleted())
 }
 
+/// Whether `new` may make one. A class can insist on living on the stack.
+pub fn is_allocatable(class: ClangType) -> bool {
+    let allocators: Vec<Cursor> =
+        class.methods().into_iter().filter(|method| method.name() == "operator new").collect();
+    allocators.is_empty() || allocators.iter().any(|new| is_callable(*new, false) && new.parameters().len() == 1)
+}
+
 pub fn is_copyable(class: ClangType) -> bool {
     !class.declaration().is_some_and(Cursor::is_abstract) && copies(class, false, 0)
 }

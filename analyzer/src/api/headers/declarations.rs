@@ -135,7 +135,7 @@ impl<'u> Walker<'u> {
         }
         let this = self.types.convert(class);
         if self.types.language == Language::Cxx && matches!(this.shape, Shape::Record(_)) {
-            let makes = !declaration.is_abstract();
+            let makes = !declaration.is_abstract() && classes::is_allocatable(class);
             if makes
                 && !classes::declares_constructor(class)
                 && !classes::is_aggregate(class)

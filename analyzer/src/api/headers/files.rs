@@ -104,16 +104,18 @@ impl Headers {
         let mut next = 0;
         while let Some(header) = self.files.get(next) {
             next += 1;
+            let stem = header.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             let beside = header.path.parent().map(Path::to_owned);
             let dirs: Vec<PathBuf> = beside.iter().chain(&self.dirs).chain(&build.include_dirs).cloned().collect();
             for operand in header.includes.clone() {
                 let Some(dir) = dirs.iter().find(|dir| dir.join(&operand).is_file()) else { continue };
                 let Ok(path) = dir.join(&operand).canonicalize() else { continue };
                 let is_own = self.dirs.iter().any(|root| root.canonicalize().is_ok_and(|root| path.starts_with(root)));
+                // Among the system's headers, only a name like the includer's marks one as the same library's.
+                let is_own = is_own && (!is_system_dir(dir) || operand.starts_with(&stem));
                 let is_new = self.files.iter().all(|known| known.path != path);
                 if is_own
                     && is_new
-                    && !is_system_dir(dir)
                     && let Ok(header) = Header::open(&dir.join(&operand), dir)
                 {
                     self.files.push(Header { is_support: true, ..header });
