@@ -6,6 +6,8 @@ pub mod bitcode;
 
 pub mod contract;
 
+pub mod effects;
+
 mod graph;
 
 pub mod library;
@@ -45,6 +47,6 @@ pub fn analyze(bitcode: &Path, build: &Build, toolchain: &Toolchain) -> Result<(
     let module = bitcode::load(&context, bitcode)?;
     let mut library = Library::describe(&module, api::read(&module, bitcode, build, toolchain)?);
     library.tokens = tokens::collect(&module);
-    let contracts = Contracts::default();
+    let contracts = contract::infer(&module, &library);
     Ok((library, contracts))
 }

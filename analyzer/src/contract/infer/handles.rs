@@ -1,0 +1,203 @@
+//! Objects whose type says nothing: `void *` and integer handles.
+//!
+//! A `void *` is a handle if it is used as the struct that some function allocates and returns the same way. An integer
+//! is one if it indexes a global table that some function fills while returning a number.
+
+use super::kinds::Site;
+use super::subject::*;
+use super::words;
+use crate::api::{Shape, Type};
+use crate::contract::{Fact, Source};
+use crate::effects::{Path, Root, Use};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Default)]
+pub struct Handles {
+    /// The kind of each parameter that takes a handle, or the address of one.
+    pub params: BTreeMap<Site, String>,
+    /// The kind that each function returns.
+    pub results: BTreeMap<usize, String>,
+    /// Integer parameters whose handle is given up.
+    pub released: BTreeSet<Site>,
+    /// The kinds that share a typedef, by that name.
+    shared: BTreeMap<String, BTreeSet<String>>,
+}
+
+/// A place where a `void *` goes in or comes out.
+struct Crossing {
+    function: usize,
+    /// `None` for the result.
+    position: Option<usize>,
+    layout: Option<u32>,
+    makes: bool,
+    /// It is treated as an object, not as bytes.
+    uses: bool,
+}
+
+const UNNAMED: &str = "void *";
+
+fn alias(ty: &Type) -> Option<&str> {
+    let to = target(ty).filter(|to| to.shape == Shape::Void)?;
+    Some(ty.typedefs.last().or(to.typedefs.last()).map_or(UNNAMED, String::as_str))
+}
+
+fn crossings<'a>(subjects: &[Subject<'a>]) -> BTreeMap<&'a str, Vec<Crossing>> {
+    let mut found: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (function, subject) in subjects.iter().enumerate() {
+        let summary = &subject.summary;
+        let sized = subject.slots.iter().any(|slot| slot.now.has(Use::ALLOCATION_SIZE));
+        if let Some(name) = alias(&subject.declaration.returns) {
+            let layout = summary.of(Path::RESULT).record;
+            let fresh = summary.returns.origins.iter().any(|origin| origin.path == Path::RESULT && origin.is_exact());
+            let makes = fresh && (layout.is_some() || !sized || summary.members(Root::Result).next().is_some());
+            found.entry(name).or_default().push(Crossing { function, position: None, layout, makes, uses: false });
+        }
+        for (position, slot) in subject.slots.iter().enumerate() {
+            let indirect = target(slot.ty()).and_then(alias);
+            let Some(name) = alias(slot.ty()).or(indirect) else { continue };
+            let path = if indirect.is_some() { slot.path.at(0) } else { slot.path };
+            let uses = summary.of(path);
+            let makes = indirect.is_some() && uses.has(Use::ALLOCATED) && (uses.record.is_some() || !sized);
+            let measured =
+                summary.pairs.iter().any(|pair| pair.pointer == path && pair.number.is_param() && pair.limits);
+            let object = uses.record.is_some() || (position == 0 && uses.has(Use::ACCESS | Use::FREED) && !measured);
+            let crossing = Crossing { function, position: Some(position), layout: uses.record, makes, uses: object };
+            found.entry(name).or_default().push(crossing);
+        }
+    }
+    found
+}
+
+impl Handles {
+    pub fn new(subjects: &[Subject]) -> Self {
+        let mut handles = Self::default();
+        for (name, crossings) in crossings(subjects) {
+            handles.pointers(subjects, name, &crossings);
+        }
+        handles.integers(subjects);
+        handles
+    }
+
+    fn pointers(&mut self, subjects: &[Subject], name: &str, crossings: &[Crossing]) {
+        let users: Vec<_> = crossings.iter().filter(|crossing| crossing.uses && !crossing.makes).collect();
+        // A typedef such as `voidp` stands for any memory, and is no more telling than none.
+        let dedicated = name != UNNAMED && !words::has(name, "void* ptr pointer gpointer");
+        let layout = |maker: &Crossing| {
+            let likeness =
+                |user: &&&Crossing| words::likeness(subjects[maker.function].id(), subjects[user.function].id());
+            let used = |layout: &u32| users.iter().any(|user| user.layout == Some(*layout));
+            let nearest = || users.iter().filter(|user| user.layout.is_some()).rev().max_by_key(likeness)?.layout;
+            if maker.layout.is_none() { nearest() } else { maker.layout.filter(|layout| used(layout) || dedicated) }
+        };
+        let frees =
+            |user: &&Crossing| user.position.is_some_and(|at| subjects[user.function].slots[at].now.has(Use::FREED));
+        let mut families: Vec<(Option<u32>, String)> = Vec::new();
+        let makers = crossings.iter().filter(|crossing| crossing.makes);
+        let makers: Vec<_> = makers
+            .filter(|maker| {
+                dedicated || layout(maker).is_some() || users.iter().any(|user| user.layout.is_none() && !frees(user))
+            })
+            .collect();
+        for maker in &makers {
+            if families.iter().all(|(known, _)| *known != layout(maker)) {
+                families.push((layout(maker), format!("handle from {}", subjects[maker.function].id())));
+            }
+        }
+        match &mut families[..] {
+            [] => return,
+            [only] if dedicated => only.1 = name.to_owned(),
+            [_] => {}
+            several => _ = self.shared.insert(name.to_owned(), several.iter().map(|family| family.1.clone()).collect()),
+        }
+        let general = if let [only] = &families[..] { only.1.clone() } else { name.to_owned() };
+        for crossing in crossings {
+            let is_maker = makers.iter().any(|maker| std::ptr::eq(*maker, crossing));
+            let layout = if is_maker { layout(crossing) } else { crossing.layout };
+            let family = families.iter().find(|(known, _)| *known == layout && (is_maker || layout.is_some()));
+            let vague = dedicated || (crossing.uses && layout.is_none() && (families.len() == 1 || frees(&crossing)));
+            let Some(kind) = family.map(|family| family.1.clone()).or(vague.then(|| general.clone())) else { continue };
+            match crossing.position {
+                Some(position) => self.params.insert((crossing.function, position), kind),
+                None => self.results.insert(crossing.function, kind),
+            };
+        }
+    }
+
+    fn integers(&mut self, subjects: &[Subject]) {
+        let mut tables: BTreeMap<u32, Vec<Site>> = BTreeMap::new();
+        for (index, subject) in subjects.iter().enumerate() {
+            let first = subject.slots.iter().enumerate().filter(|(_, slot)| is_integer(slot.ty()));
+            for (position, slot) in first.filter(|(position, slot)| *position == 0 || own_typedef(slot.ty()).is_some())
+            {
+                slot.now.table.into_iter().for_each(|table| tables.entry(table).or_default().push((index, position)));
+            }
+        }
+        for (table, mut sites) in tables {
+            let root = Root::Global(table);
+            let does = |subject: &Subject, flags: Use| subject.summary.parts(root).any(|(_, uses)| uses.has(flags));
+            let mut makers = Vec::new();
+            for (index, subject) in subjects.iter().enumerate() {
+                let takes = sites.iter().any(|site| site.0 == index);
+                if (takes && !subject.is_named("dup* clone copy")) || !does(subject, Use::ASSIGNED) {
+                    continue;
+                }
+                let written = |slot: &Slot| target(slot.ty()).is_some_and(is_integer) && slot.now.has(Use::WRITE);
+                if is_integer(&subject.declaration.returns) && subject.summary.returns.varies {
+                    makers.push((index, None, &subject.declaration.returns));
+                } else if let Some(position) = subject.slots.iter().position(written) {
+                    makers.extend(target(subject.slots[position].ty()).map(|ty| (index, Some(position), ty)));
+                }
+            }
+            let releases = |&(index, _): &Site| {
+                let subject = &subjects[index];
+                let empties = does(subject, Use::FREED) || does(subject, Use::ZEROED);
+                subject.slots.len() == 1 && empties && !does(subject, Use::ALLOCATED)
+            };
+            let strength = |&(index, _): &Site| {
+                let subject = &subjects[index];
+                let freed = subject.summary.parts(root).filter(|(_, uses)| uses.has(Use::FREED)).count();
+                (subject.is_named(words::DESTROY), freed, !does(subject, Use::ASSIGNED))
+            };
+            let release = sites.iter().copied().filter(releases).max_by_key(strength);
+            let Some(&(first, _, ty)) =
+                makers.first().filter(|maker| release.is_some() || own_typedef(maker.2).is_some())
+            else {
+                continue;
+            };
+            let kind = own_typedef(ty).map_or_else(|| format!("handle from {}", subjects[first].id()), str::to_owned);
+            for (index, subject) in subjects.iter().enumerate() {
+                let same = |slot: &Slot| {
+                    is_integer(slot.ty())
+                        && (own_typedef(slot.ty()) == Some(&kind)
+                            || (slot.now.table == Some(table)
+                                && slot.ty() == subjects[sites[0].0].slots[sites[0].1].ty()
+                                && slot.now.compared == subjects[sites[0].0].slots[sites[0].1].now.compared
+                                && !slot.now.compared.is_empty()))
+                };
+                let more: Vec<_> =
+                    (0..subject.slots.len()).filter(|&at| same(&subject.slots[at])).map(|at| (index, at)).collect();
+                sites.extend(more);
+            }
+            for (index, position, _) in makers {
+                match position {
+                    Some(position) => self.params.insert((index, position), kind.clone()),
+                    None => self.results.insert(index, kind.clone()),
+                };
+            }
+            self.params.extend(sites.into_iter().map(|site| (site, kind.clone())));
+            self.released.extend(release);
+        }
+    }
+
+    pub fn passes_as(&self) -> Vec<(String, Fact<Vec<String>>)> {
+        let general = |(name, kinds): (&String, &BTreeSet<String>)| {
+            kinds.iter().map(|kind| (kind.clone(), Fact::new(vec![name.clone()], Source::Code))).collect::<Vec<_>>()
+        };
+        self.shared.iter().flat_map(general).collect()
+    }
+}
+
+/// The typedef of an integer type, unless it is one of the standard ones.
+fn own_typedef(ty: &Type) -> Option<&str> {
+    ty.typedefs.first().map(String::as_str).filter(|name| !words::has(name, "int uint size ssize u i s long ulong"))
+}

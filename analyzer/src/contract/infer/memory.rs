@@ -1,0 +1,446 @@
+//! Gives roles to pointers to plain memory, and finds the numbers that measure them.
+//!
+//! Every pointer is scored against every number beside it, on what the code does first and on names and positions
+//! second. Parameters of a function and fields of a struct are treated alike.
+
+use super::group::Group;
+use super::subject::*;
+use super::words;
+use crate::api::{Shape, Type};
+use crate::contract::{Direction, Fact, Op, Relation, Role, Size, Source, Term};
+use crate::effects::{ANY, Pair, Path, Use};
+
+/// The score at which a number is taken for a pointer's length.
+const ENOUGH: i32 = 5;
+
+/// A pointer whose role is still open.
+#[derive(Clone, Copy)]
+struct Pointer<'a> {
+    at: usize,
+    /// For a cursor, the pointer that the parameter points to.
+    path: Path,
+    element: &'a Type,
+}
+
+impl<'a> Group<'a, '_> {
+    pub fn assign_memory(&mut self) {
+        let pointers: Vec<_> = (0..self.slots.len()).filter_map(|at| self.pointer(at)).collect();
+        let mut sizes: Vec<Option<Fact<Size>>> = vec![None; self.slots.len()];
+        for pointer in &pointers {
+            if self.roles[pointer.at].is_none() {
+                sizes[pointer.at] =
+                    self.declared_size(pointer).or_else(|| self.area(pointer)).or_else(|| self.end(pointer, &pointers));
+            }
+        }
+        let open: Vec<_> = pointers.iter().filter(|p| sizes[p.at].is_none() && self.roles[p.at].is_none()).collect();
+        let mut scored = Vec::new();
+        for pointer in open {
+            let numbers = (0..self.slots.len()).filter(|&at| at != pointer.at && self.roles[at].is_none());
+            scored.extend(numbers.filter_map(|number| Some((self.score(pointer, number)?, pointer, number))));
+        }
+        scored.sort_by_key(|&(score, pointer, number)| (-score, pointer.at.abs_diff(number)));
+        // A length is shared only by a pointer that finds none of its own.
+        for shared in [false, true] {
+            for &(score, pointer, number) in &scored {
+                let taken = self.roles[number].is_some();
+                let terminated = is_text(pointer.element) && self.slots[pointer.at].is_scanned(self.summary);
+                let proved = !terminated && self.pairs(pointer, number).any(|pair| pair.limits);
+                let usable = if shared {
+                    taken && (proved || self.is_parallel(pointer, number))
+                } else {
+                    !taken && score >= ENOUGH
+                };
+                if usable && sizes[pointer.at].is_none() && self.roles[pointer.at].is_none() && sizes[number].is_none()
+                {
+                    sizes[pointer.at] = Some(self.measure(pointer, number, shared));
+                }
+            }
+        }
+        for pointer in &pointers {
+            if self.roles[pointer.at].is_none() {
+                self.roles[pointer.at] = match sizes[pointer.at].take() {
+                    Some(size) => Some(self.sized(pointer, size, &pointers)),
+                    None => self.unsized_role(pointer),
+                };
+                self.positions(pointer);
+            }
+        }
+    }
+
+    fn pointer(&self, at: usize) -> Option<Pointer<'a>> {
+        let slot = &self.slots[at];
+        let element = target(slot.ty()).filter(|_| self.roles[at].is_none())?;
+        if matches!(slot.ty().shape, Shape::Reference { .. }) && !is_pointer(element)
+            || (self.is_record && !is_pointer(slot.ty()))
+        {
+            return None;
+        }
+        let held = self.summary.of(slot.path.at(0));
+        let is_cursor = held.has(Use::EXPOSED)
+            && held.has(Use::ACCESS)
+            && !held.has(Use::ALLOCATED)
+            && !slot.ever.has(Use::INDEXED);
+        match target(element).filter(|_| is_pointer(element)) {
+            Some(inner) if is_cursor && is_byte(inner) => Some(Pointer { at, path: slot.path.at(0), element: inner }),
+            _ => Some(Pointer { at, path: slot.path, element }),
+        }
+    }
+
+    fn uses(&self, pointer: &Pointer) -> Use {
+        let slot = &self.slots[pointer.at];
+        if pointer.path == slot.path { slot.ever.flags } else { self.summary.of(pointer.path).flags }
+    }
+
+    /// The path of the number that a slot holds or points to.
+    fn number_path(&self, at: usize) -> Option<Path> {
+        let slot = &self.slots[at];
+        match target(slot.ty()) {
+            Some(to) => (is_integer(to) && !slot.ever.has(Use::INDEXED) && !self.is_record).then(|| slot.path.at(0)),
+            None => matches!(slot.ty().shape, Shape::Int { character: false, .. } | Shape::Int { signed: false, .. })
+                .then_some(slot.path),
+        }
+    }
+
+    fn pairs(&self, pointer: &Pointer, number: usize) -> impl Iterator<Item = &Pair> {
+        let (path, number) = (pointer.path, self.number_path(number));
+        // Smaller steps index an array inside one struct.
+        let step =
+            if matches!(pointer.element.shape, Shape::Record(_)) { size_of(self.api, pointer.element) } else { 1 };
+        let pairs = self.summary.pairs.iter().filter(move |pair| u64::from(pair.unit) % step == 0);
+        pairs.filter(move |pair| pair.pointer == path && Some(pair.number) == number)
+    }
+
+    fn declared_size(&self, pointer: &Pointer) -> Option<Fact<Size>> {
+        let ty = self.slots[pointer.at].ty();
+        let Shape::Array { len: Some(1..), .. } = ty.shape else { return None };
+        Some(Fact::new(Size::Product(vec![Term::Constant(size_of(self.api, ty) as i64)]), self.declared))
+    }
+
+    /// The size of a pointer that is indexed by a product, such as rows times a stride.
+    fn area(&mut self, pointer: &Pointer) -> Option<Fact<Size>> {
+        let plain = |at: &usize| is_integer(self.slots[*at].ty()) && self.roles[*at].is_none();
+        let numbers: Vec<_> = (0..self.slots.len()).filter(plain).collect();
+        let mut factors: Vec<_> =
+            numbers.iter().copied().filter(|&at| self.pairs(pointer, at).any(|pair| pair.factor)).collect();
+        let named = |list| {
+            let likeness = |at: &usize| {
+                (
+                    words::likeness(self.slots[*at].name(), self.slots[pointer.at].name()),
+                    -(at.abs_diff(pointer.at) as i32),
+                )
+            };
+            numbers.iter().copied().filter(|&at| self.slots[at].is_named(list)).max_by_key(likeness)
+        };
+        let units =
+            factors.iter().flat_map(|&at| self.pairs(pointer, at)).filter(|pair| pair.factor).map(|pair| pair.unit);
+        let (mut unit, mut source) = (units.max().map_or(1, u64::from), Source::Code);
+        if !(2..=3).contains(&factors.len()) {
+            let uses = self.uses(pointer);
+            let measured =
+                numbers.iter().any(|&at| at == pointer.at + 1 && self.slots[at].is_named("*len *length *size"));
+            let pixels = !is_text(pointer.element) && (is_number(pointer.element) || is_byte(pointer.element));
+            if measured
+                || !pixels
+                || uses.has(Use::STRING)
+                || !(uses.has(Use::INDEXED) || (is_byte(pointer.element) && !self.has_body))
+            {
+                return None;
+            }
+            let (width, height, stride) = (named(words::WIDTH)?, named(words::HEIGHT)?, named(words::STRIDE));
+            factors = vec![stride.unwrap_or(width), height];
+            // Without a stride, allow for four channels.
+            (unit, source) = (size_of(self.api, pointer.element) * if stride.is_some() { 1 } else { 4 }, Source::Guess);
+            self.dimensions.insert(width);
+            self.strides.extend(stride.map(|stride| (stride, (width, 4))));
+        }
+        for &width in numbers.iter().filter(|at| !factors.contains(at)) {
+            let Some(row_unit) = self.pairs(pointer, width).filter(|pair| pair.limits).map(|pair| pair.unit).max()
+            else {
+                continue;
+            };
+            self.dimensions.insert(width);
+            let stride = factors.iter().copied().find(|&at| self.pairs(pointer, at).any(|pair| !pair.limits));
+            self.strides.extend(stride.map(|stride| (stride, (width, i64::from(row_unit)))));
+        }
+        self.dimensions.extend(&factors);
+        let terms = factors.iter().map(|&at| Term::Param(self.slots[at].name().to_owned()));
+        Some(Fact::new(Size::Product(terms.chain((unit > 1).then_some(Term::Constant(unit as i64))).collect()), source))
+    }
+
+    fn end(&mut self, pointer: &Pointer, pointers: &[Pointer]) -> Option<Fact<Size>> {
+        let (end, source) = pointers.iter().find_map(|other| {
+            let slot = &self.slots[other.at];
+            let alike =
+                other.at != pointer.at && other.element.shape == pointer.element.shape && other.path == slot.path;
+            let compared = self.summary.relates(pointer.path, other.path);
+            let named = slot.is_named("*end last limit stop") && other.at > pointer.at && !slot.now.has(Use::STRING);
+            let unread = !slot.now.has(Use::ACCESS) && self.uses(pointer).has(Use::ACCESS);
+            let source = if compared { Source::Code } else { Source::Name };
+            (alike
+                && self.roles[other.at].is_none()
+                && ((compared && unread) || (named && (compared || other.at == pointer.at + 1))))
+                .then_some((other.at, source))
+        })?;
+        self.roles[end] = Some(Fact::new(Role::Length, source));
+        Some(Fact::new(Size::End(self.slots[end].name().to_owned()), source))
+    }
+
+    /// How likely `number` is to be the length of `pointer`, if it can be at all.
+    fn score(&self, pointer: &Pointer, number: usize) -> Option<i32> {
+        let (slot, count, path) = (&self.slots[pointer.at], &self.slots[number], self.number_path(number)?);
+        let uses = self.uses(pointer);
+        let (limits, indexes) =
+            (self.pairs(pointer, number).any(|pair| pair.limits), self.pairs(pointer, number).next().is_some());
+        let by_address = path != count.path;
+        let unread = by_address && self.has_body && !self.summary.of(path).has(Use::EXPOSED);
+        let stem = |name| {
+            words::split(name)
+                .into_iter()
+                .filter(|word| !words::is(word, "len length size count num n next avail p ptr of"))
+                .collect::<Vec<_>>()
+                .concat()
+        };
+        let (own, other) = (stem(slot.name()), stem(count.name()));
+        let sized = count.is_named(words::LENGTH);
+        let stemmed = sized
+            && !own.is_empty()
+            && !other.is_empty()
+            && (other.starts_with(&own) || own.starts_with(&other) || other == format!("n{own}"));
+        let scanned = uses.has(Use::STRING) || (is_text(pointer.element) && slot.is_scanned(self.summary));
+        let single = !is_byte(pointer.element)
+            && self.has_body
+            && !uses.has(Use::INDEXED | Use::ESCAPES | Use::HANDED_BACK)
+            && !indexes;
+        let one_record = matches!(pointer.element.shape, Shape::Record(_))
+            && !indexes
+            && !stemmed
+            && !(sized && number == pointer.at + 1);
+        let written_through = is_pointer(pointer.element) && !uses.has(Use::INDEXED) && self.has_body;
+        let terminated = uses.has(Use::ALWAYS_STRING) && !uses.has(Use::WRITE) && !(limits && stemmed);
+        if unread
+            || one_record
+            || written_through
+            || terminated
+            || (single && !(stemmed && !uses.has(Use::WRITE)))
+            || self.dimensions.contains(&number)
+        {
+            return None;
+        }
+        let ty = target(count.ty()).unwrap_or(count.ty());
+        let moves_together =
+            self.summary.of(pointer.path).has(Use::INCREMENTED) && self.summary.of(path).has(Use::DECREMENTED);
+        let used_as_size = count.ever.has(Use::COUNT | Use::LOOP_BOUND | Use::ALLOCATION_SIZE);
+        let twin = (0..self.slots.len()).any(|at| {
+            at != number
+                && self.summary.relates(self.slots[at].path, count.path)
+                && self.pairs(pointer, at).any(|pair| pair.limits)
+        });
+        let clues = [
+            (limits, 6),
+            (indexes && !limits, 2),
+            (twin && !indexes, 4),
+            (moves_together, 3),
+            (stemmed, 5),
+            (sized, 2),
+            (
+                sized
+                    && !other.is_empty()
+                    && !stemmed
+                    && self.slots.iter().any(|slot| {
+                        stem(slot.name()) == other && target(slot.ty()).is_some() && slot.path != count.path
+                    }),
+                -4,
+            ),
+            (is_size(ty), 2),
+            (number == pointer.at + 1, 3),
+            (number + 1 == pointer.at, 1),
+            (number.abs_diff(pointer.at) > 2 && self.is_record && !stemmed, -4),
+            (used_as_size && !scanned && !limits, 2),
+            (count.is_named(words::NOT_LENGTH) && !sized, if limits { -2 } else { -5 }),
+            (scanned && !limits && !stemmed && !(sized && number == pointer.at + 1), -4),
+            (matches!(ty.shape, Shape::Int { bits: 8, .. }) && !limits, -3),
+        ];
+        Some(clues.iter().filter(|clue| clue.0).map(|clue| clue.1).sum())
+    }
+
+    /// Whether a pointer is one of a run of arrays that the same count follows.
+    fn is_parallel(&self, pointer: &Pointer, number: usize) -> bool {
+        let between = pointer.at.min(number) + 1..pointer.at.max(number);
+        let arrays = between.into_iter().all(|at| target(self.slots[at].ty()).is_some());
+        arrays && is_number(pointer.element) && !is_byte(pointer.element) && self.uses(pointer).has(Use::INDEXED)
+    }
+
+    fn measure(&mut self, pointer: &Pointer, number: usize, shared: bool) -> Fact<Size> {
+        let element = size_of(self.api, pointer.element);
+        let limits = || self.pairs(pointer, number).filter(|pair| pair.limits).map(|pair| u64::from(pair.unit));
+        let unit = match (limits().min(), limits().max()) {
+            (Some(least), Some(most)) if element == 1 => {
+                if shared {
+                    most
+                } else {
+                    least
+                }
+            }
+            (Some(1), Some(1)) if self.slots[number].is_named("*bytes *size") => 1,
+            (Some(least), _) => least.max(element),
+            _ => element,
+        };
+        let count = &self.slots[number];
+        let proved = self.pairs(pointer, number).next().is_some();
+        let source = match () {
+            () if proved => Source::Code,
+            () if is_size(target(count.ty()).unwrap_or(count.ty())) => self.declared,
+            () if count.is_named(words::LENGTH) => Source::Name,
+            () => Source::Guess,
+        };
+        let (name, uses) = (count.name().to_owned(), self.uses(pointer));
+        // Where a length of zero means "look for a terminator", a true length of zero cannot be passed.
+        if uses.has(Use::STRING)
+            && count.now.has(Use::TESTED | Use::SIGN_TESTED)
+            && !count.now.compared.contains(&-1)
+            && !self.is_record
+        {
+            self.requires.push(Relation { left: Term::Param(name.clone()), op: Op::Gt, right: Term::Constant(0) });
+        }
+        self.roles[number].get_or_insert(Fact::new(Role::Length, source));
+        if shared && is_text(pointer.element) && uses.has(Use::WRITE) {
+            // Text that is made from other data usually has a terminator, and may grow.
+            return Fact::new(Size::Unknown, Source::Guess);
+        }
+        Fact::new(Size::Length { param: name, unit }, source)
+    }
+
+    fn is_output(&self, pointer: &Pointer, pointers: &[Pointer]) -> bool {
+        let (slot, uses) = (&self.slots[pointer.at], self.uses(pointer));
+        let other_input = pointers.iter().any(|other| other.at != pointer.at && other.element.is_const);
+        match (uses.has(Use::READ), uses.has(Use::WRITE)) {
+            _ if pointer.element.is_const => false,
+            (false, true) => true,
+            (true, true) => {
+                slot.is_named(words::OUTPUT)
+                    || (other_input && !slot.is_named("in input src source"))
+                    || (self.reads_into && is_byte(pointer.element))
+            }
+            (true, false) => slot.is_named("out output dst dest") && !self.has_body,
+            (false, false) => slot.is_named(words::OUTPUT) || self.reads_into,
+        }
+    }
+
+    fn sized(&self, pointer: &Pointer, size: Fact<Size>, pointers: &[Pointer]) -> Fact<Role> {
+        let count = if let Size::Length { param, .. } = &size.value { Some(param.clone()) } else { None };
+        let held = self.summary.of(pointer.path.at(ANY));
+        let fills = self.is_output(pointer, pointers) && !held.has(Use::ACCESS);
+        let holds_pointers = record_name(pointer.element)
+            .and_then(|name| self.api.records.get(name))
+            .is_some_and(|record| holds_pointers(self.api, record));
+        let role = match target(pointer.element).filter(|_| is_pointer(pointer.element)) {
+            _ if fills => Role::Output(size.value),
+            Some(inner) if is_text(inner) => Role::Strings(count),
+            Some(_) if record_name(pointer.element).is_some() => {
+                Role::Object(format!("array of {}", pointer.element.spelling))
+            }
+            Some(_) => Role::Rows(count),
+            None if holds_pointers => Role::Struct,
+            None => Role::Buffer(size.value),
+        };
+        Fact::new(role, size.source)
+    }
+
+    /// The role of a pointer that nothing measures, unless it leads to a single value.
+    fn unsized_role(&self, pointer: &Pointer) -> Option<Fact<Role>> {
+        let (slot, uses, element) = (&self.slots[pointer.at], self.uses(pointer), pointer.element);
+        let fact = |role, source| Some(Fact::new(role, source));
+        let only_written =
+            uses.has(Use::WRITE) && !element.is_const && (!uses.has(Use::READ) || slot.is_named(words::OUTPUT));
+        let fixed = !uses.has(Use::INDEXED)
+            && u64::from(slot.ever.extent) > size_of(self.api, element)
+            && pointer.path == slot.path;
+        if let Some(inner) = target(element).filter(|_| is_pointer(element)) {
+            let listed = uses.has(Use::INDEXED)
+                || element.is_const
+                || slot.is_named("argv")
+                || (self.has_body && !uses.has(Use::WRITE) && !slot.now.fields.is_empty());
+            return match () {
+                () if !listed || function_type(element).is_some() => None,
+                () if only_written => fact(Role::Output(Size::Unknown), Source::Guess),
+                () if is_text(inner) => fact(Role::Strings(None), self.declared),
+                () if record_name(element).is_some() => {
+                    fact(Role::Object(format!("array of {}", element.spelling)), Source::Code)
+                }
+                () => fact(Role::Rows(None), Source::Guess),
+            };
+        }
+        let character = matches!(element.shape, Shape::Int { bits: 8, .. }) || is_text(element);
+        let scanned = uses.has(Use::STRING)
+            || (matches!(element.shape, Shape::Int { .. })
+                && (character || element.is_const)
+                && slot.is_scanned(self.summary));
+        if scanned && !only_written {
+            return Some(self.text(slot, Source::Code));
+        }
+        if fixed && !(is_text(element) && element.is_const) && record_name(element).is_none() {
+            let size = Size::Product(vec![Term::Constant(slot.ever.extent.into())]);
+            let sure = !uses.has(Use::ESCAPES | Use::HANDED_BACK);
+            return fact(
+                if only_written { Role::Output(size) } else { Role::Buffer(size) },
+                if sure { Source::Code } else { Source::Guess },
+            );
+        }
+        let writes = only_written || (!element.is_const && !uses.has(Use::READ) && slot.is_named(words::OUTPUT));
+        if is_text(element) && !writes {
+            return Some(self.text(slot, if element.is_const { self.declared } else { Source::Guess }));
+        }
+        let one = slot.ever.extent > 0 && !uses.has(Use::INDEXED | Use::ESCAPES) && element.shape != Shape::Void;
+        let many = uses.has(Use::INDEXED) || (is_byte(element) && !one) || matches!(element.shape, Shape::Array { .. });
+        let has_pointers = record_name(element).and_then(|name| self.api.records.get(name)).is_some();
+        match () {
+            () if !many || has_pointers => None,
+            () if element.shape == Shape::Void && !uses.has(Use::ACCESS) && !element.is_const => {
+                fact(Role::UserData, Source::Guess)
+            }
+            () if writes => fact(Role::Output(Size::Unknown), Source::Guess),
+            () => fact(Role::Buffer(Size::Unknown), Source::Guess),
+        }
+    }
+
+    fn text(&self, slot: &Slot, source: Source) -> Fact<Role> {
+        let uses = &slot.ever;
+        let names_file = slot.is_named("filename fname pathname") || (slot.is_named(words::PATH) && self.reads_files);
+        if slot.now.has(Use::FORMAT) && self.variadic {
+            Fact::new(Role::Format, Source::Code)
+        } else if slot.now.has(Use::PATH) || (uses.has(Use::PATH) && slot.is_named(words::PATH)) || names_file {
+            let writes =
+                if uses.has(Use::INPUT) != uses.has(Use::OUTPUT) { uses.has(Use::OUTPUT) } else { self.writes_out };
+            let source = if uses.has(Use::PATH) { Source::Code } else { Source::Name };
+            Fact::new(Role::Path(if writes { Direction::Write } else { Direction::Read }), source)
+        } else {
+            Fact::new(Role::String, source)
+        }
+    }
+
+    /// Finds the numbers that are positions in a buffer or string.
+    fn positions(&mut self, pointer: &Pointer) {
+        let length = match self.roles[pointer.at].as_ref().map(|role| &role.value) {
+            Some(Role::Buffer(Size::Length { param, .. }) | Role::Output(Size::Length { param, .. })) => {
+                self.slots.iter().find(|slot| slot.name() == param).map(|slot| slot.path)
+            }
+            Some(Role::String) => None,
+            _ => return,
+        };
+        for at in 0..self.slots.len() {
+            let slot = &self.slots[at];
+            let indexes = self.pairs(pointer, at).any(|pair| !pair.limits && !pair.factor);
+            let checked =
+                length.is_some_and(|length| self.summary.relates(length, self.number_path(at).unwrap_or(slot.path)));
+            let named = slot.is_named(words::POSITION)
+                && (checked || (length.is_some() && self.number_path(at).is_some() && slot.is_named("*offset")));
+            if self.roles[at].is_some() || !(indexes || named) {
+                continue;
+            }
+            let name = self.slots[pointer.at].name().to_owned();
+            let role =
+                if checked || length.is_none() || !indexes { Role::Offset(name) } else { super::numbers::exactly(0) };
+            self.roles[at] = Some(Fact::new(role, if indexes { Source::Code } else { Source::Name }));
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Infers contracts from what the code does ([`crate::effects`]), then from types and comments, and last from names.
+//!
+//! The passes run in order, each over the whole interface, since a fact about one function often rests on another: an
+//! argument is moved only if its holder's destructor frees it. Where the evidence is weak they lean towards the rule
+//! that cannot crash a correct library, even at the price of a leak or of some coverage.
+
+mod callbacks;
+mod calling;
+mod group;
+mod handles;
+mod kinds;
+mod memory;
+mod numbers;
+mod order;
+mod ownership;
+mod params;
+mod records;
+mod status;
+mod subject;
+mod words;
+
+use super::{Callback, Contracts, FunctionContract, Role, Source};
+use crate::api::{Api, Origin};
+use crate::effects::Effects;
+use crate::library::Library;
+use inkwell::module::Module;
+use subject::{Slot, Subject};
+
+/// What every pass may consult.
+struct Inference<'a> {
+    api: &'a Api,
+    effects: &'a Effects,
+    subjects: Vec<Subject<'a>>,
+    kinds: kinds::Kinds<'a>,
+    wrappers: calling::Wrappers<'a>,
+    /// The source of facts that follow from types.
+    declared: Source,
+    one_means_success: bool,
+}
+
+/// Gives every parameter of every declaration a role, and adds whatever else a caller must know.
+pub fn infer(module: &Module, library: &Library) -> Contracts {
+    if library.api.functions.is_empty() {
+        return Contracts::default();
+    }
+    let (api, effects) = (&library.api, Effects::of(module));
+    let subjects = Subject::all(library, &effects);
+    let inference = Inference {
+        api,
+        effects: &effects,
+        kinds: kinds::Kinds::new(api, &subjects),
+        wrappers: calling::wrappers(&api.macros),
+        declared: if api.origin == Origin::Headers { Source::Header } else { Source::DebugInfo },
+        one_means_success: status::one_means_success(&subjects),
+        subjects,
+    };
+    inference.run()
+}
+
+impl Inference<'_> {
+    fn run(self) -> Contracts {
+        let mut contracts: Vec<_> = (0..self.subjects.len()).map(|index| self.params(index)).collect();
+        let owners = ownership::Owners::new(&self, &contracts);
+        contracts.iter_mut().enumerate().for_each(|(index, contract)| owners.complete(index, contract));
+        let records = self.records(&mut contracts);
+        let params =
+            contracts.iter().flat_map(|contract| contract.params.values()).filter_map(|param| param.role.as_ref());
+        let mut roles = params.chain(records.values().flat_map(|fields| fields.values()));
+        let jumps_given = roles.any(|role| matches!(role.value, Role::JumpBuffer | Role::Callback(Callback::Fail)));
+        for (index, (subject, contract)) in self.subjects.iter().zip(&mut contracts).enumerate() {
+            self.status(index, contract);
+            contract.jumps = self.jump(subject, jumps_given);
+            contract.exclude = self.exclusion(subject, contract);
+            self.variadic(subject, contract);
+        }
+        self.order(&mut contracts);
+        let functions = self.subjects.iter().map(|subject| subject.id().to_owned()).zip(contracts).collect();
+        Contracts { functions, records, passes_as: self.kinds.passes_as }
+    }
+}
+
+fn role_of<'c>(contract: &'c FunctionContract, slot: &Slot) -> Option<&'c Role> {
+    contract.params.get(slot.name())?.role.as_ref().map(|role| &role.value)
+}

@@ -1,0 +1,314 @@
+//! Works out which values a number may take, and which is the least surprising.
+
+use super::group::Group;
+use super::subject::*;
+use super::words;
+use crate::api::{Constant, Family, Shape, Type};
+use crate::contract::{Domain, Fact, Op, Role, Source, Values};
+use crate::effects::{Assertion, Operand, Path, Use, Uses};
+
+/// Large enough to cross the thresholds at which code grows or splits things, and small enough to stay quick.
+const MAX_SIZE: i64 = 4096;
+const MAX_DIMENSION: i64 = 64;
+const MAX_INDEX: i64 = 80;
+/// The width of a row whose stride the library does not check.
+const MAX_UNCHECKED_WIDTH: i64 = 16;
+const USUAL_SIZE: i64 = 8;
+const USUAL_STRIDE: i64 = 32;
+
+pub fn exactly(value: i64) -> Role {
+    Role::Number(Values { domain: Domain::Range { min: value, max: value }, default: value, compared: Vec::new() })
+}
+
+/// A comparison of one number, plus `offset`, with a constant.
+struct Check {
+    offset: i64,
+    op: Op,
+    unsigned: bool,
+    constant: i64,
+    aborts: bool,
+}
+
+impl Check {
+    fn of(assertion: &Assertion, path: Path) -> Option<Self> {
+        let (Operand::Value(left, offset), Operand::Constant(constant)) = (assertion.left, assertion.right) else {
+            return None;
+        };
+        let Assertion { op, unsigned, aborts, .. } = *assertion;
+        (left == path).then_some(Self { offset: offset.into(), op, unsigned, constant, aborts })
+    }
+
+    fn holds(&self, value: i64) -> bool {
+        let value = value.wrapping_add(self.offset);
+        let order = if self.unsigned { (value as u64).cmp(&(self.constant as u64)) } else { value.cmp(&self.constant) };
+        match self.op {
+            Op::Eq => order.is_eq(),
+            Op::Ne => order.is_ne(),
+            Op::Lt => order.is_lt(),
+            Op::Le => order.is_le(),
+            Op::Gt => order.is_gt(),
+            Op::Ge => order.is_ge(),
+        }
+    }
+
+    /// The values at which the outcome may change.
+    fn edges(&self) -> impl Iterator<Item = i64> {
+        let (edge, start) = (self.constant.wrapping_sub(self.offset), self.offset.wrapping_neg());
+        [edge, edge.wrapping_sub(1), edge.wrapping_add(1), start]
+            .into_iter()
+            .chain(self.unsigned.then_some(start.wrapping_sub(1)))
+    }
+}
+
+/// How many checks a value fails. Equalities are alternatives, and count as one.
+fn failed<'c>(checks: impl Iterator<Item = &'c Check> + Clone, value: i64) -> usize {
+    let equal = checks.clone().filter(|check| check.op == Op::Eq);
+    let matches_none = equal.clone().next().is_some() && !equal.clone().any(|check| check.holds(value));
+    checks.filter(|check| check.op != Op::Eq && !check.holds(value)).count() + usize::from(matches_none)
+}
+
+fn limits(ty: &Type, width: Option<u32>) -> (i64, i64) {
+    let Shape::Int { bits, signed, .. } = ty.shape else { return (i64::MIN, i64::MAX) };
+    match (width.unwrap_or(bits).clamp(1, 64), signed) {
+        (64, false) => (0, i64::MAX),
+        (bits, false) => (0, i64::MAX >> (63 - bits)),
+        (bits, true) => (i64::MIN >> (64 - bits), i64::MAX >> (64 - bits)),
+    }
+}
+
+impl Group<'_, '_> {
+    /// The role of a number, or of a pointer to one.
+    pub fn number(&self, at: usize) -> Fact<Role> {
+        let slot = &self.slots[at];
+        let (ty, path, uses) = match target(slot.ty()) {
+            Some(to) => (to, slot.path.at(0), self.summary.of(slot.path.at(0))),
+            None => (slot.ty(), slot.path, &slot.ever),
+        };
+        let checks: Vec<_> =
+            self.summary.assertions.iter().filter_map(|assertion| Check::of(assertion, path)).collect();
+        let (mut domain, usual, mut source) = self.domain(at, ty, uses);
+        let (least, most) = limits(ty, slot.param.bit_width);
+        if let Domain::Range { min, max } = &mut domain {
+            (*min, *max) = ((*min).clamp(least, most), (*max).clamp(least, most));
+        }
+        let asserted: Vec<_> = checks.iter().filter(|check| check.aborts).collect();
+        if !asserted.is_empty() {
+            (domain, source) = (restrict(domain, &asserted, (least, most), usual), Source::Code);
+        }
+        let edges = checks.iter().flat_map(Check::edges);
+        let mut candidates: Vec<i64> = match &domain {
+            Domain::Choice(constants) => constants.iter().map(|constant| constant.value).collect(),
+            Domain::Flags(constants) => {
+                [0].into_iter().chain(constants.iter().map(|constant| constant.value)).collect()
+            }
+            Domain::Range { min, max } => {
+                [usual, 1].into_iter().chain(edges).map(|value| value.clamp(*min, *max)).collect()
+            }
+            Domain::Any => [usual, 1].into_iter().chain(edges).filter(|value| (least..=most).contains(value)).collect(),
+        };
+        candidates.sort_by_key(|&value| (failed(checks.iter(), value), value != usual, value < 0));
+        let mut compared = uses.compared.clone();
+        compared.retain(|value| match &domain {
+            Domain::Range { min, max } => (min..=max).contains(&value),
+            other => *other == Domain::Any,
+        });
+        let default = candidates.first().copied().unwrap_or(usual);
+        let handshake =
+            slot.is_named("version ver abi structsize") && !self.is_record && failed(checks.iter(), default) == 0;
+        if handshake && matches!(&checks[..], [only] if only.op == Op::Eq) {
+            return Fact::new(Role::Fixed(default.to_string()), Source::Code);
+        }
+        Fact::new(Role::Number(Values { domain, default, compared }), source)
+    }
+
+    fn domain(&self, at: usize, ty: &Type, uses: &Uses) -> (Domain, i64, Source) {
+        let slot = &self.slots[at];
+        let range = |min, max, usual| (Domain::Range { min, max }, usual, Source::Code);
+        match &ty.shape {
+            Shape::Bool => return (Domain::Range { min: 0, max: 1 }, 0, self.declared),
+            Shape::Float { .. } => return (Domain::Any, 1, self.declared),
+            Shape::Enum(name) => return (self.enumeration(name, uses), 0, self.declared),
+            _ if ty.typedefs.iter().any(|name| words::has(name, "*bool *boolean")) => {
+                return (Domain::Range { min: 0, max: 1 }, 0, self.declared);
+            }
+            _ => {}
+        }
+        let unchecked = |(stride, (width, _)): &(&usize, &(usize, i64))| {
+            !self.summary.relates(self.slots[**stride].path, self.slots[*width].path)
+        };
+        if let Some(entry @ (_, &(_, unit))) = self.strides.get_key_value(&at) {
+            let least = MAX_UNCHECKED_WIDTH * unit;
+            return if unchecked(&entry) {
+                range(least, least + MAX_DIMENSION, least)
+            } else {
+                range(1, 4 * MAX_DIMENSION, USUAL_STRIDE)
+            };
+        }
+        if self.dimensions.contains(&at) {
+            let narrow = self.strides.iter().filter(unchecked).any(|(_, (width, _))| *width == at);
+            let few = self.dimensions.len() > 2 && slot.is_named("channel* components bpp depth");
+            return if few {
+                range(1, 4, 1)
+            } else {
+                range(1, if narrow { MAX_UNCHECKED_WIDTH } else { MAX_DIMENSION }, USUAL_SIZE)
+            };
+        }
+        let sizes = slot.now.has(Use::ALLOCATION_SIZE | Use::COUNT) || slot.is_named("*len *length *size count");
+        if let Some((domain, source)) = self.family(slot, uses).filter(|_| !sizes) {
+            return (domain, 0, source);
+        }
+        if matches!(ty.shape, Shape::Int { bits: ..=8, .. }) || slot.param.bit_width.is_some() {
+            return (Domain::Any, i64::from(uses.has(Use::DIVISOR)), self.declared);
+        }
+        let checked = uses.has(Use::LIMITED | Use::RELATED | Use::LOOP_BOUND) || !uses.masks.is_empty();
+        let beyond = |least: i64| {
+            uses.compared.iter().filter(|&&value| value < MAX_SIZE).map(|value| 2 * value).fold(least, i64::max)
+        };
+        let floor = i64::from(uses.has(Use::DIVISOR) && !uses.has(Use::TESTED | Use::SIGN_TESTED));
+        let is_index = slot.is_named(words::INDEX)
+            || (slot.now.has(Use::INDEX) && !uses.has(Use::ALLOCATION_SIZE | Use::COUNT | Use::LOOP_BOUND));
+        match () {
+            () if slot.is_named("*width *height") || (uses.has(Use::FACTOR) && uses.has(Use::ALLOCATION_SIZE)) => {
+                range(1, MAX_DIMENSION, USUAL_SIZE)
+            }
+            () if is_index && slot.now.has(Use::INDEX) && !checked => {
+                (Domain::Range { min: 0, max: 3 }, 0, Source::Guess)
+            }
+            () if is_index => range(floor, beyond(MAX_INDEX), floor),
+            () if uses.has(Use::SHIFT) && !uses.has(Use::COUNT) => {
+                range(0, if checked { MAX_DIMENSION } else { 15 }, 1)
+            }
+            () if uses.has(Use::ALLOCATION_SIZE) => {
+                range(i64::from(!uses.has(Use::TESTED | Use::SIGN_TESTED)), MAX_SIZE, USUAL_SIZE)
+            }
+            () if uses.has(Use::SIZE) => range(floor, beyond(MAX_SIZE / 4), if sizes { USUAL_SIZE } else { 1 }),
+            () if sizes || is_size(ty) => {
+                (Domain::Range { min: floor, max: MAX_SIZE }, if sizes { USUAL_SIZE } else { floor }, Source::Name)
+            }
+            () if floor == 1 => range(1, i32::MAX.into(), 1),
+            () => (Domain::Any, 0, self.declared),
+        }
+    }
+
+    fn enumeration(&self, name: &str, uses: &Uses) -> Domain {
+        let mut constants = self.api.enums.get(name).cloned().unwrap_or_default();
+        let is_sentinel = |last: &Constant| {
+            let counts = words::has(&last.name, "count num* last end sentinel total force")
+                || words::split(&last.name).last().is_some_and(|word| word == "max");
+            counts && !uses.compared.contains(&last.value)
+        };
+        if constants.len() > 2 && constants.last().is_some_and(is_sentinel) {
+            constants.pop();
+        }
+        match () {
+            () if constants.is_empty() => Domain::Range { min: 0, max: 1 },
+            () if !uses.masks.is_empty() && are_flags(&constants) => Domain::Flags(constants),
+            () => Domain::Choice(constants),
+        }
+    }
+
+    /// The `#define`s that a number is chosen from.
+    fn family(&self, slot: &Slot, uses: &Uses) -> Option<(Domain, Source)> {
+        let mentioned: Vec<_> = words::identifiers(self.doc).chain(words::identifiers(&slot.param.doc)).collect();
+        let tested = uses
+            .masks
+            .iter()
+            .filter(|mask| mask.count_ones() <= 8 || **mask == i64::from(i32::MIN))
+            .fold(0, |all, mask| all | mask & 0xffff_ffff);
+        let optional = slot.is_named("*flag *flags *option *options opt opts mode mask transforms");
+        let own_words = words::split(slot.name());
+        let score = |family: &Family| {
+            let flags = are_flags(&family.constants);
+            let (all, name) =
+                (family.constants.len() as i32, |constant: &Constant| mentioned.contains(&constant.name.as_str()));
+            let hit = |constant: &&Constant| match flags && tested != 0 {
+                true => constant.value & tested != 0,
+                false => !(-1..=1).contains(&constant.value) && uses.compared.contains(&constant.value),
+            };
+            let hits = family.constants.iter().filter(hit).count() as i32;
+            let telling = uses.compared.iter().filter(|value| !(-1..=1).contains(*value)).count() as i32;
+            let wanted = if flags && tested != 0 { tested.count_ones() as i32 } else { telling };
+            let named = |word: &String| {
+                word.len() > 2
+                    && words::split(&family.prefix)
+                        .iter()
+                        .skip(1)
+                        .any(|other| other.len() > 2 && (other.starts_with(word) || word.starts_with(other)))
+            };
+            let documented = own_words.iter().any(|word| word.len() > 3 && words::flatten(&family.doc).contains(word));
+            let prefix_named = family.prefix.len() > 4
+                && mentioned
+                    .iter()
+                    .any(|word| word.trim_end_matches(['x', 'X', '_']) == family.prefix.trim_end_matches('_'));
+            let selects = optional || tested != 0 || uses.compared.len() > 1;
+            let clues = [
+                (hits > 0, 4 * hits / wanted.max(1) + 2 * hits / all.max(1) + hits.min(4) / 2),
+                (own_words.iter().any(named), 4),
+                (documented, 2),
+                (selects && (prefix_named || family.constants.iter().any(name)), 4),
+                (flags && optional, 2),
+                (hits > 0 && words::likeness(self.name, &family.prefix) == 100, 1),
+                (flags && tested == 0 && !optional, -3),
+                (!flags && tested != 0 && hits == 0, -3),
+                (
+                    family.constants.iter().any(|constant| words::has(&constant.name, "err error ok version"))
+                        && !slot.is_named("err* code status"),
+                    -4,
+                ),
+            ];
+            (clues.iter().filter(|clue| clue.0).map(|clue| clue.1).sum::<i32>(), hits)
+        };
+        if !optional && tested == 0 && uses.compared.is_empty() && self.has_body && uses.has(Use::SIZE) {
+            return None;
+        }
+        let best = self.api.families.iter().rev().map(|family| (score(family), family)).max_by_key(|(score, _)| *score);
+        let bits = || (0..32).map(|bit| 1 << bit).filter(|bit| tested & bit != 0);
+        let Some(((_, hits), family)) =
+            best.filter(|((score, _), _)| *score >= 7 || (*score >= 6 && (optional || uses.compared.is_empty())))
+        else {
+            let unnamed = bits().map(|value| Constant { name: format!("{value:#x}"), value });
+            return (optional && tested != 0).then(|| (Domain::Flags(unnamed.collect()), Source::Code));
+        };
+        let source = if hits > 0 { Source::Code } else { Source::Name };
+        let mut constants = family.constants.clone();
+        if !are_flags(&constants) || (tested == 0 && !optional) {
+            return Some((Domain::Choice(constants), source));
+        }
+        constants.retain(|constant| constant.value > 0 && constant.value.count_ones() <= 4);
+        Some((Domain::Flags(constants), source))
+    }
+}
+
+fn are_flags(constants: &[Constant]) -> bool {
+    let nonzero = constants.iter().filter(|constant| constant.value != 0).count();
+    let single = constants.iter().filter(|constant| constant.value.count_ones() == 1).count();
+    let counts_up = constants.iter().any(|constant| constant.value == 3)
+        && constants.iter().all(|constant| constant.value <= nonzero as i64);
+    single > 0 && 4 * single >= 3 * nonzero && !counts_up
+}
+
+/// Narrows a domain to the values that pass every assertion.
+fn restrict(domain: Domain, asserted: &[&Check], (least, most): (i64, i64), usual: i64) -> Domain {
+    let passes = |value: i64| failed(asserted.iter().copied(), value) == 0;
+    let (min, max) = match domain {
+        Domain::Choice(constants) if constants.iter().any(|constant| passes(constant.value)) => {
+            return Domain::Choice(constants.into_iter().filter(|constant| passes(constant.value)).collect());
+        }
+        Domain::Flags(_) if passes(0) && asserted.iter().all(|check| check.op != Op::Eq) => return domain,
+        Domain::Range { min, max } if max > 3 && (passes(min) || passes(max) || passes(usual)) => (min, max),
+        _ => (least, most),
+    };
+    let mut edges: Vec<_> = asserted.iter().flat_map(|check| check.edges()).chain([min, max]).collect();
+    edges.retain(|edge| (min..=max).contains(edge));
+    edges.sort_unstable();
+    edges.dedup();
+    if asserted.iter().any(|check| check.op == Op::Eq) {
+        let allowed =
+            edges.iter().filter(|&&value| passes(value)).map(|&value| Constant { name: value.to_string(), value });
+        let allowed: Vec<_> = allowed.collect();
+        return if allowed.is_empty() { Domain::Any } else { Domain::Choice(allowed) };
+    }
+    // The last run of passing values, so that "not zero" gives the positive numbers.
+    let run = edges.rsplit(|&edge| !passes(edge)).find(|run| !run.is_empty());
+    run.map_or(Domain::Any, |run| Domain::Range { min: run[0], max: run[run.len() - 1] })
+}

@@ -1,0 +1,190 @@
+//! Gives every parameter of one function a role, and says whether it may be NULL.
+
+use super::group::Group;
+use super::kinds::is_view;
+use super::subject::*;
+use super::{Inference, words};
+use crate::api::{Form, Shape, Standard};
+use crate::contract::{Fact, FunctionContract, ParamContract, Role, Size, Source};
+use crate::effects::Use;
+
+/// The kind of a pointer that is only there to be freed. No function makes one, so it is only passed to clean up.
+pub const ALLOCATION: &str = "allocation";
+
+impl Inference<'_> {
+    pub fn params(&self, index: usize) -> FunctionContract {
+        let subject = &self.subjects[index];
+        let mut group = Group::new(self, &subject.declaration.name, &subject.slots, &subject.summary);
+        group.doc = &subject.declaration.doc;
+        group.has_body = subject.has_body;
+        group.variadic = subject.declaration.variadic;
+        for at in 0..subject.slots.len() {
+            group.roles[at] = self.handshake(subject, at).or_else(|| self.object(index, at));
+        }
+        if let Some(at) = self.format(subject) {
+            group.roles[at] = Some(Fact::new(
+                Role::Format,
+                if subject.slots[at].now.has(Use::FORMAT) { Source::Code } else { self.declared },
+            ));
+        }
+        group.assign();
+        let mut contract = FunctionContract::default();
+        for (at, slot) in subject.slots.iter().enumerate() {
+            let role = group.roles[at].clone().unwrap_or_else(|| self.single_value(subject, &group, at));
+            let nullable = nullable(subject, slot, &role.value);
+            contract.params.insert(
+                slot.name().to_owned(),
+                ParamContract { role: Some(role), nullable, ..ParamContract::default() },
+            );
+        }
+        contract.requires = Some(Fact::new(group.requires, Source::Code)).filter(|requires| !requires.value.is_empty());
+        contract
+    }
+
+    fn format(&self, subject: &Subject) -> Option<usize> {
+        let last = subject.slots.len().checked_sub(1).filter(|_| subject.declaration.variadic);
+        let is_format = |&at: &usize| {
+            let slot = &subject.slots[at];
+            target(slot.ty()).is_some_and(is_text)
+                && (slot.now.has(Use::FORMAT) || slot.is_named("fmt format msg message"))
+        };
+        let declared = subject.declaration.format.filter(|&at| at < subject.slots.len());
+        declared
+            .or(last.filter(is_format))
+            .or_else(|| subject.slots.iter().position(|slot| slot.now.has(Use::FORMAT) && last.is_some()))
+    }
+
+    /// An argument that proves which header the caller was compiled with.
+    fn handshake(&self, subject: &Subject, at: usize) -> Option<Fact<Role>> {
+        let slot = &subject.slots[at];
+        let is_string = target(slot.ty()).is_some_and(|to| is_text(to) && to.is_const);
+        if !is_string && !is_integer(slot.ty()) {
+            return None;
+        }
+        let fixed = |expression: String, source| Some(Fact::new(Role::Fixed(expression), source));
+        for (wrapper, args) in self.wrappers.get(subject.declaration.name.as_str()).into_iter().flatten() {
+            let Some(arg) = args.get(at).filter(|_| args.len() == subject.slots.len()) else { continue };
+            let varies = arg.iter().any(|token| wrapper.params.iter().flatten().any(|param| param == token));
+            let proves = arg.iter().any(|token| token == "sizeof" || words::has(token, "version ver abi"));
+            if proves && !varies && !slot.now.has(Use::ALLOCATION_SIZE | Use::COUNT) {
+                return fixed(arg.join(" "), Source::Header);
+            }
+        }
+        if !is_string || !slot.is_named("version ver") || !slot.now.has(Use::READ) {
+            return None;
+        }
+        let versions =
+            self.api.macros.iter().filter(|found| found.params.is_none() && words::has(&found.name, "version ver"));
+        let numeric = versions.filter(|found| matches!(&found.body[..], [text] if text.trim_start_matches('"').starts_with(|c: char| c.is_ascii_digit())));
+        let first = subject.summary.of(slot.path.at(0)).compared.iter().find(|digit| (48..58).contains(*digit));
+        // A version that is copied is the document's own, not the library's.
+        let compared = !subject.summary.pairs.iter().any(|pair| pair.pointer == slot.path)
+            && !slot.now.has(Use::STRING)
+            || first.is_some()
+            || subject.summary.of(slot.path.at(crate::effects::ANY)).has(Use::RELATED);
+        match numeric.min_by_key(|found| found.name.len()) {
+            Some(found) if compared => fixed(found.name.clone(), Source::Name),
+            _ => first.and_then(|digit| fixed(format!("\"{}\"", digit - 48), Source::Code)),
+        }
+    }
+
+    fn object(&self, index: usize, at: usize) -> Option<Fact<Role>> {
+        let subject = &self.subjects[index];
+        let (slot, site) = (&subject.slots[at], (index, at));
+        let is_this = at == 0 && matches!(subject.declaration.form, Form::Method { .. } | Form::Destructor { .. });
+        if let Some(class) = record_name(slot.ty()).filter(|class| !is_this && is_view(self.api, class)) {
+            let written = target(slot.ty()).is_some_and(|to| !to.is_const) && self.api.records.contains_key(class);
+            let role = match () {
+                () if is_pointer(slot.ty()) && slot.ever.has(Use::INDEXED)
+                    || matches!(slot.ty().shape, Shape::Array { .. }) =>
+                {
+                    return None;
+                }
+                () if written => Role::Out(None),
+                () => Role::Buffer(Size::Unknown),
+            };
+            return Some(Fact::new(role, self.declared));
+        }
+        if matches!(slot.ty().shape, Shape::Standard(Standard::UniquePtr(_) | Standard::SharedPtr(_))) {
+            return self.kinds.of_type(slot.ty()).map(|kind| Fact::new(Role::Object(kind), self.declared));
+        }
+        let inner = target(slot.ty())
+            .filter(|to| is_pointer(to) || (is_integer(to) && self.kinds.handles.params.contains_key(&site)));
+        if let Some(inner) = inner {
+            let kind = self.kinds.of_param(site, inner)?;
+            let held = subject.summary.of(slot.path.at(0));
+            let given = held.has(Use::EXPOSED) && held.has(Use::ACCESS | Use::FREED) && !held.has(Use::ALLOCATED);
+            let role = if given { Role::Object(kind) } else { Role::Out(None) };
+            return (!slot.now.has(Use::INDEXED) || given && held.has(Use::FREED))
+                .then(|| Fact::new(role, Source::Code));
+        }
+        let Some(kind) =
+            self.kinds.of_param(site, slot.ty()).or(record_name(slot.ty()).filter(|_| is_this).map(str::to_owned))
+        else {
+            let only_freed = slot.now.has(Use::FREED) && self.frees_only(subject, slot);
+            return only_freed.then(|| Fact::new(Role::Object(ALLOCATION.to_owned()), Source::Code));
+        };
+        Some(match self.kinds.initializers.get(&site) {
+            Some(end) => {
+                let destructor = end.map(|end| self.subjects[end].id().to_owned());
+                Fact::new(Role::Initialized { kind, destructor }, Source::Code)
+            }
+            None => Fact::new(Role::Object(kind), self.declared),
+        })
+    }
+
+    /// Whether the function does nothing with a pointer but give it back to the allocator, or resize it.
+    fn frees_only(&self, subject: &Subject, slot: &Slot) -> bool {
+        let kept =
+            subject.summary.stores.iter().any(|store| store.value == slot.path && store.place.root != slot.path.root);
+        let constant = target(slot.ty()).is_some_and(|to| to.is_const);
+        let small = subject.slots.len() <= 2 && subject.returns_nothing();
+        is_pointer(slot.ty()) && !kept && (small || (!constant && !slot.now.has(Use::READ)))
+    }
+
+    /// The role of what is left: structs, and pointers to one value.
+    fn single_value(&self, subject: &Subject, group: &Group, at: usize) -> Fact<Role> {
+        let slot = &subject.slots[at];
+        let code = if subject.has_body { Source::Code } else { self.declared };
+        let Some(to) = target(slot.ty()) else {
+            return match slot.ty().shape {
+                Shape::Record(_) => Fact::new(Role::Struct, self.declared),
+                _ => Fact::new(Role::Object(slot.ty().spelling.clone()), Source::Guess),
+            };
+        };
+        let exposed = subject.summary.members(slot.path.root).any(|(_, uses)| uses.has(Use::EXPOSED));
+        let copied = slot.now.has(Use::READ) && !slot.now.has(Use::WRITE);
+        let reads = to.is_const || exposed || copied || (!slot.now.has(Use::WRITE) && slot.ever.has(Use::READ));
+        match &to.shape {
+            Shape::Record(_) if reads => Fact::new(Role::Struct, code),
+            Shape::Other | Shape::Void => Fact::new(Role::Object(slot.ty().spelling.clone()), Source::Guess),
+            _ if reads && is_number(to) => group.number(at),
+            _ => Fact::new(Role::Out(None), code),
+        }
+    }
+}
+
+fn nullable(subject: &Subject, slot: &Slot, role: &Role) -> Option<Fact<bool>> {
+    let optional = matches!(
+        role,
+        Role::Object(_) | Role::Out(_) | Role::Struct | Role::Callback(_) | Role::String | Role::Strings(_)
+    );
+    if !optional || !is_pointer(slot.ty()) || slot.param.nonnull || slot.name() == "this" {
+        return None;
+    }
+    let asserted = subject
+        .summary
+        .assertions
+        .iter()
+        .any(|assertion| assertion.aborts && assertion.left == crate::effects::Operand::Value(slot.path, 0));
+    let stored = !slot.now.fields.is_empty();
+    let tested = slot.now.has(Use::TESTED) || (stored && slot.ever.has(Use::TESTED));
+    let trusted =
+        slot.now.has(Use::UNCHECKED | Use::ESCAPES) || (slot.ever.has(Use::UNCHECKED) && !slot.now.has(Use::TESTED));
+    let ignored = subject.has_body
+        && slot.path.root != crate::effects::Root::Arg(u32::MAX)
+        && slot.now == *crate::effects::Uses::NONE
+        && matches!(role, Role::Object(_));
+    let only_freed = slot.now.has(Use::FREED) && !slot.now.has(Use::ACCESS);
+    ((tested || ignored || only_freed) && !trusted && !asserted).then(|| Fact::new(true, Source::Code))
+}

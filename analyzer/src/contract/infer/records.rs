@@ -1,0 +1,242 @@
+//! How a caller fills a struct, and which fields of an object it sets before each call.
+
+use super::group::Group;
+use super::subject::*;
+use super::{Inference, role_of, words};
+use crate::api::{Param, Record, Shape};
+use crate::contract::{Callback, Fact, FunctionContract, Role, Size, Source};
+use crate::effects::{Path, Summary, Use};
+use std::collections::BTreeMap;
+
+type Fields = BTreeMap<String, Fact<Role>>;
+
+impl<'a> Inference<'a> {
+    pub fn records(&self, contracts: &mut [FunctionContract]) -> BTreeMap<String, Fields> {
+        let mut records = BTreeMap::new();
+        let mut pending: Vec<&str> = Vec::new();
+        for (subject, contract) in self.subjects.iter().zip(&*contracts) {
+            let filled = subject.slots.iter().filter(|slot| role_of(contract, slot) == Some(&Role::Struct));
+            pending.extend(filled.filter_map(|slot| record_name(slot.ty())));
+        }
+        while let Some(name) = pending.pop() {
+            let Some(record) = self.api.records.get(name).filter(|_| !records.contains_key(name)) else { continue };
+            let fields = self.fields(name, record);
+            let nested = record
+                .fields
+                .iter()
+                .filter(|field| fields.get(&field.name).is_some_and(|role| role.value == Role::Struct));
+            pending.extend(nested.filter_map(|field| record_name(&field.ty)));
+            records.insert(name.to_owned(), fields);
+        }
+        for (&name, sites) in &self.kinds.sites {
+            let Some(record) =
+                self.api.records.get(name).filter(|record| record.is_aggregate && self.kinds.is_object(name))
+            else {
+                continue;
+            };
+            let fields = self.caller_fields(name, record);
+            let mut used = Fields::new();
+            for &(index, position) in sites {
+                let slot = &self.subjects[index].slots[position];
+                let sets = self.sets(index, position, record, &fields, &contracts[index]);
+                used.extend(sets.iter().map(|name| (name.clone(), fields[name].clone())));
+                if let Some(param) = contracts[index].params.get_mut(slot.name()).filter(|_| !sets.is_empty()) {
+                    param.sets = Some(Fact::new(sets, Source::Code));
+                }
+            }
+            if !used.is_empty() {
+                records.insert(name.to_owned(), used);
+            }
+        }
+        records
+    }
+
+    fn slots(&self, record: &'a Record, usage: &Summary) -> Vec<Slot<'a>> {
+        let slot = |field: &'a Param| {
+            // Bit-fields and members of a union share an offset, so what the code does there is not about one of them.
+            let shared = field.bit_width.is_some() || record.is_union;
+            Slot::new(field, Path::arg(u32::from(shared)).at(field.offset as i32), usage, self.effects)
+        };
+        record.fields.iter().map(slot).collect()
+    }
+
+    /// The role of every field that a caller could fill.
+    fn fields(&self, name: &str, record: &'a Record) -> Fields {
+        let nothing = Summary::default();
+        let usage = self.kinds.usage.get(name).unwrap_or(&nothing);
+        let slots = self.slots(record, usage);
+        let mut group = Group::new(self, name, &slots, usage);
+        (group.is_record, group.has_body, group.reads_into) = (true, !usage.uses.is_empty(), false);
+        for (at, slot) in slots.iter().enumerate() {
+            let kind = self.kinds.of_type(slot.ty()).filter(|_| is_pointer(slot.ty()));
+            group.roles[at] = kind.map(|kind| Fact::new(Role::Object(kind), self.declared));
+        }
+        group.assign();
+        let mut fields = Fields::new();
+        for (slot, role) in slots.iter().zip(group.roles) {
+            let role = role.or_else(|| self.embedded(name, slot));
+            let is_array = matches!(slot.ty().shape, Shape::Array { .. });
+            let unsafe_in_union = record.is_union && !is_number(slot.ty());
+            let reserved = slot.is_named("reserved* pad padding unused private");
+            if let Some(role) = role.filter(|role| {
+                !reserved && !unsafe_in_union && (!is_array || matches!(role.value, Role::Buffer(_) | Role::String))
+            }) {
+                fields.insert(slot.name().to_owned(), role);
+            }
+        }
+        fields
+    }
+
+    /// The role of a field that is a struct, an array, or a pointer to one value.
+    fn embedded(&self, record: &str, slot: &Slot) -> Option<Fact<Role>> {
+        let declared = |role| Some(Fact::new(role, self.declared));
+        match &slot.ty().shape {
+            Shape::Record(inner) if !self.kinds.is_object(inner) => declared(Role::Struct),
+            Shape::Array { of, len: Some(1..) } if is_text(of) => declared(Role::String),
+            Shape::Array { of, len: Some(1..) } if is_number(of) => {
+                declared(Role::Buffer(Size::Product(vec![crate::contract::Term::Constant(
+                    size_of(self.api, slot.ty()) as i64,
+                )])))
+            }
+            Shape::Pointer(to) => match &to.shape {
+                Shape::Record(inner) if inner != record && slot.ever.has(Use::ACCESS) => declared(Role::Struct),
+                _ if is_number(to) && slot.ever.has(Use::ACCESS) => {
+                    Some(Fact::new(Role::Buffer(Size::Unknown), Source::Guess))
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// The fields of an object that are its caller's to set: those that the library reads but does not provide.
+    fn caller_fields(&self, name: &str, record: &'a Record) -> Fields {
+        let sites = &self.kinds.sites[name];
+        let callers_own = sites.iter().any(|site| self.kinds.initializers.contains_key(site));
+        let Some(usage) = self.kinds.usage.get(name) else { return Fields::new() };
+        let member = |&(index, position): &(usize, usize), offset: u64| {
+            self.subjects[index].summary.of(self.subjects[index].slots[position].path.at(offset as i32))
+        };
+        let mut fields = self.fields(name, record);
+        let slots = self.slots(record, usage);
+        let private = |slot: &Slot| {
+            words::says(&words::flatten(&slot.param.doc), "private|internal|read-only|read only|not visible|do not ")
+        };
+        let provided = |slot: &Slot| {
+            let anywhere = self.effects.later(&slot.now);
+            let assigning = sites.iter().filter(|site| member(site, slot.param.offset).has(Use::ASSIGNED)).count();
+            let reading = sites.iter().filter(|site| member(site, slot.param.offset).has(Use::EXPOSED)).count();
+            (assigning, reading, anywhere)
+        };
+        let keep = |slot: &Slot, role: &Role| {
+            let (assigning, reading, anywhere) = provided(slot);
+            let owned = (slot.now.flags | anywhere.flags).has(Use::FREED) || slot.now.has(Use::ALLOCATED);
+            let never_set = assigning == 0 && !anywhere.has(Use::ASSIGNED);
+            match role {
+                Role::Callback(Callback::Fail) => true,
+                _ if private(slot) || reading == 0 => false,
+                Role::Buffer(Size::Length { .. } | Size::End(_)) | Role::Output(Size::Length { .. } | Size::End(_)) => {
+                    is_pointer(slot.ty())
+                        && !owned
+                        && (never_set
+                            || (callers_own && slot.now.has(Use::INCREMENTED) && !self.set_by_call(sites, slot)))
+                }
+                Role::Number(_) => {
+                    never_set
+                        || (callers_own
+                            && assigning == 1
+                            && reading > 1
+                            && record.fields.len() > 16
+                            && !slot.now.has(Use::INCREMENTED | Use::DECREMENTED)
+                            && !self.set_at_start(sites, slot))
+                }
+                Role::Object(_) => callers_own && assigning == 0 && slot.now.has(Use::UNCHECKED),
+                Role::Callback(Callback::Allocate { .. } | Callback::Reallocate { .. } | Callback::Free { .. }) => {
+                    never_set && !slot.ever.has(Use::TESTED)
+                }
+                Role::Callback(_)
+                | Role::UserData
+                | Role::String
+                | Role::Stream(_)
+                | Role::Descriptor(_)
+                | Role::Path(_) => {
+                    callers_own && never_set && !owned && (*role != Role::UserData || !slot.ever.has(Use::TESTED))
+                }
+                _ => false,
+            }
+        };
+        let kept: Vec<_> = slots
+            .iter()
+            .filter(|slot| fields.get(slot.name()).is_some_and(|role| keep(slot, &role.value)))
+            .map(Slot::name)
+            .collect();
+        let lengths: Vec<String> =
+            kept.iter().filter_map(|name| length_of(&fields[*name].value)).map(str::to_owned).collect();
+        fields.retain(|name, _| kept.contains(&name.as_str()) || lengths.contains(name));
+        if !fields.values().any(|role| matches!(role.value, Role::Callback(_))) {
+            fields.retain(|_, role| role.value != Role::UserData);
+        }
+        fields
+    }
+
+    /// Whether some public function stores one of its other parameters in the field.
+    fn set_by_call(&self, sites: &[(usize, usize)], field: &Slot) -> bool {
+        sites.iter().any(|&(index, position)| {
+            let subject = &self.subjects[index];
+            let place = subject.slots[position].path.at(field.param.offset as i32);
+            let sets = subject.summary.stores.iter().any(|store| store.place == place && store.value.is_param());
+            sets && !subject.summary.of(place).has(Use::EXPOSED)
+        })
+    }
+
+    fn set_at_start(&self, sites: &[(usize, usize)], field: &Slot) -> bool {
+        sites.iter().filter(|site| self.kinds.initializers.contains_key(site)).any(|&(index, position)| {
+            let subject = &self.subjects[index];
+            subject.summary.of(subject.slots[position].path.at(field.param.offset as i32)).has(Use::ASSIGNED)
+        })
+    }
+
+    fn sets(
+        &self,
+        index: usize,
+        position: usize,
+        record: &Record,
+        fields: &Fields,
+        contract: &FunctionContract,
+    ) -> Vec<String> {
+        let subject = &self.subjects[index];
+        let slot = &subject.slots[position];
+        let initializes = matches!(role_of(contract, slot), Some(Role::Initialized { .. }));
+        if self.kinds.finalizers.contains(&(index, position))
+            || slot.now.has(Use::FREED)
+            || target(slot.ty()).is_none_or(|to| to.is_const)
+        {
+            return Vec::new();
+        }
+        let wanted = |field: &&Param| {
+            let uses = subject.summary.of(slot.path.at(field.offset as i32));
+            match fields.get(&field.name).map(|role| &role.value) {
+                Some(Role::Callback(Callback::Fail)) => initializes,
+                Some(Role::Object(_) | Role::Callback(_) | Role::UserData) => {
+                    initializes && (uses.has(Use::EXPOSED) || !uses.has(Use::CHANGED) && !slot.now.has(Use::CLEARED))
+                }
+                Some(Role::Buffer(_) | Role::Output(_)) => {
+                    uses.has(Use::EXPOSED) && uses.has(Use::ACCESS | Use::INCREMENTED | Use::HANDED_BACK)
+                }
+                Some(Role::Length) | None => false,
+                Some(_) => uses.has(Use::EXPOSED),
+            }
+        };
+        let mut names: Vec<String> = record.fields.iter().filter(wanted).map(|field| field.name.clone()).collect();
+        names.extend(names.clone().iter().filter_map(|name| length_of(&fields[name].value)).map(str::to_owned));
+        names
+    }
+}
+
+fn length_of(role: &Role) -> Option<&str> {
+    match role {
+        Role::Buffer(Size::Length { param, .. } | Size::End(param))
+        | Role::Output(Size::Length { param, .. } | Size::End(param)) => Some(param),
+        _ => None,
+    }
+}

@@ -1,0 +1,197 @@
+//! What a function's result says: whether it failed, whether the object survives that, and whether to call again.
+
+use super::subject::*;
+use super::{Inference, role_of, words};
+use crate::api::{Constant, Shape};
+use crate::contract::{Fact, Fate, FunctionContract, Op, Product, Role, Source, Test};
+use crate::effects::{Trait, Use};
+
+const GOOD: &str = "ok success* none noerr* good";
+const BAD: &str = "err* *error fail* invalid bad nomem";
+const FINISHED: &str = "end eof eos done finished";
+
+fn test(op: Op, value: i64) -> Test {
+    Test { op, value }
+}
+
+impl Test {
+    fn accepts(self, result: i64) -> bool {
+        match self.op {
+            Op::Eq => result == self.value,
+            Op::Ne => result != self.value,
+            Op::Lt => result < self.value,
+            Op::Le => result <= self.value,
+            Op::Gt => result > self.value,
+            Op::Ge => result >= self.value,
+        }
+    }
+}
+
+/// Whether the library's functions mostly report failure as 0 and success as 1.
+pub fn one_means_success(subjects: &[Subject]) -> bool {
+    let statuses = subjects
+        .iter()
+        .filter(|subject| is_integer(&subject.declaration.returns) && subject.summary.traits.has(Trait::CHANGES));
+    let vote = |subject: &Subject| match &subject.summary.returns {
+        returns if returns.failures == [0] && returns.constants.contains(&1) => 1,
+        returns if returns.constants.contains(&0) && returns.failures.iter().any(|&failure| failure != 0) => -1,
+        _ => 0,
+    };
+    statuses.map(vote).sum::<i32>() > 0
+}
+
+impl Inference<'_> {
+    pub fn status(&self, index: usize, contract: &mut FunctionContract) {
+        let subject = &self.subjects[index];
+        contract.fails = self.fails(subject, contract);
+        contract.fatal = self.fatal(subject, contract);
+        contract.repeats = self.repeats(subject, contract);
+    }
+
+    /// The names of the values that a function returns.
+    fn statuses(&self, subject: &Subject) -> &[Constant] {
+        if let Shape::Enum(name) = &subject.declaration.returns.shape {
+            return self.api.enums.get(name).map_or(&[], Vec::as_slice);
+        }
+        let returned = &subject.summary.returns.constants;
+        let covers = |constants: &&[Constant]| {
+            let named = |list| constants.iter().any(|constant| words::has(&constant.name, list));
+            returned.len() > 1
+                && named(GOOD)
+                && named(BAD)
+                && returned.iter().all(|value| constants.iter().any(|constant| constant.value == *value))
+        };
+        self.api.families.iter().map(|family| family.constants.as_slice()).find(covers).unwrap_or_default()
+    }
+
+    fn fails(&self, subject: &Subject, contract: &FunctionContract) -> Option<Fact<Test>> {
+        let (ty, returns) = (&subject.declaration.returns, &subject.summary.returns);
+        if !matches!(ty.shape, Shape::Int { .. } | Shape::Bool | Shape::Enum(_)) {
+            return None;
+        }
+        let signed = !matches!(ty.shape, Shape::Int { signed: false, .. } | Shape::Bool);
+        let is_handle = matches!(contract.returns, Some(Fact { value: Product::Object { .. }, .. }));
+        let acts = subject.summary.traits.has(Trait::CHANGES) || !subject.has_body;
+        let statuses = self.statuses(subject);
+        let bad: Vec<_> = statuses
+            .iter()
+            .filter(|constant| words::has(&constant.name, BAD) && !words::has(&constant.name, "no none"))
+            .collect();
+        if let Some(good) = statuses.iter().find(|constant| words::has(&constant.name, GOOD)).filter(|_| acts) {
+            let found = match bad[..] {
+                [_, ..] if bad.iter().all(|constant| constant.value < 0) && good.value >= 0 => test(Op::Lt, 0),
+                [only] if statuses.len() <= 3 => test(Op::Eq, only.value),
+                _ => test(Op::Ne, good.value),
+            };
+            if !bad.is_empty() || returns.failures.iter().any(|failure| *failure != good.value) {
+                return Some(Fact::new(found, self.declared));
+            }
+        }
+        let negative = returns.constants.iter().any(|&constant| constant < 0);
+        let positive = returns.varies || returns.constants.iter().any(|&constant| constant > 0);
+        let doc = &subject.doc;
+        let (found, source) = match () {
+            () if !acts => return None,
+            () if words::says(doc, "0 on success|0 if success|0 for success|0 in case of success")
+                && !words::says(doc, "> 0 on|>0 on|>= 0 on|>=0 on") =>
+            {
+                (if negative && positive && signed { test(Op::Lt, 0) } else { test(Op::Ne, 0) }, Source::Header)
+            }
+            () if words::says(
+                doc,
+                "1 on success|true on success|non-zero on success|nonzero on success|1 if the function succeeded",
+            ) && !negative =>
+            {
+                (test(Op::Eq, 0), Source::Header)
+            }
+            () if negative && signed && is_handle && returns.constants.contains(&0) => (test(Op::Le, 0), Source::Code),
+            () if negative && signed => (test(Op::Lt, 0), Source::Code),
+            () if returns.constants.contains(&-1) && ty.shape != Shape::Bool => (test(Op::Eq, -1), Source::Code),
+            () if returns.failures == [0] || (is_handle && returns.constants == [0]) => (test(Op::Eq, 0), Source::Code),
+            () if !returns.failures.is_empty() && !returns.failures.contains(&0) && returns.constants.contains(&0) => {
+                (test(Op::Ne, 0), Source::Code)
+            }
+            () if ty.shape == Shape::Bool || ty.typedefs.iter().any(|name| words::has(name, "*bool *boolean")) => {
+                (test(Op::Eq, 0), self.declared)
+            }
+            () if returns.varies
+                || returns.constants.len() < 2
+                || !returns.constants.contains(&0)
+                || matches!(ty.shape, Shape::Enum(_)) =>
+            {
+                return None;
+            }
+            () if self.one_means_success && returns.constants.len() == 2 => (test(Op::Eq, 0), Source::Guess),
+            () => return None,
+        };
+        Some(Fact::new(found, source))
+    }
+
+    fn fatal(&self, subject: &Subject, contract: &FunctionContract) -> Option<Fact<bool>> {
+        let phrases = "can only be freed|may only be freed|can only be destroyed|may only be destroyed|can only be closed|may only be closed\
+                       |only valid operation|must not be used again|must not be called again|is unusable|becomes unusable|no longer usable";
+        let first = subject.slots.first().filter(|slot| matches!(role_of(contract, slot), Some(Role::Object(_))))?;
+        let fails = contract.fails.as_ref()?.value;
+        if words::says(&subject.doc, phrases) {
+            return Some(Fact::new(true, Source::Header));
+        }
+        let torn_down = subject.summary.returns.after_freeing.iter().any(|&result| fails.accepts(result));
+        let relied_on = subject.summary.members(first.path.root).any(|(_, uses)| {
+            uses.has(Use::FREED)
+                && uses.has(Use::ZEROED)
+                && !uses.has(Use::ALLOCATED)
+                && self.effects.later(uses).has(Use::UNCHECKED) | uses.has(Use::UNCHECKED)
+        });
+        (torn_down && relied_on).then(|| Fact::new(true, Source::Code))
+    }
+
+    fn repeats(&self, subject: &Subject, contract: &FunctionContract) -> Option<Fact<Test>> {
+        let first = subject.slots.first().and_then(|slot| contract.params.get(slot.name()))?;
+        let roles = || subject.slots.iter().filter_map(|slot| role_of(contract, slot));
+        let lives = matches!(first.role.as_ref()?.value, Role::Object(_))
+            && first.fate.as_ref().is_none_or(|fate| fate.value != Fate::Destroyed);
+        let fed = roles().any(|role| {
+            matches!(role, Role::Buffer(_) | Role::String | Role::Path(_) | Role::Stream(_) | Role::Callback(_))
+        });
+        let advances = subject.summary.parts(subject.slots[0].path.root).any(|(_, uses)| uses.has(Use::CHANGED))
+            || !subject.has_body;
+        if !lives || fed || !advances || subject.returns_nothing() {
+            return None;
+        }
+        let statuses = self.statuses(subject);
+        let ends = statuses.iter().any(|constant| {
+            words::has(&constant.name, FINISHED) && subject.summary.returns.constants.contains(&constant.value)
+        });
+        let streams = subject
+            .summary
+            .members(subject.slots[0].path.root)
+            .any(|(_, uses)| uses.has(Use::INCREMENTED) && uses.has(Use::HOLDS_POINTER));
+        let yields = roles()
+            .any(|role| matches!(role, Role::Out(_) | Role::Output(_) | Role::Rows(_) | Role::Initialized { .. }));
+        let named = subject.is_named("next step pull poll")
+            || (yields || subject.slots.len() == 1) && subject.is_named("*read scan parse decode");
+        let pulls =
+            subject.summary.parts(subject.slots[0].path.root).any(|(_, uses)| uses.has(Use::CALLED | Use::INPUT));
+        let documented = words::says(&subject.doc, "the next |call again|repeatedly|until it returns");
+        if !(ends || named || documented || (streams && first.sets.is_some()) || (yields && (pulls || streams)))
+            || subject.is_named("set reset header info")
+        {
+            return None;
+        }
+        let good = statuses.iter().find(|constant| words::has(&constant.name, GOOD));
+        let returns = &subject.summary.returns;
+        let more = match (good, &contract.fails) {
+            (Some(good), _) if ends => test(Op::Eq, good.value),
+            (_, Some(fails))
+                if returns.varies
+                    && fails.value == test(Op::Lt, 0)
+                    && roles().any(|role| matches!(role, Role::Output(_))) =>
+            {
+                test(Op::Gt, 0)
+            }
+            (_, Some(fails)) => test(fails.value.op.negated(), fails.value.value),
+            _ => test(Op::Ne, 0),
+        };
+        Some(Fact::new(more, if named && !ends { Source::Name } else { Source::Code }))
+    }
+}

@@ -1,0 +1,189 @@
+//! Turns what a scan saw into a summary, in terms that callers can name and of a bounded size.
+
+use super::path::{Map, Origin, Path, Root};
+use super::scan::Scan;
+use super::summary::{Pair, Store, Summary, Use, Uses};
+
+/// These bound the cost of a call, and so keep the whole analysis linear. The shallowest entries are kept.
+const MAX_DEEP_USES: usize = 96;
+const MAX_GLOBAL_USES: usize = 48;
+const MAX_STORES: usize = 64;
+const MAX_PAIRS: usize = 48;
+
+/// What is worth knowing about something two or more loads away.
+const DEEP_FLAGS: Use = Use::FREED
+    .with(Use::ALLOCATED)
+    .with(Use::CHANGED)
+    .with(Use::STRING)
+    .with(Use::INCREMENTED)
+    .with(Use::CLOSED)
+    .with(Use::CALLED_LAST)
+    .with(Use::FATAL_DEFAULT);
+
+/// Where callers can find each block that the function allocated.
+struct Anchors(Map<Root, Path>);
+
+impl Anchors {
+    fn new(returned: impl Iterator<Item = Origin>, stores: &[Store]) -> Self {
+        let fresh = |path: &Path| matches!(path.root, Root::Fresh(..)) && path.depth == 0;
+        let mut anchors =
+            Self(returned.map(|origin| origin.path).filter(fresh).map(|path| (path.root, Path::RESULT)).collect());
+        for _ in 0..3 {
+            for store in stores.iter().filter(|store| fresh(&store.value)) {
+                if let Some(place) = anchors.name(store.place) {
+                    anchors.0.entry(store.value.root).or_insert(place);
+                }
+            }
+        }
+        anchors
+    }
+
+    fn name(&self, path: Path) -> Option<Path> {
+        match path.root {
+            Root::Arg(_) | Root::Global(_) => Some(path),
+            Root::Fresh(..) => self.0.get(&path.root).map(|anchor| path.under(*anchor)),
+            _ => None,
+        }
+    }
+
+    /// As `name`, for a value that is stored at `place`.
+    fn value(&self, value: Path, place: Path) -> Option<Path> {
+        let Root::Fresh(..) = value.root else { return Some(value) };
+        match self.name(value) {
+            Some(Path::RESULT) => return Some(Path::RESULT).filter(|_| place.root != Root::Result),
+            // Left in an out-parameter, and kept somewhere else too.
+            Some(name) if name.is_near() && name.first == 0 && name.root != place.root => return Some(name),
+            _ => {}
+        }
+        let holder = if let Root::Arg(index) = place.root { index + 1 } else { 0 };
+        Some(Path::new(Root::Fresh(0, holder * 4 + u32::from(place.depth)))).filter(|_| place.depth == 1)
+    }
+}
+
+impl Scan<'_> {
+    /// Returns the summary, and what was done to each [`Root::Field`].
+    pub fn export(mut self) -> (Summary, Vec<(Path, Uses)>) {
+        let mut returns = self.returns();
+        let mut stores: Vec<Store> = self.stores.keys().copied().collect();
+        stores.sort_unstable_by_key(|store| (store.place.depth, *store));
+        let anchors = Anchors::new(returns.origins.iter(), &stores);
+        let returned = returns.origins.iter().filter_map(|origin| match origin.path.root {
+            Root::Fresh(..) => Some(Origin { path: Path::RESULT, ..origin }),
+            Root::Arg(_) | Root::Global(_) => Some(origin),
+            _ => None,
+        });
+        returns.origins = returned.collect();
+
+        let (fields, rest): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.uses).into_iter().partition(|(path, _)| matches!(path.root, Root::Field(_)));
+        let summary = Summary {
+            uses: visible_uses(rest, &anchors, self.flow.function.params),
+            pairs: self.visible_pairs(),
+            related: self.visible_relations(),
+            stores: visible_stores(&stores, &anchors),
+            assertions: self.assertions,
+            traits: self.traits,
+            returns,
+        };
+        (summary, fields)
+    }
+
+    fn visible_pairs(&self) -> Vec<Pair> {
+        let mut pairs = Vec::new();
+        for pair in self.pairs.keys() {
+            if pair.number.is_arg() {
+                pairs.push(*pair);
+            }
+            let is_position = !pair.number.is_arg() || !(pair.limits || pair.factor);
+            for bound in self.bounds.get(&pair.number).iter().filter(|_| is_position).flat_map(|bounds| bounds.iter()) {
+                // Of two parameters that are compared, either may be the bound.
+                if !(pair.number.is_param() && self.pairs.keys().any(|other| other.number == bound.path)) {
+                    let (unit, factor) = (pair.unit.saturating_mul(bound.scale), pair.factor || bound.factor);
+                    pairs.push(Pair { number: bound.path, limits: true, unit, factor, ..*pair });
+                }
+            }
+        }
+        pairs.retain(|pair| pair.pointer != pair.number && pair.unit <= 1 << 16);
+        pairs.sort_unstable_by_key(|pair| (pair.pointer.depth + pair.number.depth, *pair));
+        pairs.dedup();
+        pairs.truncate(MAX_PAIRS);
+        pairs
+    }
+
+    fn visible_relations(&self) -> Vec<(Path, Path)> {
+        let all =
+            self.bounds.iter().flat_map(|(&a, bounds)| bounds.iter().map(move |b| (a.min(b.path), a.max(b.path))));
+        let mut related: Vec<_> = all.filter(|(a, b)| a.is_arg() && b.is_arg() && a.depth + b.depth < 2).collect();
+        related.sort_unstable_by_key(|&(a, b)| (a.depth + b.depth, a, b));
+        related.dedup();
+        related.truncate(MAX_PAIRS / 2);
+        related
+    }
+}
+
+fn visible_uses(seen: Vec<(Path, Uses)>, anchors: &Anchors, params: u32) -> Vec<(Path, Uses)> {
+    let mut named: Map<Path, Uses> = Map::default();
+    for (path, mut uses) in seen {
+        let Some(name) = anchors.name(path) else { continue };
+        if let Root::Fresh(..) = path.root {
+            // What happens to a new block is no demand on the caller, and frees nothing that the caller had.
+            let flags = uses.flags.only(Use::PLACE).without(Use::EXPOSED);
+            uses = Uses { flags, record: uses.record, assigned: uses.assigned, extent: uses.extent, ..Uses::default() };
+        }
+        let variadic = name.root == Root::Arg(params);
+        let in_list = name.depth == 2 && matches!(name.first, 8 | 16) && uses.has(Use::EXPOSED) && name.last < 0;
+        if name.depth >= 2 && !variadic && !in_list && name.last != super::path::CALL && !uses.has(DEEP_FLAGS) {
+            continue;
+        }
+        named.entry(name).or_default().merge(&uses);
+    }
+    let mut all: Vec<_> = named.into_iter().filter(|(_, uses)| uses != Uses::NONE).collect();
+    all.sort_unstable_by_key(|(path, uses)| (!uses.has(Use::FREED | Use::NEEDED), path.depth, *path));
+    let (mut deep, mut globals) = (0, 0);
+    all.retain(|(path, _)| match path.root {
+        Root::Global(_) => {
+            globals += 1;
+            globals <= MAX_GLOBAL_USES
+        }
+        _ if path.depth >= 2 => {
+            deep += 1;
+            deep <= MAX_DEEP_USES
+        }
+        _ => true,
+    });
+    all.sort_unstable_by_key(|entry| entry.0);
+    all
+}
+
+fn visible_stores(seen: &[Store], anchors: &Anchors) -> Vec<Store> {
+    let visible = seen.iter().filter_map(|store| {
+        let place = anchors.name(store.place)?;
+        let value = anchors.value(store.value, place)?;
+        let useful = match value.root {
+            Root::Arg(_) if value.depth == 0 => store.pointer || place.depth == 1,
+            // A part of one argument that can now be reached from another.
+            Root::Arg(_) => value.root != place.root && (place.depth == 1 || (value.is_near() && value.first == 0)),
+            Root::Global(_) => place.depth == 1 && place.first == 0 && place.is_arg(),
+            Root::Fresh(..) => !matches!(place.root, Root::Global(_)),
+            _ => true,
+        };
+        useful.then_some(Store { value, place, ..*store })
+    });
+    let mut stores: Vec<_> = visible.collect();
+    let importance = |store: &Store| match store.value.root {
+        Root::Result => 0,
+        Root::Arg(_) if store.value.depth == 0 && store.pointer => store.place.depth,
+        _ => 3 + store.value.depth,
+    };
+    stores.sort_unstable_by_key(|store| (importance(store), *store));
+    stores.dedup();
+    // No one value may crowd out the others.
+    let mut counts: Map<(Path, Root), usize> = Map::default();
+    stores.retain(|store| {
+        let count = counts.entry((store.value, store.place.root)).or_default();
+        *count += 1;
+        *count <= MAX_STORES / 6
+    });
+    stores.truncate(MAX_STORES);
+    stores
+}

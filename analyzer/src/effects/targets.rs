@@ -1,0 +1,128 @@
+//! Finds what an indirect call may reach, from what is stored in the member or global that it loads.
+//!
+//! Functions that a caller supplies are not seen, so an allocator hook resolves to the library's default.
+
+use super::path::Map;
+use super::program::{Access, Call, Function, Instruction, Program, Value};
+
+/// A call with more targets than this is a dispatch, whose targets say little about any one call.
+const MAX_TARGETS: usize = 24;
+
+/// A place for a function pointer.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Slot {
+    Global(u32, i32),
+    Member(u32, i32),
+    /// This offset in a struct whose type is not known.
+    Untyped(i32),
+    /// This offset in any struct.
+    Anywhere(i32),
+}
+
+pub struct Targets<'a> {
+    program: &'a Program,
+    held: Map<Slot, Vec<u32>>,
+}
+
+fn offset(function: &Function, address: Value) -> i32 {
+    match function.definition(address) {
+        Some(Instruction::Address { offset, .. }) => *offset as i32,
+        _ => 0,
+    }
+}
+
+/// The slots that an access names, which differ for a load since it also sees stores whose struct is not known.
+fn slots(function: &Function, access: &Access, load: bool) -> Vec<Slot> {
+    match (access.address, access.member) {
+        (Value::Global(global, at), _) if load => vec![Slot::Global(global, at)],
+        (Value::Global(global, at), member) => {
+            [Slot::Global(global, at)].into_iter().chain(member.map(|m| Slot::Member(m.record, m.offset))).collect()
+        }
+        (_, Some(member)) => {
+            let other = if load { Slot::Untyped(member.offset) } else { Slot::Anywhere(member.offset) };
+            vec![Slot::Member(member.record, member.offset), other]
+        }
+        (address, None) if load => vec![Slot::Anywhere(offset(function, address))],
+        (address, None) => vec![Slot::Untyped(offset(function, address)), Slot::Anywhere(offset(function, address))],
+    }
+}
+
+/// The functions that `value` may be, and the slots that it may be loaded from.
+fn sources(function: &Function, value: Value, depth: u32, found: &mut (Vec<u32>, Vec<Slot>)) {
+    match (value, function.definition(value)) {
+        (Value::Function(target), _) => found.0.push(target),
+        _ if depth > 3 => {}
+        (_, Some(Instruction::Load(access))) => found.1.extend(slots(function, access, true)),
+        (_, Some(Instruction::Select { yes, no, .. })) => {
+            [yes, no].into_iter().for_each(|value| sources(function, *value, depth + 1, found));
+        }
+        (_, Some(Instruction::Phi(incoming, _))) => {
+            incoming.iter().take(16).for_each(|(value, _)| sources(function, *value, depth + 1, found));
+        }
+        _ => {}
+    }
+}
+
+impl<'a> Targets<'a> {
+    pub fn new(program: &'a Program) -> Self {
+        let mut held: Map<Slot, Vec<u32>> = Map::default();
+        for (global, index) in program.globals.iter().zip(0..) {
+            for entry in &global.entries {
+                for slot in
+                    [Slot::Global(index, entry.offset), Slot::Untyped(entry.member), Slot::Anywhere(entry.member)]
+                {
+                    held.entry(slot).or_default().push(entry.function);
+                }
+            }
+        }
+        let mut copies = Vec::new();
+        for function in &program.functions {
+            for instruction in &function.code {
+                let Instruction::Store(access, value) = instruction else { continue };
+                if access.class != super::program::Class::Pointer {
+                    continue;
+                }
+                let mut found = Default::default();
+                sources(function, *value, 0, &mut found);
+                for slot in slots(function, access, false) {
+                    if !found.0.is_empty() {
+                        held.entry(slot).or_default().extend(&found.0);
+                    }
+                    if matches!(slot, Slot::Global(..) | Slot::Member(..)) {
+                        let known = found.1.iter().filter(|from| matches!(from, Slot::Global(..) | Slot::Member(..)));
+                        copies.extend(known.map(|&from| (from, slot)));
+                    }
+                }
+            }
+        }
+        for _ in 0..2 {
+            for (from, to) in &copies {
+                let Some(functions) = held.get(from).cloned() else { continue };
+                let known = held.entry(*to).or_default();
+                known.extend(functions);
+                known.sort_unstable();
+                known.dedup();
+            }
+        }
+        Self { program, held }
+    }
+
+    pub fn of(&self, function: &Function, call: &Call) -> Vec<u32> {
+        if let Value::Function(target) = call.callee {
+            return vec![target];
+        }
+        let mut found = Default::default();
+        sources(function, call.callee, 0, &mut found);
+        let (mut targets, slots) = found;
+        let fits = |target: &&u32| self.program.functions[**target as usize].signature == call.signature;
+        let held = |slot: &Slot| self.held.get(slot).into_iter().flatten().filter(fits);
+        let (vague, exact): (Vec<_>, Vec<_>) = slots.iter().partition(|slot| matches!(slot, Slot::Untyped(_)));
+        targets.extend(exact.iter().flat_map(held));
+        if targets.is_empty() {
+            targets.extend(vague.iter().flat_map(held));
+        }
+        targets.sort_unstable();
+        targets.dedup();
+        if targets.len() > MAX_TARGETS { Vec::new() } else { targets }
+    }
+}
