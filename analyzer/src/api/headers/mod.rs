@@ -44,7 +44,7 @@ pub fn read(symbols: &Symbols, build: &Build, toolchain: &Toolchain) -> Result<A
             .iter()
             .filter(|header| best.left_out.get(&header.name).is_some_and(|why| !select::is_final(why)));
         let is_missing = |name: &String| symbols.mentions(name) && !best.functions.iter().any(|f| f.id.contains(name));
-        if defined(&best) > 0 && !lost.any(|header| header.identifiers.iter().any(is_missing)) {
+        if !best.functions.is_empty() && !lost.any(|header| header.identifiers.iter().any(is_missing)) {
             break;
         }
         let other = read_as(&setting, *language, dialect)?;
