@@ -22,6 +22,9 @@ unsafe extern "C" {
 /// How many global variables one input can point into the arena and have restored.
 const MAX_PUBLISHED: usize = 256;
 
+/// How much stack one call may use. Made-up state can make a recursion endless.
+const MAX_STACK: usize = 1 << 20;
+
 /// Where ASan's heap can lie.
 const HIGH_MEMORY: std::ops::Range<u64> = 0x1000_7fff_8000..1 << 47;
 
@@ -176,7 +179,13 @@ fn set_exit(exit: *mut c_void) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fuzzwright_lazy_touch(address: *const c_void, size: usize, site: Site, table: *const u64) {
     // SAFETY: as the caller promises.
-    with_state(|state| state.store.touch(address as u64, size, site, unsafe { constants(table) }));
+    let constants = unsafe { constants(table) };
+    with_state(|state| {
+        if (state.exit as usize).saturating_sub(&raw const size as usize) > MAX_STACK {
+            return Err(Abandon);
+        }
+        state.store.touch(address as u64, size, site, constants)
+    });
 }
 
 /// # Safety

@@ -14,7 +14,7 @@ const MAX_DEPTH: u8 = 12;
 /// How many values may be made up after the input has ended. A loop over a made-up count stops here.
 const MAX_PADDING: u32 = 1024;
 /// How many accesses one input may make. A loop that made-up state never lets end stops here.
-const MAX_ACCESSES: u32 = 1 << 20;
+const MAX_ACCESSES: u32 = 1 << 17;
 /// How much code without hooks is taken to write through one pointer. That much is cleared afterwards.
 const ESCAPE_SIZE: usize = 1024;
 

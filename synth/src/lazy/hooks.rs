@@ -3,14 +3,13 @@
 //! The module already has its coverage counters, so the branches added here get none, and both builds of the library
 //! count alike. A hook is one inline comparison with the end of the arena. Only an address below it reaches the runtime.
 
-use super::ir::{Writer, operands};
+use super::ir::Writer;
 use super::libc::{self, Extent};
 use super::sites::{Field, Stored, Uses};
-use super::{Error, LazyPlan, entry, verify};
+use super::{Error, LazyPlan, allocator, entry, verify};
 use fuzzwright_analyzer::bitcode;
 use fuzzwright_analyzer::value::{Opcode, Value};
-use fuzzwright_wire::lazy::{ARENA, ARENA_END, Access, OBJECT_SIZE, Site};
-use inkwell::IntPredicate;
+use fuzzwright_wire::lazy::{Access, Site};
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
 use inkwell::module::Linkage;
@@ -81,12 +80,6 @@ impl<'m, 'c> Hooks<'m, 'c> {
         Value::of(self.writer.module, value)
     }
 
-    fn is_low(&self, pointer: PointerValue<'c>) -> Result<IntValue<'c>, Error> {
-        let builder = &self.writer.builder;
-        let address = builder.build_ptr_to_int(pointer, self.writer.context.i64_type(), "")?;
-        Ok(builder.build_int_compare(IntPredicate::ULT, address, self.writer.word(ARENA_END), "")?)
-    }
-
     /// Each tests its first argument, and passes the rest to the runtime. The compiler inlines them.
     fn define_fast_paths(&self) -> Result<(), Error> {
         let Writer { context, builder, .. } = &self.writer;
@@ -100,8 +93,11 @@ impl<'m, 'c> Hooks<'m, 'c> {
             let parameters = function.get_params();
             let (slow, done) =
                 (context.append_basic_block(function, "slow"), context.append_basic_block(function, "done"));
-            let branch =
-                builder.build_conditional_branch(self.is_low(parameters[0].into_pointer_value())?, slow, done)?;
+            let branch = builder.build_conditional_branch(
+                self.writer.is_low(parameters[0].into_pointer_value())?,
+                slow,
+                done,
+            )?;
             let weight = |weight| self.writer.int(weight).into();
             let odds = [context.metadata_string("branch_weights").into(), weight(1), weight(ODDS_AGAINST_ARENA)];
             branch
@@ -239,7 +235,7 @@ impl<'m, 'c> Hooks<'m, 'c> {
         if let Some(target) = (!callee.is_inline_asm()).then(|| self.suspect(call, last)).flatten() {
             let stub = self.stub(called_type(call))?.as_global_value().as_pointer_value();
             self.writer.builder.position_before(&call);
-            call.set_operand(last, self.writer.builder.build_select(self.is_low(target)?, stub, target, "")?);
+            call.set_operand(last, self.writer.builder.build_select(self.writer.is_low(target)?, stub, target, "")?);
         }
         Ok(())
     }
@@ -312,43 +308,7 @@ impl<'m, 'c> Hooks<'m, 'c> {
             }
             return Ok(());
         }
-        let name = function.get_name().to_string_lossy();
-        let takes_block = self.view(function).parameter(0).is_some_and(Value::is_pointer);
-        if takes_block && (libc::is_deallocator(&name) || name == "realloc") { self.shield(function) } else { Ok(()) }
-    }
-
-    /// Keeps the arena's objects from the allocator, even where the library calls it through a pointer. Freeing one does
-    /// nothing, and resizing one leaves it where it is, since it has room to spare.
-    fn shield(&self, function: FunctionValue<'c>) -> Result<(), Error> {
-        let Writer { context, builder, .. } = &self.writer;
-        let name = format!("fuzzwright.{}", function.get_name().to_string_lossy());
-        let shield = self.writer.define(&name, function.get_type(), Linkage::Internal);
-        function.replace_all_uses_with(shield);
-
-        let mut arguments = shield.get_params();
-        let block = arguments[0].into_pointer_value();
-        let is_ours = self.is_low(block)?;
-        if let (Some(_), Some(&BasicValueEnum::IntValue(size))) =
-            (function.get_type().get_return_type(), arguments.get(1))
-        {
-            let (stay, go) = (context.append_basic_block(shield, "stay"), context.append_basic_block(shield, "go"));
-            let limit = size.get_type().const_int(OBJECT_SIZE as u64 / 2, false);
-            let fits = builder.build_int_compare(IntPredicate::ULE, size, limit, "")?;
-            let address = builder.build_ptr_to_int(block, context.i64_type(), "")?;
-            let is_object = builder.build_int_compare(IntPredicate::UGE, address, self.writer.word(ARENA), "")?;
-            builder.build_conditional_branch(
-                builder.build_and(builder.build_and(is_ours, is_object, "")?, fits, "")?,
-                stay,
-                go,
-            )?;
-            builder.position_at_end(stay);
-            builder.build_return(Some(&block))?;
-            builder.position_at_end(go);
-        }
-        arguments[0] = builder.build_select(is_ours, block.get_type().const_null(), block, "")?;
-        let result = builder.build_call(function, &operands(&arguments), "")?.try_as_basic_value().basic();
-        builder.build_return(result.as_ref().map(|value| value as _))?;
-        Ok(())
+        allocator::shield(&self.writer, function)
     }
 }
 

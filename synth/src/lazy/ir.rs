@@ -1,14 +1,14 @@
 //! The pieces of IR that the hooks and the drivers share.
 
 use super::Error;
-use fuzzwright_wire::lazy::Site;
-use inkwell::AddressSpace;
+use fuzzwright_wire::lazy::{ARENA_END, Site};
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::builder::Builder;
 use inkwell::context::ContextRef;
 use inkwell::module::{Linkage, Module};
 use inkwell::types::{BasicMetadataTypeEnum, BasicType, BasicTypeEnum, FunctionType, PointerType};
 use inkwell::values::{BasicMetadataValueEnum, BasicValueEnum, FunctionValue, IntValue, PointerValue};
+use inkwell::{AddressSpace, IntPredicate};
 use std::cell::RefCell;
 use std::collections::HashMap;
 
@@ -120,6 +120,13 @@ impl<'m, 'c> Writer<'m, 'c> {
     /// Asks the runtime for a pointer.
     pub fn pointer(&self, site: Site, label: &str) -> Result<BasicValueEnum<'c>, Error> {
         self.ask("fuzzwright_lazy_pointer", self.pointer_type(), &[self.int(site.0).into()], label)
+    }
+
+    /// Whether a pointer is into the arena or below it.
+    pub fn is_low(&self, pointer: PointerValue<'c>) -> Result<IntValue<'c>, Error> {
+        let builder = &self.builder;
+        let address = builder.build_ptr_to_int(pointer, self.context.i64_type(), "")?;
+        Ok(builder.build_int_compare(IntPredicate::ULT, address, self.word(ARENA_END), "")?)
     }
 
     pub fn verify(&self) -> Result<(), Error> {

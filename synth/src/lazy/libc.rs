@@ -15,6 +15,18 @@ pub fn is_deallocator(name: &str) -> bool {
     name == "free" || name.starts_with("_ZdlPv") || name.starts_with("_ZdaPv")
 }
 
+/// The positions of the arguments whose product is the size that an allocating function is asked for.
+pub fn allocation_factors(name: &str) -> &'static [usize] {
+    match name {
+        "malloc" => &[0],
+        "calloc" => &[0, 1],
+        "realloc" | "aligned_alloc" | "memalign" => &[1],
+        "posix_memalign" => &[2],
+        _ if name.starts_with("_Znwm") || name.starts_with("_Znam") => &[0],
+        _ => &[],
+    }
+}
+
 /// What a call of `name` does with the pointer at `position`, or `None` if that needs no hook.
 pub fn access(name: &str, position: usize) -> Option<(Access, Extent)> {
     use Access::{Bytes, Escape, Opaque, Text, Write, WroteText};

@@ -3,6 +3,7 @@
 //! [`plan`] chooses the functions, [`hook`] makes the one build of the library that all lazy drivers share, and
 //! [`emit`] writes each driver as IR. The hooks call into the runtime, and `fuzzwright_wire::lazy` is their contract.
 
+mod allocator;
 mod emit;
 mod entry;
 mod hooks;
