@@ -9,3 +9,5 @@ pub mod choose;
 pub mod export;
 
 pub mod report;
+
+pub mod triage;

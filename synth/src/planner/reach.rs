@@ -54,7 +54,9 @@ impl<'a> Reach<'a> {
         let functions = &library.functions[..];
         let set = |indices: &[u32]| {
             let mut set = Functions::default();
-            indices.iter().for_each(|index| drop(set.insert(*index)));
+            for index in indices {
+                set.insert(*index);
+            }
             set
         };
         let mut reach = Self {

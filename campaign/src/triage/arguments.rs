@@ -1,0 +1,270 @@
+//! Failures that need a particular number, or a NULL.
+//!
+//! A number that the library never checks has a range that the caller must keep. One that it does check, and lets through
+//! by mistake, is the library's fault. The two are told apart by trying larger values: an unchecked number goes through the
+//! same code however large it is.
+
+use super::lab::{Failure, Fault, Lab, Trial};
+use super::{Evidence, Lesson};
+use anyhow::Result;
+use fuzzwright_analyzer::api::{Constant, Shape};
+use fuzzwright_analyzer::contract::{Domain, Role, Source, Values};
+use fuzzwright_synth::plan::{Arg, Extent, Number, Value};
+use fuzzwright_synth::trace::Executed;
+use fuzzwright_wire::input::number_bytes;
+
+/// A learned range reaches no further than this, which keeps learning it to a dozen runs.
+const MAX_LEARNED: i64 = 4096;
+/// Options whose names say that the caller answers for what the library would otherwise check.
+const WAIVERS: [&str; 5] = ["UNSAFE", "UNCHECKED", "NOCHECK", "TRUSTED", "NOVALIDATE"];
+
+/// The number that the call got for this argument, if it is not the default.
+pub fn unusual(executed: &Executed, arg: &Arg) -> Option<i64> {
+    executed
+        .operands
+        .number(arg.key())
+        .filter(|value| arg.number().is_some_and(|number| number.default_bits() != *value))
+}
+
+pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<Option<Lesson>> {
+    if matches!(failure.fault, Fault::Leak | Fault::Stale | Fault::BadFree) {
+        let odd = lab.arguments(failure).into_iter().find(|(_, executed, arg)| {
+            unusual(executed, arg).is_some_and(|value| !(0..=64).contains(&value))
+                && matches!(arg.value, Value::Number(Number::Any { .. }))
+        });
+        evidence.doubts.extend(odd.map(|(_, _, arg)| format!("it needs an unusual `{}`", arg.name)));
+        return Ok(None);
+    }
+    if let Some(lesson) = null_argument(lab, failure)? {
+        return Ok(Some(lesson));
+    }
+    for (index, executed, arg) in lab.arguments(failure) {
+        let (Value::Number(number), Some(value)) = (&arg.value, unusual(executed, arg)) else { continue };
+        let call = lab.call(executed);
+        let lesson = match number {
+            Number::Any { default, .. } => {
+                range(lab, failure, index, arg, value, (i64::from(i32::MIN), i64::from(i32::MAX), *default), evidence)?
+            }
+            Number::Range { min, max, default, .. } => {
+                range(lab, failure, index, arg, value, (*min, *max, *default), evidence)?
+            }
+            Number::Real { default, .. } => {
+                let evidence =
+                    format!("`{}` = {} fails, and {default} does not", arg.name, f64::from_bits(value as u64));
+                let narrowed = matches!(number, Number::Real { range: Some(_), .. });
+                lab.teach(failure, call, evidence)
+                    .range(
+                        &arg.name,
+                        if narrowed { *default } else { 0 },
+                        if narrowed { *default } else { (*default).max(1) },
+                        *default,
+                    )
+                    .done()
+            }
+            Number::Choice(constants) | Number::Flags { flags: constants, .. } => {
+                option(lab, failure, index, arg, constants, value, evidence)?
+            }
+        };
+        if lesson.is_some() {
+            return Ok(lesson);
+        }
+    }
+    bad_default(lab, failure, evidence)
+}
+
+/// The failing call got a NULL that it was thought to accept.
+fn null_argument(lab: &mut Lab, failure: &Failure) -> Result<Option<Lesson>> {
+    if !matches!(failure.fault, Fault::Null | Fault::Assertion) {
+        return Ok(None);
+    }
+    for (index, executed, arg) in lab.arguments(failure) {
+        let cured = match &arg.value {
+            Value::Memory { or_null: true, .. } if executed.operands.bytes(arg.key()).is_none_or(<[u8]>::is_empty) => {
+                let given = lab.attempt(lab.changed(failure, index, arg.key(), Some(b"a".to_vec())), failure)?;
+                matches!(given, Trial::Passed { trace, .. } if trace.calls.len() >= failure.trace.calls.len() && trace.calls[index].ok >= executed.ok)
+            }
+            Value::Object(object)
+                if object.nullable && !executed.step.uses.contains_key(&arg.name) && !arg.name.contains('.') =>
+            {
+                // Where the code was seen to check for NULL, the crash must be right where the argument arrives.
+                let fact = lab
+                    .bench
+                    .contracts
+                    .functions
+                    .get(&lab.call(executed).function)
+                    .and_then(|c| c.params.get(&arg.name)?.nullable.as_ref());
+                Some(index) == failure.trace.running()
+                    && (failure.stack.len() <= 2 || fact.is_none_or(|fact| fact.source != Source::Code))
+            }
+            _ => false,
+        };
+        if cured {
+            return Ok(lab
+                .teach(failure, lab.call(executed), format!("it fails when `{}` is NULL", arg.name))
+                .not_null(&arg.name)
+                .done());
+        }
+    }
+    Ok(None)
+}
+
+fn with(lab: &mut Lab, failure: &Failure, call: usize, arg: &Arg, value: i64) -> Result<Trial> {
+    lab.attempt(lab.changed(failure, call, arg.key(), Some(number_bytes(value))), failure)
+}
+
+/// The value as the parameter's type holds it.
+fn narrowed(lab: &Lab, failure: &Failure, call: usize, arg: &Arg, value: i64) -> i64 {
+    match lab.declared(lab.call(&failure.trace.calls[call]), arg).map(|ty| &ty.shape) {
+        Some(Shape::Int { bits: 32, signed: false, .. }) => i64::from(value as u32),
+        Some(Shape::Int { bits: 64, signed: false, .. }) if value < 0 => i64::MAX,
+        Some(Shape::Int { bits: 64, .. }) => value,
+        _ => i64::from(value as i32),
+    }
+}
+
+fn range(
+    lab: &mut Lab,
+    failure: &Failure,
+    index: usize,
+    arg: &Arg,
+    value: i64,
+    (min, max, default): (i64, i64, i64),
+    evidence: &mut Evidence,
+) -> Result<Option<Lesson>> {
+    let (call, value) = (lab.call(&failure.trace.calls[index]), narrowed(lab, failure, index, arg, value));
+    if (min, max) == (0, 1) && failure.fault != Fault::Assertion {
+        return Ok(None);
+    }
+    let memory_error = matches!(failure.fault, Fault::OutOfBounds | Fault::Null | Fault::Division)
+        || (failure.fault == Fault::Assertion && failure.stack.len() > 2);
+    if memory_error && value > default && value < max {
+        let further = [value.saturating_mul(2).saturating_add(16).min(max), max];
+        let mut checked = true;
+        for larger in further {
+            // A wild access can land in valid memory, so passing is not enough: it must have taken another path.
+            checked &= matches!(with(lab, failure, index, arg, larger)?, Trial::Passed { counters, .. } if !failure.counters.iter().all(|hit| counters.contains(hit)));
+        }
+        if checked {
+            if value > MAX_LEARNED || arg.name.contains('.') {
+                evidence.doubts.push(format!("it needs `{}` to be {value}, which may be out of range", arg.name));
+            }
+            return Ok(None);
+        }
+    }
+    let (mut good, mut bad) = (default, value);
+    let mut step = 1;
+    while good.abs_diff(bad) > 1 && good.abs() < MAX_LEARNED && value > default {
+        let next = good + step.min((bad.saturating_sub(good)) / 2).max(1);
+        match with(lab, failure, index, arg, next)? {
+            Trial::Passed { .. } => (good, step) = (next, step * 4),
+            // Each slow run costs its whole limit, so the first ends the search.
+            _ if failure.fault == Fault::Slow => break,
+            _ => bad = next,
+        }
+    }
+    let (min, max) = match value > default {
+        true => (
+            min.max(default.min(0)),
+            if matches!(failure.fault, Fault::Slow | Fault::Exhausted) { default.max(good / 4) } else { good },
+        ),
+        false => (if value < 0 && default >= 0 { min.max(0) } else { value + 1 }, max.min(MAX_LEARNED.max(default))),
+    };
+    let text =
+        format!("`{}` = {value} fails, {good} does not, and the library does not turn such values away", arg.name);
+    Ok(lab.teach(failure, call, text).range(&arg.name, min, max, default).done())
+}
+
+/// A value of an enum is always legal. A `#define` is only as sure as the way it was matched with the parameter.
+fn option(
+    lab: &mut Lab,
+    failure: &Failure,
+    index: usize,
+    arg: &Arg,
+    constants: &[Constant],
+    value: i64,
+    evidence: &mut Evidence,
+) -> Result<Option<Lesson>> {
+    let call = lab.call(&failure.trace.calls[index]);
+    let flags = matches!(arg.value, Value::Number(Number::Flags { .. }));
+    let mut needed = Vec::new();
+    for constant in
+        constants.iter().filter(|c| if flags { c.value != 0 && value & c.value == c.value } else { c.value == value })
+    {
+        if !flags
+            || failure.fault == Fault::Slow
+            || !matches!(with(lab, failure, index, arg, value & !constant.value)?, Trial::Same(_))
+        {
+            needed.push(constant);
+        }
+    }
+    let waives = |constant: &&&Constant| {
+        let name = constant.name.to_uppercase();
+        WAIVERS.iter().any(|word| name.replace('_', "").contains(word))
+            || (name.contains("_NO_") && name.ends_with("CHECK"))
+    };
+    let is_enum = lab.declared(call, arg).is_some_and(|ty| matches!(ty.shape, Shape::Enum(_)));
+    let sure = is_enum || lab.role(call, arg).is_some_and(|role| !matches!(role.source, Source::Guess | Source::Name));
+    // An enum's last value is often its count, which an assertion or a table turns down at once.
+    let is_count = |constant: &&&Constant| {
+        ["COUNT", "LAST", "MAX", "NUM", "END"]
+            .iter()
+            .any(|word| constant.name.to_uppercase().split('_').any(|part| part == *word))
+            && constants.iter().all(|other| other.value <= constant.value)
+    };
+    let refused = failure.fault == Fault::Assertion && failure.stack.len() == 1;
+    let illegal = needed
+        .iter()
+        .find(|c| waives(c) || (!flags && is_count(c)))
+        .or(needed.first().filter(|_| refused || (!sure && !flags)));
+    let Some(illegal) = illegal.filter(|_| !matches!(failure.fault, Fault::Slow | Fault::Exhausted)) else {
+        evidence.doubts.extend((!sure).then(|| format!("only its name says which options `{}` takes", arg.name)));
+        return Ok(None);
+    };
+    let kept: Vec<_> = constants
+        .iter()
+        .filter(|c| if flags { c.value & illegal.value == 0 } else { c.value != illegal.value })
+        .cloned()
+        .collect();
+    let default = arg.number().map_or(0, |number| number.default_bits());
+    let values = Values {
+        domain: if flags { Domain::Flags(kept) } else { Domain::Choice(kept) },
+        default,
+        compared: Vec::new(),
+    };
+    let text = format!("`{}` is not a value that any caller may give `{}`", illegal.name, arg.name);
+    Ok(lab.teach(failure, call, text).role(&arg.name, Role::Number(values)).done())
+}
+
+/// The driver's own default, usually zero, is what is wrong: the failure is there for all data, and a little more cures it.
+fn bad_default(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<Option<Lesson>> {
+    let in_ample = super::memory::culprit(lab, failure)
+        .filter(|culprit| matches!(culprit.arg.value, Value::Memory { extent: Extent::Ample | Extent::Rows, .. }));
+    let tiny = failure.report.region.as_ref().is_some_and(|region| region.size <= 1);
+    let likely =
+        matches!(failure.fault, Fault::Division | Fault::Assertion | Fault::GaveUp | Fault::Slow | Fault::Null) || tiny;
+    if in_ample.is_some() || (likely && !evidence.needs_data(lab, failure)?) {
+        for (index, executed, arg) in
+            lab.arguments(failure).into_iter().filter(|(_, executed, arg)| unusual(executed, arg).is_none()).take(24)
+        {
+            let (max, default) = match arg.value {
+                Value::Number(Number::Any { default, .. }) => (MAX_LEARNED, default),
+                Value::Number(Number::Range { max, default, .. }) => (max, default),
+                _ => continue,
+            };
+            for better in [default + 1, default + 8].into_iter().filter(|better| *better <= max) {
+                if matches!(with(lab, failure, index, arg, better)?, Trial::Passed { trace, .. } if trace.calls.len() >= failure.trace.calls.len() && trace.calls[index].ok != Some(false))
+                {
+                    let text = format!("`{}` = {default} fails on every input tried, and {better} does not", arg.name);
+                    return Ok(lab
+                        .teach(failure, lab.call(executed), text)
+                        .range(&arg.name, better, max, better)
+                        .done());
+                }
+            }
+        }
+    }
+    Ok(in_ample.and_then(|culprit| {
+        let text = format!("`{}` must be larger than any block that a driver can guess", culprit.arg.name);
+        lab.teach(failure, culprit.call, text).done()
+    }))
+}

@@ -1,0 +1,176 @@
+//! Writes what an experiment showed as a contract.
+
+use super::Lesson;
+use super::lab::{Failure, Lab};
+use fuzzwright_analyzer::api::{Shape, Type};
+use fuzzwright_analyzer::contract::*;
+use fuzzwright_synth::plan::{Arg, Call, RESULT};
+
+/// A lesson in the making.
+pub struct Teacher<'l> {
+    known: &'l Contracts,
+    api: &'l fuzzwright_analyzer::api::Api,
+    lesson: Lesson,
+}
+
+impl Lab<'_, '_> {
+    pub fn teach(&self, failure: &Failure, call: &Call, evidence: String) -> Teacher<'_> {
+        let (function, kind) = (call.function.clone(), failure.report.kind.clone());
+        let lesson = Lesson { function, kind, evidence, contracts: Contracts::default() };
+        Teacher { known: self.bench.contracts, api: &self.bench.library.api, lesson }
+    }
+
+    /// The fact that says what an argument or field is for.
+    pub fn role(&self, call: &Call, arg: &Arg) -> Option<&Fact<Role>> {
+        match field_of(&self.bench.library.api, &call.function, &arg.name) {
+            Some((record, field)) => self.bench.contracts.records.get(record)?.get(field),
+            None => self.bench.contracts.functions.get(&call.function)?.params.get(&arg.name)?.role.as_ref(),
+        }
+    }
+
+    /// The declared type of a parameter.
+    pub fn declared(&self, call: &Call, arg: &Arg) -> Option<&Type> {
+        let function = self.bench.library.api.function(&call.function)?;
+        function.params.iter().find(|param| param.name == arg.name).map(|param| &param.ty)
+    }
+}
+
+/// For an argument named `parameter.field`, the record and the field.
+fn field_of<'a, 'n>(
+    api: &'a fuzzwright_analyzer::api::Api,
+    function: &str,
+    path: &'n str,
+) -> Option<(&'a str, &'n str)> {
+    let (owners, field) = path.rsplit_once('.')?;
+    let (mut members, mut record) = (&api.function(function)?.params, "");
+    for owner in owners.split('.') {
+        let mut ty = &members.iter().find(|member| member.name == owner)?.ty;
+        while let Shape::Pointer(to) | Shape::Reference { to, .. } | Shape::Array { of: to, .. } = &ty.shape {
+            ty = to;
+        }
+        let Shape::Record(name) = &ty.shape else { return None };
+        (members, record) = (&api.records.get(name)?.fields, name);
+    }
+    Some((record, field))
+}
+
+impl Teacher<'_> {
+    fn fact<T>(&self, value: T) -> Fact<T> {
+        Fact { value, source: Source::Experiment, evidence: Some(self.lesson.evidence.clone()) }
+    }
+
+    fn known(&self) -> Option<&FunctionContract> {
+        self.known.functions.get(&self.lesson.function)
+    }
+
+    fn function(&mut self) -> &mut FunctionContract {
+        self.lesson.contracts.functions.entry(self.lesson.function.clone()).or_default()
+    }
+
+    /// Fields and variadic arguments have no contract of their own.
+    fn param(&mut self, arg: &str) -> Option<&mut ParamContract> {
+        self.known()?.params.get(arg)?;
+        Some(self.function().params.entry(arg.to_owned()).or_default())
+    }
+
+    pub fn role(mut self, arg: &str, role: Role) -> Self {
+        let fact = self.fact(role);
+        if let Some((record, field)) = field_of(self.api, &self.lesson.function, arg) {
+            self.lesson.contracts.records.entry(record.to_owned()).or_default().insert(field.to_owned(), fact);
+        } else if let Some(param) = self.param(arg) {
+            param.role = Some(fact);
+        }
+        self
+    }
+
+    pub fn range(self, arg: &str, min: i64, max: i64, default: i64) -> Self {
+        let values = Values {
+            domain: Domain::Range { min, max },
+            default: default.clamp(min, max.max(min)),
+            compared: Vec::new(),
+        };
+        self.role(arg, Role::Number(values))
+    }
+
+    pub fn fate(mut self, arg: &str, fate: Fate) -> Self {
+        let fact = self.fact(fate);
+        self.param(arg).into_iter().for_each(|param| param.fate = Some(fact.clone()));
+        self
+    }
+
+    pub fn not_null(mut self, arg: &str) -> Self {
+        let fact = self.fact(false);
+        self.param(arg).into_iter().for_each(|param| param.nullable = Some(fact.clone()));
+        self
+    }
+
+    /// Changes what the call hands back through an argument or its result.
+    pub fn product(mut self, through: &str, change: impl FnOnce(Option<Product>) -> Option<Product>) -> Self {
+        let role = self.known().and_then(|known| known.params.get(through)?.role.clone()).map(|fact| fact.value);
+        match role {
+            Some(Role::Out(product)) => self.role(through, Role::Out(change(product))),
+            Some(Role::Initialized { kind, destructor }) => match change(Some(Product::Object { kind, destructor })) {
+                Some(Product::Object { kind, destructor }) => {
+                    self.role(through, Role::Initialized { kind, destructor })
+                }
+                _ => self,
+            },
+            None if through == RESULT => {
+                let product = change(self.known().and_then(|known| known.returns.clone()).map(|fact| fact.value));
+                self.function().returns = product.map(|product| self.fact(product));
+                self
+            }
+            _ => self.exclude(),
+        }
+    }
+
+    pub fn released_by(self, through: &str, release: Option<String>) -> Self {
+        self.product(through, |product| match product {
+            Some(Product::Object { kind, .. }) => Some(Product::Object { kind, destructor: release }),
+            Some(Product::Data { length, terminated, .. }) => {
+                Some(Product::Data { length, terminated, destructor: release })
+            }
+            None => Some(Product::Data { length: None, terminated: false, destructor: release }),
+        })
+    }
+
+    pub fn fatal(mut self) -> Self {
+        self.function().fatal = Some(self.fact(true));
+        self
+    }
+
+    pub fn after(mut self, functions: Vec<String>) -> Self {
+        self.function().after = Some(self.fact(functions));
+        self
+    }
+
+    pub fn not_after(mut self, function: &str) -> Self {
+        let mut all = self.known().and_then(|known| known.not_after.clone()).map(|fact| fact.value).unwrap_or_default();
+        all.retain(|other| other != function);
+        all.push(function.to_owned());
+        self.function().not_after = Some(self.fact(all));
+        self
+    }
+
+    pub fn at_least(mut self, arg: &str, min: i64) -> Self {
+        let relation = Relation { left: Term::Param(arg.to_owned()), op: Op::Ge, right: Term::Constant(min) };
+        let mut all = self.known().and_then(|known| known.requires.clone()).map(|fact| fact.value).unwrap_or_default();
+        all.retain(|other| *other != relation);
+        all.push(relation);
+        if !arg.contains('.') {
+            self.function().requires = Some(self.fact(all));
+        }
+        self
+    }
+
+    /// The last resort.
+    pub fn exclude(mut self) -> Self {
+        let reason = format!("no legal way to call it was found: {}", self.lesson.evidence);
+        self.function().exclude = Some(Fact::new(reason, Source::Experiment));
+        self
+    }
+
+    pub fn done(self) -> Option<Lesson> {
+        Some(self.lesson)
+    }
+}

@@ -1,0 +1,244 @@
+//! Stale pointers and leaks that come from a wrong idea of who owns what.
+//!
+//! The rules apply only when the freed or leaked memory is an object that the driver held, or when the driver's own
+//! release freed it. A stale pointer that the library kept for itself is a finding.
+
+use super::lab::{Failure, Fault, Lab};
+use super::{Evidence, Lesson};
+use anyhow::Result;
+use fuzzwright_analyzer::api::Shape;
+use fuzzwright_analyzer::contract::{Fate, Holder, Source};
+use fuzzwright_synth::plan::{self, Call, Made, RESULT, Release, SlotId};
+use fuzzwright_synth::trace::{Handle, Trace};
+
+/// The held objects that lie in the memory at fault, newest first.
+pub fn held(failure: &Failure) -> Vec<SlotId> {
+    let Some(region) = &failure.report.region else { return Vec::new() };
+    let inside = |handle: &Handle| (region.start..region.start + region.size.max(1)).contains(&handle.address);
+    (0..failure.trace.objects.len()).rev().filter(|index| inside(&failure.trace.objects[*index])).map(SlotId).collect()
+}
+
+fn producer<'a>(lab: &Lab<'_, 'a>, trace: &Trace, slot: SlotId) -> &'a Call {
+    lab.call(&trace.calls[trace.objects[slot.0].made_by])
+}
+
+/// Whether the frames lie in a function that the plan uses to release objects.
+fn in_release(lab: &Lab, frames: &[crate::crash::Frame]) -> bool {
+    let Some(outermost) = frames.last() else { return true };
+    let mut products = lab.plan.calls.iter().flat_map(Call::products);
+    outermost.function.contains("::~")
+        || products.any(|(_, product)| matches!(&product.release, Some(Release::Call { symbol, .. }) if *symbol == outermost.symbol))
+}
+
+fn is_borrowed_result(lab: &Lab, failure: &Failure, call: &Call, through: &str, why: &str) -> Option<Lesson> {
+    lab.teach(failure, call, format!("what it hands back is not the caller's to release: {why}"))
+        .released_by(through, None)
+        .done()
+}
+
+/// The faults that need no experiment.
+pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
+    let trace = &failure.trace;
+    if !matches!(failure.fault, Fault::Stale | Fault::BadFree) {
+        return None;
+    }
+    // A result that the driver releases at once.
+    if let Some(executed) =
+        trace.running().map(|index| &trace.calls[index]).filter(|executed| executed.ok == Some(true))
+        && let call = lab.call(executed)
+        && failure.stack.last().is_none_or(|frame| frame.symbol != call.symbol)
+        && let Some((through, _)) =
+            call.products().into_iter().find(|(_, made)| made.kind().is_none() && made.release.is_some())
+    {
+        return is_borrowed_result(lab, failure, call, through, "releasing it fails");
+    }
+    let handle = trace.released.last().map(|slot| (*slot, &trace.objects[slot.0]));
+    let (slot, handle) = handle
+        .filter(|(_, handle)| failure.fault == Fault::BadFree && failure.report.address == Some(handle.address))?;
+    is_borrowed_result(lab, failure, producer(lab, trace, slot), &handle.through, "it was not allocated that way")
+}
+
+pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<Option<Lesson>> {
+    Ok(match failure.fault {
+        Fault::Stale => match held(failure)[..] {
+            [] => stale_part(lab, failure, evidence),
+            [slot, ref older @ ..] => stale_object(lab, failure, slot, !older.is_empty(), evidence),
+        },
+        Fault::Leak => leak(lab, failure),
+        _ => None,
+    })
+}
+
+/// The last call that got `slot` beside another object, or made one from it: the call, the argument, and the other.
+fn link<'a>(
+    lab: &Lab<'_, 'a>,
+    trace: &Trace,
+    slot: SlotId,
+    before: usize,
+) -> Option<(&'a Call, &'a plan::Arg, Holder)> {
+    trace.calls[..before].iter().rev().find_map(|executed| {
+        let (call, step) = (lab.call(executed), &executed.step);
+        let (name, _) = step.uses.iter().find(|(_, used)| **used == slot)?;
+        let other = step
+            .uses
+            .keys()
+            .find(|other| *other != name && call.arg(other).and_then(plan::Arg::object).is_some_and(|o| o.writes));
+        let made = step.makes.values().any(|made| trace.objects[made.0].product.release.is_some());
+        Some((
+            call,
+            call.arg(name)?,
+            other.map(|other| Holder::Param(other.clone())).or(made.then_some(Holder::Result))?,
+        ))
+    })
+}
+
+/// An object that the driver held was freed, and then used or freed again.
+fn stale_object(lab: &Lab, failure: &Failure, slot: SlotId, aliased: bool, evidence: &mut Evidence) -> Option<Lesson> {
+    let trace = &failure.trace;
+    let (handle, made_by) = (&trace.objects[slot.0], producer(lab, trace, slot));
+    let (end, owned) = (trace.running().unwrap_or(trace.calls.len()), handle.product.release.is_some());
+    if aliased && owned {
+        return is_borrowed_result(lab, failure, made_by, &handle.through, "the caller had that object already");
+    }
+    let freeing = lab.call_of(trace, &failure.freed_by, trace.calls.len()).filter(|index| *index > handle.made_by);
+    if let Some(executed) = freeing.filter(|_| !in_release(lab, &failure.freed_by)).map(|index| &trace.calls[index]) {
+        let call = lab.call(executed);
+        let passed = call.objects().into_iter().find(|(arg, _)| executed.step.uses.get(&arg.name) == Some(&slot));
+        let same_call = freeing == trace.running();
+        match passed {
+            // Freeing and using it in one call is the library's own doing.
+            Some(_) if same_call && executed.step.uses.len() == 1 => return None,
+            Some((arg, object)) if object.fate != plan::Fate::Destroyed && !same_call => {
+                return lab
+                    .teach(failure, call, format!("it may free `{}`", arg.name))
+                    .fate(&arg.name, Fate::Destroyed)
+                    .done();
+            }
+            None if !owned => {
+                let teacher = lab.teach(failure, call, format!("it frees what `{}` had lent", made_by.function));
+                if let Some((arg, _)) =
+                    call.objects().into_iter().find(|(_, object)| object.fate == plan::Fate::Used && object.writes)
+                {
+                    return teacher.fate(&arg.name, Fate::Disturbed).done();
+                }
+            }
+            _ => {}
+        }
+    }
+    if let Some((call, arg, holder)) = link(lab, trace, slot, trace.calls.len().min(end + 1)) {
+        let teach = |what: &str| lab.teach(failure, call, format!("after it, another object {what} `{}`", arg.name));
+        return match arg.object().map(|object| &object.fate) {
+            Some(plan::Fate::Used | plan::Fate::Disturbed)
+                if holder != Holder::Result
+                    && in_release(lab, &failure.freed_by)
+                    && !in_release(lab, &failure.stack) =>
+            {
+                teach("points to").fate(&arg.name, Fate::Kept(holder)).done()
+            }
+            Some(plan::Fate::Used | plan::Fate::Disturbed | plan::Fate::Kept(_)) if owned => {
+                teach("frees").fate(&arg.name, Fate::Moved(holder)).done()
+            }
+            _ => teach("shares the memory of").exclude().done(),
+        };
+    }
+    let from_others = !trace.calls[handle.made_by].step.uses.is_empty();
+    if owned && from_others && in_release(lab, &failure.freed_by) && in_release(lab, &failure.stack) {
+        return is_borrowed_result(
+            lab,
+            failure,
+            made_by,
+            &handle.through,
+            "the object that it came from releases it too",
+        );
+    }
+    if !owned {
+        return lab.teach(failure, made_by, "nothing says how long its result lasts".to_owned()).exclude().done();
+    }
+    evidence.doubts.push("the freed memory is an object that the caller held".to_owned());
+    None
+}
+
+/// Memory inside some object was freed, and then used.
+fn stale_part(lab: &Lab, failure: &Failure, evidence: &mut Evidence) -> Option<Lesson> {
+    let trace = &failure.trace;
+    let end = trace.running().unwrap_or(trace.calls.len());
+    let released_data = |call: &Call| {
+        let freed_with = |release: &Release| match (release, failure.freed_by.last()) {
+            (Release::Call { symbol, .. }, Some(frame)) => *symbol == frame.symbol,
+            (_, outermost) => outermost.is_none(),
+        };
+        let data = call
+            .products()
+            .into_iter()
+            .find(|(_, made)| matches!(made.what, Made::Data { .. }) && made.release.as_ref().is_some_and(freed_with));
+        data.map(|(through, _)| through.to_owned())
+    };
+    if let Some((call, through)) = trace.calls[..end]
+        .iter()
+        .rev()
+        .find_map(|executed| Some((lab.call(executed), released_data(lab.call(executed))?)))
+    {
+        return is_borrowed_result(lab, failure, call, &through, "the library goes on using it");
+    }
+    let within_one_call =
+        trace.running().is_some() && lab.call_of(trace, &failure.freed_by, trace.calls.len()) == trace.running();
+    if trace.objects.len() < 2 || within_one_call {
+        return None;
+    }
+    if in_release(lab, &failure.freed_by) {
+        for slot in (0..trace.objects.len()).rev().map(SlotId) {
+            if let Some((call, arg, holder @ Holder::Param(_))) = link(lab, trace, slot, end)
+                && arg.object().is_some_and(|object| object.fate == plan::Fate::Used)
+            {
+                let evidence =
+                    format!("after it, another object points into `{}`, which the driver then released", arg.name);
+                return lab.teach(failure, call, evidence).fate(&arg.name, Fate::Kept(holder)).done();
+            }
+        }
+    }
+    evidence.doubts.push("it takes several objects, and one may have had to outlive another".to_owned());
+    None
+}
+
+/// What leaked is something that the driver was handed, or thought that it had handed over.
+fn leak(lab: &Lab, failure: &Failure) -> Option<Lesson> {
+    let trace = &failure.trace;
+    let index = lab.call_of(trace, &failure.allocated_by, trace.calls.len())?;
+    let (executed, call) = (&trace.calls[index], lab.call(&trace.calls[index]));
+    let contract = lab.bench.contracts.functions.get(&call.function)?;
+    let moved = executed.step.makes.values().find_map(|slot| {
+        let (call, arg, holder) = link(lab, trace, *slot, trace.calls.len())?;
+        let learned = lab.bench.contracts.functions.get(&call.function)?.params.get(&arg.name)?.fate.as_ref()?.source
+            == Source::Experiment;
+        (matches!(arg.object()?.fate, plan::Fate::Moved(_)) && !learned).then_some((call, arg, holder))
+    });
+    if let Some((call, arg, holder)) =
+        moved.filter(|_| trace.calls.len() <= 3 + lab.plan.init.len() + lab.plan.shutdown.len())
+    {
+        let evidence = format!("`{}` leaks if the caller does not release it", arg.name);
+        return lab.teach(failure, call, evidence).fate(&arg.name, Fate::Kept(holder)).done();
+    }
+    // A result that was once found not to be the caller's must not change back.
+    let settled = contract.returns.as_ref().is_some_and(|fact| fact.source == Source::Experiment);
+    let returns = &lab.bench.library.api.function(&call.function)?.returns;
+    let unreleased = matches!(returns.shape, Shape::Pointer(_))
+        && call.product.as_ref().is_none_or(|product| product.release.is_none());
+    if settled || !unreleased || executed.ok != Some(true) || index + 1 + lab.plan.shutdown.len() != trace.calls.len() {
+        return None;
+    }
+    let kind = call.product.as_ref().and_then(plan::Product::kind);
+    let alike = lab
+        .plan
+        .calls
+        .iter()
+        .filter_map(|other| other.product.as_ref())
+        .filter(|other| other.kind() == kind && (kind.is_some() || other.ty == returns.spelling));
+    let release = match alike.filter_map(|other| other.release.as_ref()).next() {
+        Some(Release::Call { name, .. }) => name.clone(),
+        Some(Release::Delete) => "delete".to_owned(),
+        Some(Release::Free) | None => "free".to_owned(),
+    };
+    lab.teach(failure, call, "its result leaks unless the caller releases it".to_owned())
+        .released_by(RESULT, Some(release))
+        .done()
+}

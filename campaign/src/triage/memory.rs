@@ -1,0 +1,228 @@
+//! Faults in memory that the driver built for an argument.
+//!
+//! Where the driver only guessed at a size, running past it proves the guess wrong. Where it passed a buffer with its true
+//! length, or a terminated string, the contract changes only if every input tried runs past it.
+
+use super::lab::{Failure, Fault, Lab, Trial};
+use super::{Evidence, Lesson};
+use crate::crash::Place;
+use anyhow::Result;
+use fuzzwright_analyzer::contract::{Fate, Product, Role, Size, Source};
+use fuzzwright_synth::plan::{Arg, Call, Content, Extent, Made, Number, Term, Value};
+use fuzzwright_wire::input::number_bytes;
+
+/// The argument whose memory the fault lies in.
+pub struct Culprit<'a> {
+    pub index: usize,
+    pub call: &'a Call,
+    pub arg: &'a Arg,
+    pub size: u64,
+}
+
+pub fn culprit<'a>(lab: &Lab<'_, 'a>, failure: &Failure) -> Option<Culprit<'a>> {
+    let region = failure.report.region.as_ref()?;
+    let running = failure.trace.running();
+    lab.arguments(failure).into_iter().find_map(|(index, executed, arg)| {
+        let owns = match (&region.place, &arg.value) {
+            (Place::Heap, _) => {
+                executed.blocks.iter().any(|block| block.key == arg.key() && block.address == region.start)
+            }
+            (Place::Global(name), value) => *value == Value::UserData && name.contains("fw_user_data"),
+            (Place::Stack, Value::Out(_) | Value::Number(_) | Value::LengthOf { .. } | Value::Memory { .. }) => {
+                let named =
+                    |line: &&str| line.contains("<== Memory access") && line.contains(&format!("'{}", arg.name));
+                let in_driver = failure.report.text.lines().any(|line| named(&line)) && failure.allocated_by.is_empty();
+                Some(index) == running && in_driver && arg.pass == fuzzwright_synth::plan::Pass::Address
+            }
+            (Place::Stack, _) => false,
+        };
+        owns.then(|| Culprit { index, call: lab.call(executed), arg, size: region.size })
+    })
+}
+
+/// Gives the argument far more room, and keeps the numbers beside it small.
+fn ample(lab: &Lab, failure: &Failure, culprit: &Culprit, evidence: String) -> Option<Lesson> {
+    let Culprit { call, arg, .. } = *culprit;
+    let written = matches!(arg.value, Value::Out(_) | Value::Struct) || arg.content() == Some(Content::Blank);
+    let mut teacher = lab.teach(failure, call, evidence);
+    if matches!(
+        arg.value,
+        Value::Out(Some(_))
+            | Value::Initialized(_)
+            | Value::LengthOf { .. }
+            | Value::Memory { extent: Extent::Strings, .. }
+    ) {
+        return teacher.exclude().done();
+    }
+    for length in call.all_args().into_iter().filter(|other| other.value.block() == Some(&arg.name)) {
+        teacher = teacher.range(&length.name, 0, 64, 8);
+    }
+    teacher.role(&arg.name, if written { Role::Output(Size::Unknown) } else { Role::Buffer(Size::Unknown) }).done()
+}
+
+/// The faults that need no experiment.
+pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
+    let Some(culprit) = culprit(lab, failure) else { return misread_result(lab, failure) };
+    let Culprit { call, arg, size, .. } = culprit;
+    let teach = |what: &str| {
+        lab.teach(failure, call, format!("the library {what} the memory that the driver gave it for `{}`", arg.name))
+    };
+    match (failure.fault, &arg.value) {
+        (Fault::Stale, Value::Initialized(_) | Value::Memory { extent: Extent::Ample | Extent::Rows, .. }) => {
+            teach("frees").exclude().done()
+        }
+        (Fault::Stale, _) if arg.given_away || arg.name.contains('.') => {
+            teach("frees, even on failure,").exclude().done()
+        }
+        (Fault::Stale, _) => teach("frees").fate(&arg.name, Fate::Destroyed).done(),
+        (Fault::BadFree, _) => teach("frees part of").exclude().done(),
+        (Fault::OutOfBounds, Value::Memory { extent: Extent::Ample | Extent::Rows, .. }) => None,
+        (Fault::OutOfBounds, Value::Out(_) | Value::Number(_) | Value::LengthOf { .. } | Value::UserData) => ample(
+            lab,
+            failure,
+            &culprit,
+            format!("`{}` is used as more than the one value of {size} bytes that the driver gave", arg.name),
+        ),
+        (Fault::OutOfBounds, _) if arg.guessed => ample(
+            lab,
+            failure,
+            &culprit,
+            format!("the size of `{}` was a guess, and {size} bytes were too few", arg.name),
+        ),
+        _ => None,
+    }
+}
+
+/// The driver itself faulted while reading a result as a string or a sized block.
+fn misread_result(lab: &Lab, failure: &Failure) -> Option<Lesson> {
+    let executed = &failure.trace.calls[failure.trace.running()?];
+    let (call, returned) = (lab.call(executed), executed.ok.is_some() && failure.stack.is_empty());
+    let read = |what: &Made| matches!(what, Made::Data { length, terminated } if *terminated || length.is_some());
+    let (through, _) = call
+        .products()
+        .into_iter()
+        .find(|(_, product)| read(&product.what))
+        .filter(|_| returned && failure.fault == Fault::OutOfBounds)?;
+    let unsized_data = |product| match product {
+        Some(Product::Data { destructor, .. }) => Some(Product::Data { length: None, terminated: false, destructor }),
+        other => other,
+    };
+    lab.teach(failure, call, "its result is shorter than the driver took it to be".to_owned())
+        .product(through, unsized_data)
+        .done()
+}
+
+pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<Option<Lesson>> {
+    let Some(culprit) = culprit(lab, failure).filter(|_| failure.fault == Fault::OutOfBounds) else { return Ok(None) };
+    let Culprit { index, call, arg, size } = culprit;
+    let trusted = lab
+        .role(call, arg)
+        .is_some_and(|role| !matches!(role.source, Source::Guess | Source::Name | Source::Experiment));
+    let length = call
+        .all_args()
+        .into_iter()
+        .find(|other| matches!(&other.value, Value::LengthOf { block, .. } if *block == arg.name));
+    let always = format!("every input tried runs past the end of `{}`", arg.name);
+    let empty = failure.trace.calls[index].blocks.iter().any(|block| block.key == arg.key() && block.size == 0);
+    match &arg.value {
+        Value::Memory { extent: Extent::Ample | Extent::Rows, .. } => {}
+        Value::Memory { extent: Extent::Exact { .. }, .. } | Value::Class { .. } => {
+            if fails_on_all(lab, failure, &culprit, &[&[0; 64], &[b'a'; 64], &[b' '; 1024]])? {
+                return Ok(ample(lab, failure, &culprit, always));
+            }
+            if let Some(length) =
+                length.filter(|_| empty && !fails_on_all(lab, failure, &culprit, &[b"a"]).unwrap_or(true))
+            {
+                let evidence = format!("an empty `{}` is read as if it had no length, and one byte is not", arg.name);
+                return Ok(lab.teach(failure, call, evidence).at_least(&length.name, 1).done());
+            }
+            if !trusted {
+                evidence.doubts.push(format!("only its name says which argument is the length of `{}`", arg.name));
+            }
+        }
+        Value::Memory { extent: Extent::Terminated { width }, .. } => {
+            if let Some(lesson) = hidden_length(lab, failure, &culprit, *width)? {
+                return Ok(Some(lesson));
+            }
+            if failure.report.write || fails_on_all(lab, failure, &culprit, &[b"a", b"1", b" "])? {
+                return Ok(ample(lab, failure, &culprit, always));
+            }
+        }
+        Value::Memory { extent: Extent::Capacity { .. }, .. } => {
+            if let Some(length) = length.filter(|_| empty) {
+                let evidence = format!("`{}` is written to even when it has no room at all", arg.name);
+                return Ok(lab.teach(failure, call, evidence).at_least(&length.name, 1).done());
+            }
+            if !trusted || !evidence.needs_data(lab, failure)? {
+                return minimum_capacity(lab, failure, &culprit, length, always);
+            }
+        }
+        value => {
+            let stated = match value {
+                Value::Memory { extent: Extent::Product(terms), .. } => {
+                    matches!(terms[..], [Term::Constant(_)])
+                        && lab.role(call, arg).is_some_and(|role| matches!(role.source, Source::Header | Source::User))
+                }
+                // With a number beside it, a pointer to a struct may be an array of them.
+                _ => call.args.iter().all(|other| other.number().is_none()),
+            };
+            if !stated || !evidence.needs_data(lab, failure)? {
+                let evidence = format!("nothing states the size of `{}`, and {size} bytes were too few", arg.name);
+                return Ok(ample(lab, failure, &culprit, evidence));
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn fails_on_all(lab: &mut Lab, failure: &Failure, culprit: &Culprit, contents: &[&[u8]]) -> Result<bool> {
+    for content in contents {
+        let input = lab.changed(failure, culprit.index, culprit.arg.key(), Some(content.to_vec()));
+        if matches!(lab.attempt(input, failure)?, Trial::Passed { .. }) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// A number is a string's length if the string's own length passes and two more does not.
+fn hidden_length(lab: &mut Lab, failure: &Failure, culprit: &Culprit, width: u64) -> Result<Option<Lesson>> {
+    let Culprit { index, call, arg, size } = *culprit;
+    let characters = (size / width) as i64 - 1;
+    for number in
+        call.args.iter().filter(|other| matches!(other.value, Value::Number(Number::Any { .. } | Number::Range { .. })))
+    {
+        let mut with =
+            |value| lab.attempt(lab.changed(failure, index, number.key(), Some(number_bytes(value))), failure);
+        if matches!(with(characters)?, Trial::Passed { .. }) && matches!(with(characters + 2)?, Trial::Same(_)) {
+            let evidence = format!(
+                "with {characters} characters in `{}`, `{}` may be {characters} but not two more",
+                arg.name, number.name
+            );
+            return Ok(lab.teach(failure, call, evidence).role(&number.name, Role::Offset(arg.name.clone())).done());
+        }
+    }
+    Ok(None)
+}
+
+/// The library takes a capacity but needs some room whatever it says.
+fn minimum_capacity(
+    lab: &mut Lab,
+    failure: &Failure,
+    culprit: &Culprit,
+    length: Option<&Arg>,
+    always: String,
+) -> Result<Option<Lesson>> {
+    let roomy = lab.changed(failure, culprit.index, culprit.arg.key(), None);
+    let enough = culprit.arg.number().map_or(0, |number| number.default_bits());
+    Ok(match (lab.attempt(roomy, failure)?, length) {
+        (Trial::Passed { .. }, Some(length)) if !length.name.contains('.') => {
+            let evidence = format!(
+                "`{}` is overrun at {} bytes whatever its stated capacity, and not at {enough}",
+                culprit.arg.name, culprit.size
+            );
+            lab.teach(failure, culprit.call, evidence).at_least(&length.name, enough).done()
+        }
+        _ => ample(lab, failure, culprit, always),
+    })
+}

@@ -1,0 +1,147 @@
+//! Cuts a failing input down until everything left in it matters.
+
+use super::lab::{Failure, Fault, Lab, Trial};
+use anyhow::Result;
+use fuzzwright_synth::plan::{Content, DriverKind};
+use fuzzwright_wire::input::Input;
+use std::time::Instant;
+
+/// Shortening bytes only makes a reproducer easier to read, so it stops after this many runs.
+const MAX_BYTE_RUNS: usize = 120;
+
+/// Keeps `input` if it fails in the same way.
+fn adopt(lab: &mut Lab, failure: &mut Failure, input: Input) -> Result<bool> {
+    let Trial::Same(smaller) = lab.attempt(input, failure)? else { return Ok(false) };
+    *failure = *smaller;
+    Ok(true)
+}
+
+/// Removes every call that is not needed, and puts every argument that is not needed back to its default.
+pub fn calls_and_arguments(lab: &mut Lab, mut failure: Failure) -> Result<Failure> {
+    let mut made = failure.input.clone();
+    let mut index = 0..;
+    made.calls.retain(|record| {
+        let index = index.next();
+        failure.trace.calls.iter().any(|executed| {
+            lab.call(executed).key() == record.key
+                && (lab.plan.kind == DriverKind::Entry || Some(executed.record) == index)
+        })
+    });
+    if made.calls.len() < failure.input.calls.len() {
+        adopt(lab, &mut failure, made)?;
+    }
+    remove_calls(lab, &mut failure)?;
+    let mut defaulted = false;
+    for call in 0..failure.input.calls.len() {
+        let count = failure.input.calls[call].args.len();
+        let mut bare = failure.input.clone();
+        bare.calls[call].args.clear();
+        if count > 1 && adopt(lab, &mut failure, bare)? {
+            defaulted = true;
+            continue;
+        }
+        for arg in (0..count).rev() {
+            let mut input = failure.input.clone();
+            input.calls[call].args.remove(arg);
+            defaulted |= adopt(lab, &mut failure, input)?;
+        }
+    }
+    defaulted |= remove_equal_arguments(lab, &mut failure)?;
+    if defaulted && lab.plan.kind == DriverKind::Sequence {
+        remove_calls(lab, &mut failure)?;
+    }
+    let bare = Input { document: Vec::new(), ..failure.input.clone() };
+    if !failure.input.document.is_empty() {
+        adopt(lab, &mut failure, bare)?;
+    }
+    Ok(failure)
+}
+
+fn remove_calls(lab: &mut Lab, failure: &mut Failure) -> Result<()> {
+    let mut width = (failure.input.calls.len() / 4).max(1);
+    loop {
+        let mut end = failure.input.calls.len();
+        while end > 0 {
+            let (mut input, start) = (failure.input.clone(), end.saturating_sub(width));
+            input.calls.drain(start..end);
+            adopt(lab, failure, input)?;
+            end = start;
+        }
+        if width == 1 {
+            return Ok(());
+        }
+        width = (width / 3).max(1);
+    }
+}
+
+/// A key that two calls share can only go from both at once.
+fn remove_equal_arguments(lab: &mut Lab, failure: &mut Failure) -> Result<bool> {
+    let mut values: Vec<_> =
+        failure.input.calls.iter().flat_map(|call| &call.args).map(|arg| arg.bytes.clone()).collect();
+    values.sort();
+    let mut removed = false;
+    for shared in values.chunk_by(|a, b| a == b).filter(|run| run.len() > 1) {
+        let mut input = failure.input.clone();
+        input.calls.iter_mut().for_each(|call| call.args.retain(|arg| arg.bytes != shared[0]));
+        removed |= adopt(lab, failure, input)?;
+    }
+    Ok(removed)
+}
+
+/// Shortens the document and each argument that holds bytes.
+pub fn bytes(lab: &mut Lab, mut failure: Failure) -> Result<Failure> {
+    let mut places = vec![None];
+    for (call, record) in failure.input.calls.iter().enumerate() {
+        let planned =
+            lab.plan.calls.iter().filter(|planned| planned.key() == record.key).flat_map(|planned| planned.all_args());
+        let keys: Vec<_> =
+            planned.filter(|arg| arg.number().is_none() && arg.content().is_some()).map(|arg| arg.key()).collect();
+        places.extend(
+            (0..record.args.len()).filter(|arg| keys.contains(&record.args[*arg].key)).map(|arg| Some((call, arg))),
+        );
+    }
+    fn held(input: &mut Input, place: Option<(usize, usize)>) -> &mut Vec<u8> {
+        place.map_or(&mut input.document, |(call, arg)| &mut input.calls[call].args[arg].bytes)
+    }
+    let mut runs =
+        if matches!(failure.fault, Fault::Leak | Fault::Exhausted) { MAX_BYTE_RUNS / 10 } else { MAX_BYTE_RUNS };
+    for place in places {
+        let mut width = held(&mut failure.input, place).len().div_ceil(2);
+        while width > 0 {
+            let mut end = held(&mut failure.input, place).len();
+            while end > 0 && runs > 0 && Instant::now() < lab.bench.deadline {
+                let (mut input, start) = (failure.input.clone(), end.saturating_sub(width));
+                held(&mut input, place).drain(start..end);
+                adopt(lab, &mut failure, input)?;
+                (end, runs) = (start, runs - 1);
+            }
+            width /= 2;
+        }
+    }
+    Ok(failure)
+}
+
+/// Whether the same calls, all of them still made, pass with other bytes.
+///
+/// If other bytes merely make an earlier call fail, the failing call may be one that fails whenever it is reached.
+pub fn depends_on_data(lab: &mut Lab, failure: &Failure) -> Result<bool> {
+    let Some(last) = failure.trace.calls.last() else { return Ok(false) };
+    let mut holders = lab.arguments(failure);
+    holders.retain(|(_, _, arg)| arg.content().is_some_and(|content| content != Content::Blank));
+    for (call, executed, arg) in holders.into_iter().take(4) {
+        let old = executed.operands.bytes(arg.key()).unwrap_or_default();
+        let variants = [&[][..], b"a", &old[..old.len() / 2], &old[..old.len().saturating_sub(1)], &[b'1'; 64]];
+        for (index, variant) in variants.iter().enumerate() {
+            if *variant == old || variants[..index].contains(variant) {
+                continue;
+            }
+            if let Trial::Passed { trace, .. } =
+                lab.attempt(lab.changed(failure, call, arg.key(), Some(variant.to_vec())), failure)?
+                && trace.calls.iter().any(|executed| executed.step.call == last.step.call)
+            {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}

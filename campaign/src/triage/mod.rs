@@ -1,0 +1,144 @@
+//! Decides what a failure means: the driver's fault, which becomes a contract, or a finding with a verdict.
+//!
+//! 1. The input runs again in a fresh process ([`lab`]).
+//! 2. If the bad access lies in memory that the driver built or an object that it held, the address alone often says
+//!    which contract was wrong ([`memory`], [`lifetime`]).
+//! 3. Otherwise the input is cut down until everything left in it matters ([`minimize`]), and what is left is changed one
+//!    thing at a time ([`arguments`], [`order`]).
+//! 4. What no contract explains is a finding. It is a `bug` only if nothing is in doubt and its reproducer shows it
+//!    ([`verdict`]).
+//!
+//! A cure is not evidence: padding also cures a real over-read, and dropping a call cures a real use after free. Each rule
+//! says what more it asks for.
+
+mod arguments;
+mod lab;
+mod lesson;
+mod lifetime;
+mod memory;
+mod minimize;
+mod order;
+mod verdict;
+
+pub use lab::LibraryFrames;
+
+use crate::crash::{Frame, SanitizerReport, Symbolizer};
+use crate::process::Prober;
+use anyhow::Result;
+use fuzzwright_analyzer::contract::Contracts;
+use fuzzwright_analyzer::library::Library;
+use fuzzwright_synth::plan::Plan;
+use lab::{Failure, Fault, Lab};
+use serde::{Deserialize, Serialize};
+use std::path::Path;
+use std::time::Instant;
+
+/// Compiles a reproducer and runs it against the library without hooks. Gives its report and stack if it fails.
+pub type Confirm<'a> = dyn FnMut(&str) -> Result<Option<(SanitizerReport, Vec<Frame>)>> + 'a;
+
+/// All that is needed to examine one driver's failures.
+pub struct Bench<'a> {
+    pub library: &'a Library,
+    pub contracts: &'a Contracts,
+    /// The plan that `binary` was built from, which may be older than `contracts`.
+    pub plan: &'a Plan,
+    pub binary: &'a Path,
+    pub prober: &'a mut Prober,
+    pub symbolizer: &'a mut Symbolizer,
+    pub confirm: &'a mut Confirm<'a>,
+    /// The verdict of the finding with this cause, if there is one that need not be looked at again.
+    pub known: &'a dyn Fn(&str) -> Option<Verdict>,
+    /// After this, only the work that the verdict depends on is done.
+    pub deadline: Instant,
+}
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    NotReproduced,
+    Known { cause: String },
+    Finding(Diagnosis),
+    Misuse(Lesson),
+}
+
+/// In order of how much a maintainer should care.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Bug,
+    Suspect,
+    Resource,
+}
+
+/// What it takes to show a finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Needs {
+    /// Odd data is enough.
+    Data,
+    /// Particular arguments, or a particular order of calls.
+    Arguments,
+}
+
+#[derive(Clone, Debug)]
+pub struct Diagnosis {
+    /// The same for one root cause, whichever driver and path reached it.
+    pub cause: String,
+    pub verdict: Verdict,
+    pub kind: String,
+    /// The first frame in the library.
+    pub function: String,
+    pub reason: String,
+    pub needs: Needs,
+    pub input: Vec<u8>,
+    pub reproducer: Option<String>,
+    pub stack: Vec<Frame>,
+    pub report: String,
+}
+
+/// A failure that was the driver's fault.
+#[derive(Clone, Debug)]
+pub struct Lesson {
+    pub function: String,
+    pub kind: String,
+    pub evidence: String,
+    /// What to lay over the contracts. Empty if no contract can say it.
+    pub contracts: Contracts,
+}
+
+pub fn examine(bench: &mut Bench, input: &[u8]) -> Result<Outcome> {
+    let mut lab = Lab::new(bench);
+    let Some(failure) = lab.first_run(input)? else { return Ok(Outcome::NotReproduced) };
+    if let Some(lesson) = memory::at_sight(&lab, &failure).or_else(|| lifetime::at_sight(&lab, &failure)) {
+        return Ok(Outcome::Misuse(lesson));
+    }
+    if let Some(cause) = lab.known_cause(&failure) {
+        return Ok(Outcome::Known { cause });
+    }
+    let failure = minimize::calls_and_arguments(&mut lab, failure)?;
+    let mut evidence = Evidence::default();
+    for rule in [lifetime::explain, memory::explain, arguments::explain, order::explain] {
+        if let Some(lesson) = rule(&mut lab, &failure, &mut evidence)? {
+            return Ok(Outcome::Misuse(lesson));
+        }
+    }
+    let failure = if failure.fault == Fault::Slow { failure } else { minimize::bytes(&mut lab, failure)? };
+    verdict::judge(&mut lab, &failure, evidence).map(Outcome::Finding)
+}
+
+/// What the rules found out without being able to explain the failure.
+#[derive(Default)]
+struct Evidence {
+    /// Each thing that keeps it from being a `bug`.
+    doubts: Vec<String>,
+    /// Whether other bytes in the same calls pass, once that has been tried.
+    needs_data: Option<bool>,
+}
+
+impl Evidence {
+    fn needs_data(&mut self, lab: &mut Lab, failure: &Failure) -> Result<bool> {
+        if self.needs_data.is_none() {
+            self.needs_data = Some(minimize::depends_on_data(lab, failure)?);
+        }
+        Ok(self.needs_data == Some(true))
+    }
+}
