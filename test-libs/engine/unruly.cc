@@ -50,6 +50,17 @@ __attribute__((noinline)) void give_up(int status) { exit(status); }
 static void *crash_thread(void *) { return (void *)(intptr_t)read_block(make_block(), 10); }
 static void *quiet_thread(void *) { return NULL; }
 
+static void *idle_thread(void *) { return (void *)(intptr_t)pause(); }
+
+// Keeps every block reachable, so that none can be freed as a leak.
+static void hoard(void) {
+  static void *volatile newest;
+  void **block = (void **)malloc(1 << 20);
+  memset(block, 1, 1 << 20);
+  *block = newest;
+  newest = block;
+}
+
 static int in_thread(void *(*work)(void *)) {
   pthread_t thread;
   return pthread_create(&thread, NULL, work, NULL) ? -1 : pthread_join(thread, NULL);
@@ -104,12 +115,18 @@ static long act(const char *word, const char *argument) {
   ON("crash-thread") return in_thread(crash_thread);
   ON("crash-locked") return pthread_mutex_lock(&lock), read_block(make_block(), 10);
   ON("output") for (int i = 0; i < 2; i++) fuzzwright_note(OUTPUT, 1, 0, "document" + 4 * i, 4);
+  ON("hoard") hoard();
   ON("runs") return runs;
   ON("noise") for (int i = 0; i < 20000; i++) puts("out"), fputs("err\n", stderr);
 
   // Left out of the build that is fuzzed, so that these only ever get the arguments that a test chose.
 #ifdef REACH_OUT
   ON("thread") return in_thread(quiet_thread);
+  ON("threads") {
+    pthread_t thread;
+    for (int i = 0; i < 300; i++) pthread_create(&thread, NULL, idle_thread, NULL);
+    pause();
+  }
   ON("stdin") return getchar();
   ON("read") return open(argument, O_RDONLY);
   ON("write") return fill(argument, 1);

@@ -146,3 +146,23 @@ pub(super) fn empty(scratch: &Path) {
         fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path())).ok();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_overfull_folder_is_emptied_without_following_links() {
+        let (scratch, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        fs::write(outside.path().join("kept"), "").unwrap();
+        std::os::unix::fs::symlink(outside.path(), scratch.path().join("link")).unwrap();
+        fs::create_dir(scratch.path().join("folder")).unwrap();
+        let entries = |folder: &Path| fs::read_dir(folder).unwrap().count();
+        trim(scratch.path());
+        assert_eq!(entries(scratch.path()), 2);
+
+        fs::File::create(scratch.path().join("folder/big")).unwrap().set_len(MAX_SCRATCH_BYTES + 1).unwrap();
+        trim(scratch.path());
+        assert_eq!((entries(scratch.path()), entries(outside.path())), (0, 1));
+    }
+}

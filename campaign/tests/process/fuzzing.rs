@@ -107,6 +107,12 @@ fn a_lock_left_held_retires_the_process() {
 }
 
 #[test]
+fn a_process_that_keeps_growing_retires() {
+    let reason = Fuzzing::new("auto").feed(&["<hoard>"; 2000]).died.unwrap();
+    assert!(reason.contains("memory grew"), "{reason}");
+}
+
+#[test]
 fn new_inputs_bring_their_features_output_and_leaks() {
     let mut fuzzing = Fuzzing::new("auto");
     fuzzing.feed(&["<output>", "<output>again", "<leak>", "<noise>"]);

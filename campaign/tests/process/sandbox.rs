@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use fuzzwright_campaign::process::{Prober, Sandbox};
+use fuzzwright_campaign::process::{Ending, ProbeOptions, Prober, Sandbox};
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, TargetArch};
 use tempfile::TempDir;
 
@@ -83,6 +83,13 @@ fn threads_start_but_processes_do_not() {
 }
 
 #[test]
+fn a_flood_of_threads_is_killed_and_probing_goes_on() {
+    let mut probing = Probing::new(&REACHING);
+    assert_eq!(probing.run("<threads>").ending, Ending::OutOfMemory);
+    assert_eq!(probing.result("<runs>"), 1);
+}
+
+#[test]
 fn other_processes_cannot_be_signalled() {
     let mut bystander = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
     let mut probing = Probing::new(&REACHING);
@@ -125,7 +132,7 @@ fn drivers_die_with_a_campaign_that_is_killed() {
         let mut prober = Prober::start(&Sandbox::new().unwrap(), binary.as_ref(), Path::new(".")).unwrap();
         eprintln!("started");
         prober
-            .run(b"<block>", fuzzwright_campaign::process::ProbeOptions { timeout: PATIENCE * 10, leaks: false })
+            .run(b"<block>", ProbeOptions { timeout: PATIENCE * 10, leaks: false })
             .ok();
         return;
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// Until one input has returned, the library may be building tables that it needs only once.
+/// During the first input, the library may be building tables that it needs only once.
 const FIRST_TIME: Duration = Duration::from_millis(1000);
 /// The bounds of the limit, each as a time and as a multiple of the typical input's, whichever is more.
 const TIGHTEST: (Duration, u32) = (Duration::from_millis(6), 10);
@@ -18,18 +18,18 @@ const LENIENT_FACTOR: u32 = 8;
 /// The time that an input may take. It tightens while timeouts cost much, and loosens while they cost little.
 pub struct TimeLimit {
     limit: Duration,
-    any_returned: bool,
+    warm: bool,
     spent: Duration,
     lost: Duration,
 }
 
 impl TimeLimit {
     pub fn new() -> Self {
-        Self { limit: LOOSEST.0 / 2, any_returned: false, spent: Duration::ZERO, lost: Duration::ZERO }
+        Self { limit: LOOSEST.0 / 2, warm: false, spent: Duration::ZERO, lost: Duration::ZERO }
     }
 
     pub fn get(&self, lenient: bool) -> Duration {
-        match (self.any_returned, lenient) {
+        match (self.warm, lenient) {
             (false, _) => FIRST_TIME,
             (true, false) => self.limit,
             (true, true) => (self.limit * LENIENT_FACTOR).min(MAX_TIME),
@@ -38,7 +38,7 @@ impl TimeLimit {
 
     /// `typical` gives the median time of the corpus's inputs.
     pub fn executed(&mut self, elapsed: Duration, timed_out: bool, typical: impl FnOnce() -> Duration) {
-        self.any_returned |= !timed_out;
+        self.warm = true;
         self.spent += elapsed;
         self.lost += if timed_out { elapsed } else { Duration::ZERO };
         if self.spent < REVIEW {
