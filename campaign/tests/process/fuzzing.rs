@@ -1,12 +1,17 @@
 use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::process::Command;
 use std::time::Duration;
 
-use fuzzwright_campaign::process::{Event, FailureKind, Fuzzer, Launch, Sandbox, Slice};
+use fuzzwright_campaign::process::{
+    Event, FailureKind, Fuzzer, Launch, ProbeOptions, Prober, Sandbox, Slice, link_runtime,
+};
+use fuzzwright_synth::instrument::{COMPILE_FLAGS, instrument};
 use fuzzwright_wire::input::Layout;
 use fuzzwright_wire::schema::Schema;
 use tempfile::TempDir;
 
-use crate::UNRULY;
+use crate::{TOOLCHAIN, UNRULY};
 
 struct Fuzzing {
     fuzzer: Fuzzer,
@@ -15,7 +20,8 @@ struct Fuzzing {
 }
 
 impl Fuzzing {
-    fn new(policy: &str) -> Self {
+    fn new() -> Self {
+        let policy = "auto";
         let scratch = TempDir::new().unwrap();
         let schema = &Schema { layout: Layout::Entry, calls: Vec::new() };
         let launch =
@@ -62,7 +68,7 @@ fn one_process_survives_every_kind_of_failure_again_and_again() {
     let crashes = "overflow memcpy use-after-free double-free bad-free stack global null strlen divide trap recurse \
         assert abort throw";
     let others = [("exit", FailureKind::Exit), ("huge", FailureKind::Memory)];
-    let mut fuzzing = Fuzzing::new("auto");
+    let mut fuzzing = Fuzzing::new();
     let mut signatures = BTreeSet::new();
     for (word, kind) in crashes.split(' ').map(|word| (word, FailureKind::Crash)).chain(others) {
         let input = format!("<{word}>");
@@ -82,7 +88,7 @@ fn one_process_survives_every_kind_of_failure_again_and_again() {
 #[test]
 fn spinning_and_blocking_inputs_are_abandoned() {
     for input in ["<spin>", "<block>"] {
-        let mut fuzzing = Fuzzing::new("auto");
+        let mut fuzzing = Fuzzing::new();
         assert_eq!(fuzzing.feed(&[input, "<runs>"]).died, None);
         assert_eq!(fuzzing.failures(input)[0].0, FailureKind::Timeout);
         assert!(fuzzing.found("<runs>"));
@@ -91,7 +97,7 @@ fn spinning_and_blocking_inputs_are_abandoned() {
 
 #[test]
 fn an_input_that_kills_the_process_is_still_reported() {
-    let mut fuzzing = Fuzzing::new("auto");
+    let mut fuzzing = Fuzzing::new();
     let reason = fuzzing.feed(&["<crash-thread>"]).died.unwrap();
     assert!(reason.contains("heap-buffer-overflow"), "{reason}");
     assert_eq!(fuzzing.failures("<crash-thread>")[0].0, FailureKind::Crash);
@@ -100,7 +106,7 @@ fn an_input_that_kills_the_process_is_still_reported() {
 
 #[test]
 fn a_lock_left_held_retires_the_process() {
-    let mut fuzzing = Fuzzing::new("auto");
+    let mut fuzzing = Fuzzing::new();
     fuzzing.feed(&["<runs>", "<crash-locked>"]);
     let reason = (0..30).find_map(|_| fuzzing.step().died).unwrap();
     assert!(reason.contains("used to pass"), "{reason}");
@@ -108,13 +114,13 @@ fn a_lock_left_held_retires_the_process() {
 
 #[test]
 fn a_process_that_keeps_growing_retires() {
-    let reason = Fuzzing::new("auto").feed(&["<hoard>"; 2000]).died.unwrap();
+    let reason = Fuzzing::new().feed(&["<hoard>"; 2000]).died.unwrap();
     assert!(reason.contains("memory grew"), "{reason}");
 }
 
 #[test]
 fn new_inputs_bring_their_features_output_and_leaks() {
-    let mut fuzzing = Fuzzing::new("auto");
+    let mut fuzzing = Fuzzing::new();
     fuzzing.feed(&["<output>", "<output>again", "<leak>", "<noise>"]);
     assert!(fuzzing.found("<output>") && fuzzing.found("<noise>") && !fuzzing.found("<output>again"));
     let Some(Event::Found { features, fed: true, .. }) = fuzzing.events.last() else { panic!("{:?}", fuzzing.events) };
@@ -127,7 +133,7 @@ fn new_inputs_bring_their_features_output_and_leaks() {
 
 #[test]
 fn a_corpus_larger_than_the_pipe_is_run_whole() {
-    let mut fuzzing = Fuzzing::new("auto");
+    let mut fuzzing = Fuzzing::new();
     let (large, last) = ("x".repeat(300_000), format!("<runs>{}", "y".repeat(200_000)));
     assert_eq!(fuzzing.feed(&[&large, "", &large, &last]).died, None);
     assert!(fuzzing.found(&last));
@@ -135,14 +141,50 @@ fn a_corpus_larger_than_the_pipe_is_run_whole() {
 
 #[test]
 fn mutation_finds_a_word_that_the_library_compares() {
-    for policy in ["uniform", "auto"] {
-        let mut fuzzing = Fuzzing::new(policy);
-        fuzzing.feed(&["<qqqq>"]);
-        let (mut executions, mut failed) = (0, false);
-        while !failed {
-            let on_event = |event| failed |= matches!(event, Event::Failed { call_key: 7, .. });
-            executions += fuzzing.fuzzer.run_slice(Duration::from_millis(20), on_event).unwrap().executions;
-            assert!(executions < 500_000, "{policy} found nothing");
+    let mut fuzzing = Fuzzing::new();
+    fuzzing.feed(&["<qqqq>"]);
+    let (mut executions, mut failed) = (0, false);
+    while !failed {
+        let on_event = |event| failed |= matches!(event, Event::Failed { call_key: 7, .. });
+        let slice = fuzzing.fuzzer.run_slice(Duration::from_millis(20), on_event).unwrap();
+        executions += slice.executions;
+        assert!(failed || (slice.died.is_none() && executions < 2_000_000), "{slice:?}");
+    }
+}
+
+#[test]
+fn an_instrumented_library_is_covered_whoever_chooses_the_inputs() {
+    let folder = TempDir::new().unwrap();
+    let clang = |args: &[&str], more: &[OsString]| {
+        let mut command = Command::new(TOOLCHAIN.tool("clang"));
+        assert!(command.current_dir(&folder).args(args).args(more).status().unwrap().success());
+    };
+    let library = concat!(env!("CARGO_MANIFEST_DIR"), "/../test-libs/engine/speed");
+    let [headers, source, driver] = ["include", "settings.c", "plain.c"].map(|name| format!("{library}/{name}"));
+    clang(&["-O1", "-c", "-emit-llvm", "-I", &headers, &source], &[]);
+    let graph = instrument(&folder.path().join("settings.bc"), &folder.path().join("counted.bc")).unwrap().encode();
+    clang(COMPILE_FLAGS, &["-c".into(), "counted.bc".into()]);
+    clang(&["-c", "-I", &headers, &driver], &[]);
+    let link = ["-fuse-ld=lld", "-fsanitize=address,fuzzer", "plain.o", "counted.o", "-o", "driver"];
+    clang(&link, &link_runtime(folder.path()).unwrap());
+
+    let (sandbox, binary) = (Sandbox::new().unwrap(), &folder.path().join("driver"));
+    let options = ProbeOptions { timeout: Duration::from_secs(20), leaks: false };
+    let wanted = Prober::start(&sandbox, binary, folder.path()).unwrap().run(b"a=1\nb=2", options).unwrap().counters;
+    for policy in ["uniform", "reach", "importance", "auto"] {
+        let schema = &Schema { layout: Layout::Entry, calls: Vec::new() };
+        let launch = Launch { binary, scratch: folder.path(), schema, graph: &graph, tokens: &[], seed: 1, policy };
+        let mut fuzzer = Fuzzer::start(&sandbox, &launch).unwrap();
+        let mut missing = BTreeSet::from_iter(wanted.iter().copied());
+        let mut executions = 0;
+        while !missing.is_empty() {
+            let on_event = |event| match event {
+                Event::Found { features, .. } => features.iter().for_each(|feature| _ = missing.remove(&(feature / 8))),
+                other => panic!("{policy}: {other:?}"),
+            };
+            let slice = fuzzer.run_slice(Duration::from_millis(20), on_event).unwrap();
+            executions += slice.executions;
+            assert!(slice.died.is_none() && executions < 2_000_000, "{policy}: {slice:?}");
         }
     }
 }

@@ -131,9 +131,7 @@ fn drivers_die_with_a_campaign_that_is_killed() {
     if let Some(binary) = env::var_os(AS_CAMPAIGN) {
         let mut prober = Prober::start(&Sandbox::new().unwrap(), binary.as_ref(), Path::new(".")).unwrap();
         eprintln!("started");
-        prober
-            .run(b"<block>", ProbeOptions { timeout: PATIENCE * 10, leaks: false })
-            .ok();
+        prober.run(b"<block>", ProbeOptions { timeout: PATIENCE * 10, leaks: false }).ok();
         return;
     }
     let scratch = TempDir::new().unwrap();

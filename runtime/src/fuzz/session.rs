@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use fuzzwright_scheduler::Graph;
+use fuzzwright_scheduler::{Graph, Method, Policy};
 use fuzzwright_wire::input::Layout;
 use fuzzwright_wire::message::board::Word;
 use fuzzwright_wire::message::{Command, FailureKind, MAX_INPUT, Reply, Setup};
@@ -71,6 +71,8 @@ pub struct Session {
     seen: Seen,
     queue: Queue,
     picker: Picker,
+    /// Whether the picker leaves every choice of parent to libFuzzer.
+    libfuzzer_chooses: bool,
     mutator: Mutator,
     random: Random,
     time_limit: TimeLimit,
@@ -92,7 +94,7 @@ pub struct Session {
 impl Session {
     pub fn new(setup: Setup, commands: link::Commands) -> Self {
         let schema = Schema::decode(&setup.schema).expect("the campaign sends a valid schema");
-        let policy = setup.policy.parse().expect("the campaign names a known policy");
+        let policy: Policy = setup.policy.parse().expect("the campaign names a known policy");
         let counters = coverage::counters().len();
         let graph = Graph::decode(&setup.graph).ok().filter(|graph| graph.counters() == counters);
         let now = Instant::now();
@@ -105,6 +107,7 @@ impl Session {
             turn: Turn { parent: None, left: 0, ends: now },
             seen: Seen::new(counters),
             queue: Queue::default(),
+            libfuzzer_chooses: graph.is_none() || policy.inputs == Method::Uniform,
             picker: Picker::new(policy, graph, setup.seed),
             cleans_up: schema.layout != Layout::Raw,
             mutator: Mutator::new(schema, setup.tokens, setup.seed),
@@ -177,7 +180,7 @@ impl Session {
     }
 
     /// Runs the input, which libFuzzer has copied. Returns whether libFuzzer should look at its coverage too, which is
-    /// wasted time unless there is something new or libFuzzer is the one choosing.
+    /// wasted time unless libFuzzer is the one choosing: its bookkeeping for a new input grows with its corpus.
     pub fn execute(&mut self, copy: &[u8]) -> bool {
         let purpose = std::mem::replace(&mut self.purpose, Purpose::Unasked);
         let input = if purpose != Purpose::Unasked && self.input.is_empty() { &copy[..0] } else { copy };
@@ -187,7 +190,10 @@ impl Session {
         match (purpose, outcome) {
             (Purpose::Check, _) => self.checked(outcome.is_ok()),
             (Purpose::Again, _) => self.ran_again(input, outcome.is_ok()),
-            (_, Ok(())) => return self.returned(purpose, input, cost) || purpose == Purpose::Mutant(None),
+            (_, Ok(())) => {
+                self.returned(purpose, input, cost);
+                return self.libfuzzer_chooses;
+            }
             (_, Err(failure)) => self.failed(purpose, input, failure, cost),
         }
         if watchdog::was_forced() {
@@ -223,14 +229,12 @@ impl Session {
         (outcome, cost)
     }
 
-    /// Returns whether the input found anything.
-    fn returned(&mut self, purpose: Purpose, input: &[u8], cost: Duration) -> bool {
+    fn returned(&mut self, purpose: Purpose, input: &[u8], cost: Duration) {
         self.health.returned();
         notes::succeeded().for_each(|key| self.mutator.succeeded(key));
         let counters = coverage::counters();
         self.picker.observe(counters, TRACE_HASH.load(Relaxed));
-        let found = self.seen.lacks_any(counters);
-        if found {
+        if self.seen.lacks_any(counters) {
             let features = coverage::features(counters);
             let id = self.queue.add(input, self.seen.add(&features), cost);
             let micros = cost.as_micros().try_into().unwrap_or(u32::MAX);
@@ -244,7 +248,6 @@ impl Session {
         {
             self.tell_picker(parent, cost);
         }
-        found
     }
 
     /// Gives the picker an entry that has just run.
