@@ -13,6 +13,7 @@
 
 mod arguments;
 mod lab;
+pub mod lazy;
 mod lesson;
 mod lifetime;
 mod memory;
