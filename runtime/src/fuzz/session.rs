@@ -219,10 +219,11 @@ impl Session {
         let outcome = guard::run(entry::DRIVER, input);
         self.now = Instant::now();
 
+        compare::stop();
+        track::end_input(outcome.is_err());
         if trace.is_some() {
             compare::read(|log| self.mutator.compared(log));
         }
-        track::end_input(outcome.is_err());
         link::word(Word::Running).store(0, Relaxed);
         let cost = self.now - started;
         self.run_time += cost;

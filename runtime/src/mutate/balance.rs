@@ -128,6 +128,18 @@ impl Balance {
     }
 }
 
+/// How many of the changes to bytes go to the input's own document.
+pub fn document_share(catalog: &Catalog) -> f32 {
+    let documents = catalog.calls().iter().flat_map(|call| call.documents()).count();
+    match (catalog.layout(), documents) {
+        (Layout::Raw, _) => 1.0,
+        (Layout::Sequence, _) | (Layout::Entry, 0) => 0.0,
+        (Layout::Entry, 1) => 0.92,
+        // Such as a pattern and its subject, which need bytes of their own.
+        (Layout::Entry, _) => 0.8,
+    }
+}
+
 /// Stands in for `-len_control`, which libFuzzer turns off for a custom mutator. Short inputs run faster and each
 /// change to them counts for more, so the limit starts low and rises only while nothing is found.
 pub struct LengthLimit {

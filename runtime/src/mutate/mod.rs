@@ -45,6 +45,8 @@ pub struct Mutator {
     follow_ups: FollowUps,
     balance: Balance,
     limit: LengthLimit,
+    /// How many of the changes to bytes go to the input's own document, and not to an argument.
+    document_share: f32,
     /// The most bytes that the input being made may have.
     max_len: usize,
 }
@@ -64,6 +66,7 @@ impl Mutator {
             follow_ups: FollowUps::new(random.word()),
             balance: Balance::new(&catalog),
             limit: LengthLimit::default(),
+            document_share: balance::document_share(&catalog),
             max_len: 0,
             catalog,
             random,
@@ -131,9 +134,7 @@ impl Mutator {
         let made = match choice {
             Move::Replace => self.follow_ups.next_replacement(&self.catalog, parent, out),
             Move::Prefix => self.follow_ups.next_prefix(&self.catalog, out),
-            Move::Havoc | Move::Token | Move::Engine
-                if self.catalog.layout() != Layout::Sequence && !self.random.one_in(16) =>
-            {
+            Move::Havoc | Move::Token | Move::Engine if self.random.fraction() < self.document_share => {
                 self.change_document(choice, parent, other, engine, out);
                 true
             }
