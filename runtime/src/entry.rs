@@ -5,8 +5,10 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{env, ptr, slice};
 
+use fuzzwright_wire::message::board::Word;
 use fuzzwright_wire::message::{FUZZ, MODE_VARIABLE, PROBE};
 
 use crate::{fuzz, link, probe, sys, track};
@@ -94,6 +96,15 @@ unsafe extern "C" fn LLVMFuzzerCustomMutator(data: *mut u8, size: usize, max_siz
         data.copy_from_nonoverlapping(next.as_ptr(), length);
         // libFuzzer takes 0 for failure. The session knows that it asked for an empty input.
         length.max(1)
+    }
+}
+
+/// ASan calls this after every allocation. libFuzzer begins by clearing some 20 MB of tables, and in small pages that
+/// takes half of the time that a driver needs to start.
+#[unsafe(no_mangle)]
+extern "C" fn __sanitizer_malloc_hook(block: *const u8, size: usize) {
+    if size >= 16 << 20 && mode() == Mode::Fuzz && link::word(Word::Executions).load(Relaxed) == 0 {
+        sys::prefer_huge_pages(block.addr(), size);
     }
 }
 

@@ -29,6 +29,7 @@ pub mod call {
     use std::ffi::c_long;
     pub const CLOSE: c_long = 3;
     pub const MMAP: c_long = 9;
+    pub const MADVISE: c_long = 28;
     pub const DUP2: c_long = 33;
     pub const CLONE: c_long = 56;
     pub const WAIT4: c_long = 61;
@@ -136,6 +137,13 @@ pub fn map(size: usize, file: Option<c_int>) -> *mut u8 {
     let address = unsafe { syscall(call::MMAP, 0_usize, size, READ_WRITE, flags, fd, 0_usize) };
     assert!(address != -1, "cannot map memory");
     ptr::with_exposed_provenance_mut(address as usize)
+}
+
+/// Asks for a block to be backed by huge pages, if the kernel has any.
+pub fn prefer_huge_pages(start: usize, size: usize) {
+    const HUGE_PAGES: c_long = 14;
+    // SAFETY: this advice changes no contents.
+    unsafe { syscall(call::MADVISE, start & !4095, size, HUGE_PAGES) };
 }
 
 /// The start of a `ucontext_t`: the registers of the code that a signal interrupted.

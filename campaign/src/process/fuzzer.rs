@@ -14,10 +14,10 @@ use super::{Sandbox, os, sandbox};
 use crate::crash::SanitizerReport;
 
 /// Speed before detail, since a probe gets the detail later: no allocation stacks, no fake stack frames, and a
-/// quarantine that outlasts one input yet stays in the cache. The runtime handles signals itself. A large allocation
+/// quarantine that outlasts most inputs and no more. The runtime handles signals itself. A large allocation
 /// fails the input, and does not return NULL, because what follows a NULL would not happen in an exported harness.
 const ASAN_OPTIONS: &str = "symbolize=0:malloc_context_size=0:detect_stack_use_after_return=0:detect_leaks=0:\
-    quarantine_size_mb=2:thread_local_quarantine_size_kb=256:allocator_release_to_os_interval_ms=-1:\
+    quarantine_size_mb=8:thread_local_quarantine_size_kb=256:allocator_release_to_os_interval_ms=-1:\
     max_allocation_size_mb=64:detect_odr_violation=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:use_sigaltstack=0";
 
 /// A process that finishes no input in this much CPU time, or this much real time, has lost its own timer.
