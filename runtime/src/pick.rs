@@ -90,3 +90,39 @@ impl Picker {
         Some(result)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fuzzwright_scheduler::Block;
+
+    use super::*;
+
+    /// Block 0 leads to 1 and 2, and 2 to 3.
+    fn picker(policy: &str) -> Picker {
+        let block = |successors| Block { function: Some(0), counted: true, successors, ..Block::default() };
+        let graph = Graph::new(Vec::new(), Vec::new(), &[vec![1, 2], vec![], vec![3], vec![]].map(block));
+        Picker::new(policy.parse().unwrap(), Some(graph), 1)
+    }
+
+    #[test]
+    fn uniform_or_no_graph_leaves_the_choice_to_libfuzzer() {
+        for mut picker in [picker("reach/uniform"), Picker::new(Policy::default(), None, 1)] {
+            picker.add(0, &[0, 2], 1000, 1, 0);
+            assert_eq!(picker.pick(Instant::now()), None);
+        }
+    }
+
+    #[test]
+    fn rescoring_waits_for_the_cooldown_and_parked_time_does_not_count() {
+        let (mut picker, start) = (picker("reach"), Instant::now());
+        picker.add(7, &[0, 2], 1000, 1, 0);
+        assert_eq!(picker.pick(start), Some((7, 32)));
+        assert!(picker.cool_at > Duration::ZERO);
+
+        // With everything covered, the next rescoring leaves nothing to pick.
+        picker.covered_elsewhere(&[1, 3]);
+        picker.cool_at = 2 * LONGEST_GAP;
+        assert_eq!(picker.pick(start + Duration::from_secs(60)), Some((7, 32)));
+        assert_eq!(picker.pick(start + Duration::from_secs(60) + LONGEST_GAP), None);
+    }
+}

@@ -108,6 +108,11 @@ mod tests {
     }
 
     #[test]
+    fn reach_rests_ten_times_as_long_as_it_worked() {
+        assert_eq!(Method::Reach.cooldown(Duration::from_millis(3)), Duration::from_millis(3 + 30));
+    }
+
+    #[test]
     fn other_text_is_refused_with_the_choices() {
         for text in ["", "fast", "auto/", "/auto", "auto/auto/auto"] {
             assert!(text.parse::<Policy>().unwrap_err().to_string().contains("uniform, reach, importance or auto"));

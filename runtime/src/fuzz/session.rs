@@ -210,7 +210,7 @@ impl Session {
         link::count(Word::Executions, 1);
         link::word(Word::Running).store(1, Relaxed);
         notes::begin_input(purpose == Purpose::Again);
-        TRACE_HASH.store(0, Relaxed);
+        TRACE_HASH.store(1, Relaxed);
         TRACE_COMPARES.store(trace.is_some(), Relaxed);
         trace.map_or_else(compare::stop, compare::start);
         track::begin_input();

@@ -26,7 +26,11 @@ use flow::Flow;
 pub use prepare::RENAMED_MAIN;
 
 /// What clang needs, besides `-c`, to turn the output of [`instrument`] or [`plain`] into an object.
-pub const COMPILE_FLAGS: &[&str] = &["-O1", "-fsanitize=address", "-fPIE", "-w"];
+///
+/// The last selects the older way to track where variables live. Nothing reads that, and the newer way is slow on large
+/// functions even when they have no variables.
+pub const COMPILE_FLAGS: &[&str] =
+    &["-O1", "-fsanitize=address", "-fPIE", "-w", "-mllvm=-experimental-debug-variable-locations=false"];
 
 /// Why a library could not be instrumented.
 #[derive(Debug, thiserror::Error)]
