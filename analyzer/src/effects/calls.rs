@@ -1,10 +1,13 @@
 //! Carries a callee's summary over to its caller.
 
-use super::path::{Origins, Root};
+use super::path::{ANY, Origin, Origins, Path, Root};
 use super::program::{Call, Function, Instruction, Value};
 use super::scan::Scan;
 use super::standard::plain_name;
-use super::summary::{Assertion, Operand, Summary, Trait, Use, Uses, note};
+use super::summary::{Assertion, Guard, Operand, Summary, Trait, Use, Uses, note};
+
+/// Copies of fewer bytes than this are mostly of numbers.
+const SMALLEST_COPIED_STRUCT: u32 = 24;
 
 impl Scan<'_> {
     pub fn call(&mut self, at: usize, call: &Call) {
@@ -65,9 +68,20 @@ impl Scan<'_> {
                 let targets = flow.of(to);
                 self.apply(&targets, Use::WRITE | Use::CLEARED | needed, &done);
                 targets.iter().for_each(|target| self.note_cleared(target, done.extent));
+                if name != "memset" && done.extent >= SMALLEST_COPIED_STRUCT {
+                    // The copy shares whatever the original points to.
+                    let whole = flow
+                        .of(from)
+                        .iter()
+                        .filter(|source| source.is_exact() && source.path.is_param())
+                        .map(Origin::derived)
+                        .collect();
+                    self.note_stores(&whole, &targets, ANY, true);
+                }
                 // The optimizer merges stores to neighbouring members into one of these.
-                let place = if from == Value::Int(0) { Use::ZEROED } else { Use::ASSIGNED };
-                for offset in (0..done.extent as i32).step_by(8).filter(|_| done.extent <= 64) {
+                let place = if from == Value::Int(0) { Use::ZEROED } else { Use::ASSIGNED | Use::COMPUTED };
+                let most = if targets.only().is_some_and(|only| only.path.is_param()) { 1024 } else { 64 };
+                for offset in (0..done.extent as i32).step_by(8).filter(|_| done.extent <= most) {
                     self.apply_to_place(&targets, offset, place, &[]);
                 }
             }
@@ -117,20 +131,44 @@ impl Scan<'_> {
         function.comparisons(*condition).iter().any(|test| function.uncast(test.left) == Value::Result(at as u32))
     }
 
+    /// What must hold here for a callee's guard to hold, or `None` if the call's constants rule that out.
+    fn guard_at(&self, call: &Call, needed: Guard) -> Option<Guard> {
+        let mut guard = self.reach[self.block].guard;
+        for (position, &arg) in call.args.iter().enumerate().take(16) {
+            for (zero, _) in
+                [(true, needed.zero), (false, needed.nonzero)].into_iter().filter(|(_, bits)| bits >> position & 1 == 1)
+            {
+                match self.flow.function.uncast(arg) {
+                    Value::Int(constant) if (constant == 0) != zero => return None,
+                    Value::Arg(index) => guard.learn(index, zero),
+                    _ => {}
+                }
+            }
+        }
+        Some(guard)
+    }
+
     fn carry_uses(&mut self, at: usize, call: &Call, callee: &Function, summary: &Summary) {
         let flow = self.flow;
         let checks = self.decides_branch(at);
         let mut holders = (None, Origins::default());
         let mut tested = Vec::new();
+        let outer = self.reach[self.block].guard;
         for (path, uses) in &summary.uses {
             let mut flags = uses.flags;
+            self.reach[self.block].guard = outer;
             if flow.targets(at).len() > 1 {
                 flags = flags.without(Use::CERTAIN);
                 // One target among many that frees its argument is more likely a wrong target than a destructor.
                 let frees = |(_, other): &(&Function, &Summary)| other.of(*path).has(Use::FREED);
                 if flags.has(Use::FREED) && 2 * flow.callees(at).filter(frees).count() < flow.targets(at).len() {
-                    flags = flags.without(Use::FREED);
+                    flags = flags.without(Use::FREEING);
                 }
+            }
+            let guard = if flags.has(Use::FREED) { self.guard_at(call, uses.freed_if) } else { Some(outer) };
+            self.reach[self.block].guard = guard.unwrap_or(outer);
+            if guard.is_none() {
+                flags = flags.without(Use::FREEING);
             }
             let key = (path.root, path.depth.max(1), if path.depth > 1 { path.first } else { 0 });
             if holders.0 != Some(key) {
@@ -142,13 +180,19 @@ impl Scan<'_> {
             if path.depth > 0 && flags.has(Use::PLACE) {
                 self.apply_to_place(&holders.1, path.last, flags, &uses.assigned);
             }
-            let loaded = (path.depth > 0).then(|| flow.load(&holders.1, path.last));
+            let mut loaded = (path.depth > 0).then(|| flow.load(&holders.1, path.last));
+            // An argument that is put in a larger struct is usually freed from there only if a flag beside it says so.
+            if flags.has(Use::FREED) && summary.of(Path::new(path.root)).extent > 8 {
+                loaded = loaded
+                    .map(|values| values.map(|value| Origin { loose: value.loose || value.path.is_param(), ..value }));
+            }
             let values = loaded.as_ref().unwrap_or(&holders.1);
             self.apply(values, flags, uses);
             if checks && flags.has(Use::TESTED) && !flags.has(Use::UNCHECKED) {
                 tested.extend(values.iter().filter(|value| value.is_exact()).map(|value| value.path));
             }
         }
+        self.reach[self.block].guard = outer;
         tested.into_iter().for_each(|path| self.note_test(path));
     }
 
@@ -166,8 +210,7 @@ impl Scan<'_> {
             let values = if store.exact { values } else { values.map(|value| value.derived()) };
             let holders = flow.holders(at, call, callee, store.place);
             self.note_stores(&values, &holders, store.place.last, store.pointer);
-            let is_new =
-                |value: super::path::Origin| matches!(value.path.root, Root::Fresh(..)) && value.path.depth == 0;
+            let is_new = |value: Origin| matches!(value.path.root, Root::Fresh(..)) && value.path.depth == 0;
             if store.pointer && values.iter().any(is_new) {
                 self.apply_to_place(&holders, store.place.last, Use::ALLOCATED, &[]);
             }

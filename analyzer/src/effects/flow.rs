@@ -181,8 +181,14 @@ impl<'a> Flow<'a> {
 
     fn call(&mut self, at: usize, call: &Call) -> Origins {
         let mut result = Origins::default();
-        if !matches!(call.callee, Value::Function(_)) {
-            result = self.load(&self.of(call.callee), CALL);
+        match call.callee {
+            Value::Function(_) => {}
+            callee if call.returns == Class::Int => result = self.load(&self.of(callee), CALL),
+            // An allocator that only the caller supplies.
+            _ if call.like_allocator && self.targets(at).is_empty() => {
+                result = Origin::new(Path::new(Root::Fresh(at as u32, 0))).into()
+            }
+            _ => {}
         }
         for (callee, summary) in self.callees(at) {
             if let ("llvm.va_start.p0", &[list]) = (callee.symbol.as_str(), call.args.as_slice()) {

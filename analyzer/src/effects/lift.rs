@@ -321,6 +321,12 @@ impl Lifter {
         }
     }
 
+    unsafe fn is_checked_product(callee: LLVMValueRef) -> bool {
+        !LLVMIsAFunction(callee).is_null()
+            && LLVMGetIntrinsicID(callee) != 0
+            && Self::name(callee).contains("mul.with.overflow")
+    }
+
     unsafe fn instruction(&mut self, found: LLVMValueRef) -> Instruction {
         use LLVMOpcode::*;
         let operand = |index| self.value(LLVMGetOperand(found, index));
@@ -377,7 +383,12 @@ impl Lifter {
                 Instruction::Phi(incoming.collect(), Self::class(ty))
             }
             LLVMSelect => Instruction::Select { condition: operand(0), yes: operand(1), no: operand(2) },
+            LLVMCall if Self::is_checked_product(LLVMGetCalledValue(found)) => binary(Arithmetic::Mul),
             LLVMCall | LLVMInvoke => Instruction::Call(Call {
+                returns: Self::class(ty),
+                like_allocator: Self::class(ty) == Class::Pointer
+                    && (1..=3).contains(&LLVMGetNumArgOperands(found))
+                    && Self::class(LLVMTypeOf(LLVMGetOperand(found, LLVMGetNumArgOperands(found) - 1))) == Class::Int,
                 callee: self.value(LLVMGetCalledValue(found)),
                 signature: LLVMGetCalledFunctionType(found) as usize,
                 args: (0..LLVMGetNumArgOperands(found)).map(operand).collect(),

@@ -64,8 +64,7 @@ impl Scan<'_> {
         }
         let Instruction::Return(value) = function.terminator(block) else { return false };
         let Some(Instruction::Phi(incoming, _)) = function.definition(*value) else { return false };
-        let constants =
-            || incoming.iter().filter_map(|&(value, _)| if let Value::Int(c) = value { Some(c) } else { None });
+        let constants = || incoming.iter().filter_map(|&(value, _)| value.constant());
         let negative = constants().any(|constant| constant < 0);
         incoming.iter().any(|&(value, source)| {
             source == from && matches!(value, Value::Int(constant) if constant < 0 || (constant == 0 && !negative))
@@ -113,7 +112,7 @@ impl Scan<'_> {
     }
 
     /// What is known to hold on the way from one block to another.
-    fn edge(&self, from: usize, to: usize) -> Vec<Comparison> {
+    pub fn edge(&self, from: usize, to: usize) -> Vec<Comparison> {
         let function = self.flow.function;
         match function.terminator(from) {
             Instruction::Branch(condition) => function.implied(*condition, function.blocks[from].successors[0] == to),

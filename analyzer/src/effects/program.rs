@@ -69,6 +69,12 @@ pub enum Value {
     Unknown,
 }
 
+impl Value {
+    pub fn constant(self) -> Option<i64> {
+        if let Value::Int(constant) = self { Some(constant) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     Int,
@@ -112,6 +118,9 @@ pub struct Call {
     pub callee: Value,
     pub signature: usize,
     pub args: Vec<Value>,
+    /// It takes a size last, and returns a pointer.
+    pub like_allocator: bool,
+    pub returns: Class,
 }
 
 pub enum Instruction {

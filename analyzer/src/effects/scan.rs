@@ -4,7 +4,7 @@ use super::cfg::Cfg;
 use super::flow::Flow;
 use super::path::{ANY, Map, Origin, Origins, Path, Root};
 use super::program::{Access, Arithmetic, Class, Comparison, Instruction, Value};
-use super::summary::{Assertion, Pair, Store, Trait, Use, Uses, note};
+use super::summary::{Assertion, Guard, Pair, Store, Trait, Use, Uses, note};
 use crate::contract::Op;
 
 /// What is known about how a block is reached.
@@ -14,6 +14,7 @@ pub struct Reach {
     pub certain: bool,
     /// A bit for each integer argument that decides whether it runs.
     pub decided_by: u64,
+    pub guard: Guard,
 }
 
 pub struct Scan<'a> {
@@ -78,7 +79,7 @@ impl<'a> Scan<'a> {
 
     fn reach_of(&self, block: usize) -> Reach {
         if block == 0 {
-            return Reach { certain: true, decided_by: 0 };
+            return Reach { certain: true, decided_by: 0, guard: Guard::NONE };
         }
         let parent = self.cfg.parent(block);
         let mut reach = self.reach[parent];
@@ -104,6 +105,11 @@ impl<'a> Scan<'a> {
             }
         }
         let only_way_in = self.cfg.predecessors[block].iter().all(|&from| from == parent || from >= block);
+        for test in self.edge(parent, block).iter().filter(|test| only_way_in && test.right == Value::Int(0)) {
+            if let (Value::Arg(index), Op::Eq | Op::Ne) = (function.uncast(test.left), test.op) {
+                reach.guard.learn(index, test.op == Op::Eq);
+            }
+        }
         reach.certain &= validates && only_way_in && !self.cfg.doomed[block];
         reach
     }
@@ -157,7 +163,10 @@ impl<'a> Scan<'a> {
                 flags = flags.without(Use::UNCHECKED | Use::NEEDED);
             }
             if value.offset > 0 || (value.loose && value.path.depth == 0) {
-                flags = flags.without(Use::FREED | Use::ALWAYS_FREED);
+                flags = flags.without(Use::FREEING);
+            }
+            if several {
+                flags = flags.without(Use::ALONE_FREED);
             }
             if !value.is_exact() {
                 flags = flags.without(Use::TESTED | Use::ALWAYS_TESTED | Use::CLEARED | Use::DESCRIPTOR);
@@ -178,6 +187,9 @@ impl<'a> Scan<'a> {
             let Some(uses) = self.entry(value.path) else { continue };
             if uses.has(Use::READ) {
                 flags = flags.without(Use::CLEARED);
+            }
+            if flags.has(Use::FREED) {
+                uses.freed_if = if uses.has(Use::FREED) { uses.freed_if.or(reach.guard) } else { reach.guard };
             }
             uses.flags |= flags;
             if value.offset >= 0 && done.extent > 0 {
@@ -349,8 +361,16 @@ impl<'a> Scan<'a> {
         if values.only().is_some_and(|only| only.is_exact() && only.path.depth == 1) && is_old(value) {
             place = place.without(Use::ASSIGNED);
         }
-        let constant = if let Value::Int(constant) = value { vec![constant] } else { Vec::new() };
-        self.access(access, Use::WRITE, place, &constant);
+        let choices = match flow.function.definition(value) {
+            Some(Instruction::Select { yes, no, .. }) => vec![*yes, *no],
+            Some(Instruction::Phi(incoming, _)) => incoming.iter().map(|&(value, _)| value).collect(),
+            _ => vec![value],
+        };
+        let constants: Vec<_> = choices.iter().filter_map(|value| value.constant()).collect();
+        if constants.len() < choices.len() && place.has(Use::ASSIGNED) {
+            place |= Use::COMPUTED;
+        }
+        self.access(access, Use::WRITE, place, &constants);
         self.note_stores(&values, &holders, 0, access.class == Class::Pointer);
         if let Some(field) = flow.field(access) {
             let kept = |origin: &Origin| origin.path.is_near() && origin.scale == 1;
@@ -417,6 +437,7 @@ impl<'a> Scan<'a> {
             strides.extend(indices);
         }
         let is_stride = |(index, _): &(Value, u32)| flow.of(*index).only().is_some_and(|only| only.path.is_param());
+        let jumps = !strides.iter().all(is_stride);
         strides.retain(is_stride);
         let unit = if value == this { step.unsigned_abs().clamp(1, 4096) as u32 } else { 1 };
         for &(stride, unit) in &strides {
@@ -438,6 +459,11 @@ impl<'a> Scan<'a> {
                 _ => None,
             });
             let unit = (u64::from(unit) / by.map_or(u64::MAX, i64::unsigned_abs).max(1)).max(1) as u32;
+            // A pointer that moves unevenly keeps step only with a count of what is left.
+            let even = value == this && !jumps;
+            if !even && (!incoming.iter().any(counts_down) || (jumps && by.is_some())) {
+                continue;
+            }
             let mut numbers = Origins::from(Origin::new(Path::new(Root::Counter(phi as u32))));
             if incoming.iter().any(counts_down) {
                 let starts = incoming.iter().filter(|&&(_, from)| from < self.block);

@@ -182,7 +182,7 @@ fn argument(letter: char) -> Use {
         'e' => Use::WRITE,
         'n' | 'N' | 'x' => Use::COUNT,
         'a' => Use::ALLOCATION_SIZE,
-        'F' => Use::FREED | Use::ALWAYS_FREED,
+        'F' => Use::FREEING,
         'p' => string | Use::PATH | Use::INPUT,
         'P' => string | Use::PATH | Use::OUTPUT,
         'q' => string | Use::PATH,

@@ -77,6 +77,8 @@ flags! {
         FREED,
         /// Freed on every call that has valid arguments.
         ALWAYS_FREED,
+        /// Freed by code that can have been given nothing else.
+        ALONE_FREED,
         /// Compared with zero or NULL.
         TESTED,
         /// Dereferenced or called where no test protects it.
@@ -118,6 +120,8 @@ flags! {
         EXPOSED,
         /// The place is given a value other than zero.
         ASSIGNED,
+        /// The place is given a value that is not a constant.
+        COMPUTED,
         ZEROED,
         /// The last thing that is stored in the place is zero.
         LEFT_EMPTY,
@@ -136,6 +140,7 @@ flags! {
 
 impl Use {
     pub const ACCESS: Use = Use::READ.with(Use::WRITE);
+    pub const FREEING: Use = Use::FREED.with(Use::ALWAYS_FREED).with(Use::ALONE_FREED);
     pub const CHANGED: Use = Use::ASSIGNED.with(Use::ZEROED);
     pub const SIZE: Use = Use::ALLOCATION_SIZE.with(Use::COUNT).with(Use::LOOP_BOUND).with(Use::INDEX);
     /// What is said of a place, as opposed to the value in it.
@@ -160,6 +165,26 @@ flags! {
     }
 }
 
+/// What is known about the arguments, with a bit for each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Guard {
+    pub zero: u16,
+    pub nonzero: u16,
+}
+
+impl Guard {
+    pub const NONE: Self = Self { zero: 0, nonzero: 0 };
+
+    pub fn learn(&mut self, arg: u32, zero: bool) {
+        *(if zero { &mut self.zero } else { &mut self.nonzero }) |= 1u16.checked_shl(arg).unwrap_or(0);
+    }
+
+    /// What is known if either holds.
+    pub fn or(self, other: Self) -> Self {
+        Self { zero: self.zero & other.zero, nonzero: self.nonzero & other.nonzero }
+    }
+}
+
 /// How many constants or fields are remembered for one value.
 const MAX_LISTED: usize = 48;
 
@@ -168,6 +193,8 @@ pub struct Uses {
     pub flags: Use,
     /// The end of the furthest access at a constant offset.
     pub extent: u32,
+    /// What holds whenever it is freed, so that a helper with a "keep it" flag does not free for every caller.
+    pub freed_if: Guard,
     /// The struct type that it is accessed as.
     pub record: Option<u32>,
     /// The mutable global that it is an index into.
@@ -191,6 +218,7 @@ impl Uses {
     pub const NONE: &'static Uses = &Uses {
         flags: Use::NONE,
         extent: 0,
+        freed_if: Guard::NONE,
         record: None,
         table: None,
         compared: Vec::new(),
@@ -204,6 +232,9 @@ impl Uses {
     }
 
     pub fn merge(&mut self, other: &Uses) {
+        if other.has(Use::FREED) {
+            self.freed_if = if self.has(Use::FREED) { self.freed_if.or(other.freed_if) } else { other.freed_if };
+        }
         self.flags |= other.flags;
         self.extent = self.extent.max(other.extent);
         other.assigned.iter().for_each(|&value| note(&mut self.assigned, value));

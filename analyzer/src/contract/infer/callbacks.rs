@@ -29,7 +29,10 @@ impl Group<'_, '_> {
     pub fn callback(&self, at: usize) -> Fact<Role> {
         let slot = &self.slots[at];
         let (callback, source) = function_type(slot.ty()).map_or((None, self.declared), |(returns, params)| {
-            let names = format!("{} {}", slot.name(), slot.ty().typedefs.join(" "));
+            let names = {
+                let typedefs = [Some(slot.ty()), target(slot.ty())].into_iter().flatten().flat_map(|ty| &ty.typedefs);
+                typedefs.fold(slot.name().to_owned(), |names, name| format!("{names} {name}"))
+            };
             let mut result = self.inference.effects.later_result(&slot.now);
             result.merge(self.summary.of(slot.path.at(CALL)));
             if self.must_not_return(slot, returns, &names) {
@@ -166,7 +169,17 @@ impl Group<'_, '_> {
                 constants.sort_by_key(|constant| !words::has(&constant.name, "ok continue success"));
                 constants.iter().take(8).map(|constant| constant.value).collect()
             }
-            Shape::Int { .. } if compares => vec![0],
+            // Anything but zero would promise that a pointer was handed back.
+            Shape::Int { .. }
+                if compares
+                    || params.iter().any(|param| {
+                        target(&param.ty).is_some_and(|to| {
+                            is_pointer(to) && !to.is_const && target(to).is_some_and(|inner| !is_text(inner))
+                        })
+                    }) =>
+            {
+                vec![0]
+            }
             Shape::Bool => vec![1, 0],
             Shape::Int { .. }
                 if goes_on

@@ -114,13 +114,28 @@ impl<'a, 'b> Group<'a, 'b> {
         let untouched = !slot.ever.has(Use::ACCESS)
             || (handed_to && !slot.now.has(Use::ACCESS))
             || (named && (handed_to || !slot.now.has(Use::ACCESS)));
-        untouched && !paired && (named || (!measured && (handed_to || slot.ever.has(Use::HANDED_BACK))))
+        let accompanies = self.slots.iter().any(|slot| function_type(slot.ty()).is_some())
+            && !slot.now.has(Use::ACCESS)
+            && !self.is_record;
+        !paired
+            && ((accompanies && !measured)
+                || (untouched
+                    && (named
+                        || (!measured
+                            && (handed_to || slot.ever.has(Use::HANDED_BACK) && !slot.is_named("buf buffer"))))))
     }
 
     /// Drivers build one struct where the library takes an array of structs that hold pointers.
     fn limit_struct_arrays(&mut self) {
         use crate::contract::Size;
         for at in 0..self.slots.len() {
+            // An array that runs up to an end pointer is left empty.
+            let ends =
+                self.roles.get(at + 1).is_some_and(|role| role.as_ref().is_some_and(|role| role.value == Role::Length))
+                    && self.slots[at + 1].ty().shape == self.slots[at].ty().shape;
+            if let Some(role) = self.roles[at].as_mut().filter(|role| role.value == Role::Struct && ends) {
+                role.value = Role::Fixed("0".to_owned());
+            }
             let name = self.slots[at].name();
             let measures = self.roles.iter().flatten().any(|role| match &role.value {
                 Role::Buffer(size) | Role::Output(size) => {

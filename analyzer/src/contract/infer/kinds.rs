@@ -73,8 +73,13 @@ impl<'a> Kinds<'a> {
 
     /// Finds a record's initializers and finalizers. Returns whether it is an object that callers provide the room for.
     fn prepare(&mut self, life: &Life, freed_whole: bool) -> bool {
-        let finalizers = life.finalizers();
-        let initializers = life.initializers(&finalizers);
+        let mut finalizers = life.finalizers();
+        // Where the library also frees such records whole, freeing parts of one is usually just an edit.
+        finalizers.retain(|&site| {
+            !freed_whole || life.at(site).0.is_named(words::DESTROY) && life.at(site).0.slots.len() == 1
+        });
+        let mut initializers = life.initializers(&finalizers);
+        initializers.retain(|&site| !freed_whole || life.at(site).0.is_named("init*"));
         if freed_whole && finalizers.is_empty() {
             return false;
         }
@@ -133,6 +138,13 @@ impl<'a> Kinds<'a> {
                 self.finalizers.extend(life.finalizers());
             }
         }
+    }
+
+    /// Whether callers provide the room for objects of this type.
+    pub fn is_callers(&self, ty: &Type) -> bool {
+        record_name(ty)
+            .and_then(|name| self.sites.get(name))
+            .is_some_and(|sites| sites.iter().any(|site| self.initializers.contains_key(site)))
     }
 
     pub fn is_object(&self, record: &str) -> bool {
@@ -208,6 +220,14 @@ impl<'a> Life<'a, '_> {
     /// Whether some function depends on what an earlier one left in the record.
     fn is_stateful(&self) -> bool {
         let updates = |site| !self.members(site, Use::EXPOSED).is_disjoint(&self.members(site, Use::CHANGED));
+        let size = self.record.size.unwrap_or(0);
+        let in_arrays = self.usage.pairs.iter().any(|pair| pair.pointer.depth == 0 && u64::from(pair.unit) == size);
+        if in_arrays
+            || (size <= 16 && self.record.fields.iter().all(|field| is_number(&field.ty)))
+                && self.record.fields.len() > 4
+        {
+            return false;
+        }
         let trusted = Use::EXPOSED;
         let mut members = self.usage.members(Root::Arg(0));
         let relied_on = members.any(|(_, uses)| {
@@ -232,7 +252,9 @@ impl<'a> Life<'a, '_> {
     fn finalizers(&self) -> Vec<Site> {
         let frees = |site: Site| {
             let (subject, slot) = self.at(site);
-            let alone = subject.slots.len() == 1 || (subject.slots.len() == 2 && subject.is_named(words::DESTROY));
+            let with_context =
+                subject.slots.len() == 2 && subject.slots.iter().all(|slot| record_name(slot.ty()).is_some());
+            let alone = subject.slots.len() == 1 || (with_context && subject.is_named(words::DESTROY));
             let closes = !self.members(site, Use::FREED | Use::CLOSED).is_empty()
                 || (subject.frees_parts(slot) && subject.is_named(words::DESTROY));
             let plain = target(&subject.declaration.returns).is_none();
@@ -270,7 +292,8 @@ impl<'a> Life<'a, '_> {
             let allocates = !self.members(site, Use::ALLOCATED).is_empty();
             let covers = match owned.is_empty() {
                 true => {
-                    2 * set.intersection(&state).count() > state.len() || (set.len() > 1 && subject.is_named("init*"))
+                    2 * set.intersection(&state).count() > state.len()
+                        || (set.len() > 1 && (state.is_empty() || subject.is_named("init*")))
                 }
                 false => owned.is_subset(&set) || (allocates && 2 * owned.intersection(&set).count() >= owned.len()),
             };
@@ -279,17 +302,24 @@ impl<'a> Life<'a, '_> {
             });
             (wiped || covers || (allocates && read.is_empty())) && !updates
         };
-        let found: Vec<_> = candidates().filter(|&site| starts(site)).collect();
-        if !found.is_empty() || finalizers.is_empty() {
+        let mut found: Vec<_> = candidates().filter(|&site| starts(site)).collect();
+        if finalizers.is_empty() {
             return found;
         }
         // A record that starts out zeroed: what allocates into it, and trusts nothing that is there.
         let begins = |&site: &Site| {
             !self.members(site, Use::ALLOCATED).is_empty() && self.members(site, Use::NEEDED).is_disjoint(&owned)
         };
-        let named: Vec<_> =
-            candidates().filter(begins).filter(|&site| self.at(site).0.is_named("init* begin start open")).collect();
-        if named.is_empty() { candidates().filter(begins).take(1).collect() } else { named }
+        let unchecked = |&site: &Site| !self.members(site, Use::UNCHECKED).is_disjoint(&owned);
+        let named = candidates().filter(begins).filter(|&site| self.at(site).0.is_named("init* begin start open"));
+        let named: Vec<_> = named
+            .filter(|site| {
+                !found.contains(site)
+                    && (found.is_empty() || !unchecked(site) && self.at(*site).0.is_named("init* begin"))
+            })
+            .collect();
+        found.extend(named);
+        if found.is_empty() { candidates().filter(begins).take(1).collect() } else { found }
     }
 
     /// The struct types that a function finds behind the record's own pointers.
@@ -300,11 +330,12 @@ impl<'a> Life<'a, '_> {
         members.filter_map(|(_, uses)| uses.record).collect()
     }
 
-    fn affinity(&self, site: Site, end: Site) -> (bool, bool, i32) {
+    fn affinity(&self, site: Site, end: Site) -> (bool, bool, bool, i32) {
         let (subject, other) = (self.at(site).0, self.at(end).0);
         let same_layout = !self.layouts(site).is_disjoint(&self.layouts(end));
         let same_file = !subject.file.is_empty() && subject.file == other.file;
-        (same_layout, same_file, words::likeness(subject.id(), other.id()))
+        let compatible = same_layout || self.layouts(site).is_empty() || self.layouts(end).is_empty();
+        (compatible, same_file, same_layout, words::likeness(subject.id(), other.id()))
     }
 
     fn closest(&self, site: Site, finalizers: &[Site]) -> Option<Site> {

@@ -118,6 +118,11 @@ impl<'a> Group<'a, '_> {
 
     /// The size of a pointer that is indexed by a product, such as rows times a stride.
     fn area(&mut self, pointer: &Pointer) -> Option<Fact<Size>> {
+        if !(is_number(pointer.element) || is_byte(pointer.element))
+            || self.slots[pointer.at].is_named("strides pitches")
+        {
+            return None;
+        }
         let plain = |at: &usize| is_integer(self.slots[*at].ty()) && self.roles[*at].is_none();
         let numbers: Vec<_> = (0..self.slots.len()).filter(plain).collect();
         let mut factors: Vec<_> =
@@ -134,7 +139,12 @@ impl<'a> Group<'a, '_> {
         let units =
             factors.iter().flat_map(|&at| self.pairs(pointer, at)).filter(|pair| pair.factor).map(|pair| pair.unit);
         let (mut unit, mut source) = (units.max().map_or(1, u64::from), Source::Code);
-        if !(2..=3).contains(&factors.len()) {
+        // Where a stride of zero stands for a full row, the width seems to be a factor too.
+        let row = [words::WIDTH, words::STRIDE].map(|list| factors.iter().any(|&at| self.slots[at].is_named(list)));
+        if factors.len() == 3 && unit > size_of(self.api, pointer.element) {
+            source = Source::Guess;
+        }
+        if !(2..=3).contains(&factors.len()) || row == [true, true] {
             let uses = self.uses(pointer);
             let measured =
                 numbers.iter().any(|&at| at == pointer.at + 1 && self.slots[at].is_named("*len *length *size"));
@@ -217,7 +227,18 @@ impl<'a> Group<'a, '_> {
             && !(sized && number == pointer.at + 1);
         let written_through = is_pointer(pointer.element) && !uses.has(Use::INDEXED) && self.has_body;
         let terminated = uses.has(Use::ALWAYS_STRING) && !uses.has(Use::WRITE) && !(limits && stemmed);
+        // A few bytes at fixed places, beside a number that is used but never checked.
+        let fixed = slot.now.extent > 0
+            && !uses.has(Use::INDEXED | Use::ESCAPES | Use::HANDED_BACK)
+            && slot.now.fields.is_empty();
+        let unrelated = fixed
+            && !stemmed
+            && count.now.compared.is_empty()
+            && count.now != *crate::effects::Uses::NONE
+            && !by_address
+            && !count.now.has(Use::RELATED);
         if unread
+            || unrelated
             || one_record
             || written_through
             || terminated
@@ -319,7 +340,7 @@ impl<'a> Group<'a, '_> {
             (true, true) => {
                 slot.is_named(words::OUTPUT)
                     || (other_input && !slot.is_named("in input src source"))
-                    || (self.reads_into && is_byte(pointer.element))
+                    || ((self.reads_into || self.writes_out) && is_byte(pointer.element))
             }
             (true, false) => slot.is_named("out output dst dest") && !self.has_body,
             (false, false) => slot.is_named(words::OUTPUT) || self.reads_into,
@@ -395,8 +416,8 @@ impl<'a> Group<'a, '_> {
         let has_pointers = record_name(element).and_then(|name| self.api.records.get(name)).is_some();
         match () {
             () if !many || has_pointers => None,
-            () if element.shape == Shape::Void && !uses.has(Use::ACCESS) && !element.is_const => {
-                fact(Role::UserData, Source::Guess)
+            () if element.shape == Shape::Void && !uses.has(Use::READ) && !element.is_const => {
+                fact(Role::Output(Size::Unknown), Source::Guess)
             }
             () if writes => fact(Role::Output(Size::Unknown), Source::Guess),
             () => fact(Role::Buffer(Size::Unknown), Source::Guess),
@@ -434,7 +455,8 @@ impl<'a> Group<'a, '_> {
                 length.is_some_and(|length| self.summary.relates(length, self.number_path(at).unwrap_or(slot.path)));
             let named = slot.is_named(words::POSITION)
                 && (checked || (length.is_some() && self.number_path(at).is_some() && slot.is_named("*offset")));
-            if self.roles[at].is_some() || !(indexes || named) {
+            let unread = target(slot.ty()).is_some() && !self.summary.of(slot.path.at(0)).has(Use::EXPOSED);
+            if self.roles[at].is_some() || unread || !(indexes || named) {
                 continue;
             }
             let name = self.slots[pointer.at].name().to_owned();

@@ -6,6 +6,7 @@
 
 mod callbacks;
 mod calling;
+mod families;
 mod group;
 mod handles;
 mod kinds;

@@ -1,9 +1,10 @@
 //! Works out which values a number may take, and which is the least surprising.
 
+use super::families::are_flags;
 use super::group::Group;
 use super::subject::*;
 use super::words;
-use crate::api::{Constant, Family, Shape, Type};
+use crate::api::{Constant, Shape, Type};
 use crate::contract::{Domain, Fact, Op, Role, Source, Values};
 use crate::effects::{Assertion, Operand, Path, Use, Uses};
 
@@ -67,6 +68,15 @@ fn failed<'c>(checks: impl Iterator<Item = &'c Check> + Clone, value: i64) -> us
     checks.filter(|check| check.op != Op::Eq && !check.holds(value)).count() + usize::from(matches_none)
 }
 
+/// The few values that a function's checks accept, with some on each side that they refuse.
+fn accepted(checks: &[Check]) -> Option<Domain> {
+    let bounded = checks.iter().any(|check| {
+        check.op != Op::Eq && check.holds(check.constant.wrapping_sub(check.offset + 1)) && !check.holds(MAX_SIZE)
+    });
+    let edges = || checks.iter().flat_map(Check::edges).filter(|edge| edge.unsigned_abs() < 256);
+    Some(Domain::Range { min: edges().min()?.min(0), max: edges().max().filter(|max| bounded && *max > 3)? + 1 })
+}
+
 fn limits(ty: &Type, width: Option<u32>) -> (i64, i64) {
     let Shape::Int { bits, signed, .. } = ty.shape else { return (i64::MIN, i64::MAX) };
     match (width.unwrap_or(bits).clamp(1, 64), signed) {
@@ -88,6 +98,11 @@ impl Group<'_, '_> {
             self.summary.assertions.iter().filter_map(|assertion| Check::of(assertion, path)).collect();
         let (mut domain, usual, mut source) = self.domain(at, ty, uses);
         let (least, most) = limits(ty, slot.param.bit_width);
+        if let Some(found) = accepted(&checks).filter(|_| {
+            matches!(domain, Domain::Range { .. }) && !self.dimensions.contains(&at) && !self.strides.contains_key(&at)
+        }) {
+            domain = found;
+        }
         if let Domain::Range { min, max } = &mut domain {
             (*min, *max) = ((*min).clamp(least, most), (*max).clamp(least, most));
         }
@@ -113,10 +128,11 @@ impl Group<'_, '_> {
             other => *other == Domain::Any,
         });
         let default = candidates.first().copied().unwrap_or(usual);
-        let handshake =
-            slot.is_named("version ver abi structsize") && !self.is_record && failed(checks.iter(), default) == 0;
-        if handshake && matches!(&checks[..], [only] if only.op == Op::Eq) {
-            return Fact::new(Role::Fixed(default.to_string()), Source::Code);
+        if let [only @ (1..)] = slot.now.compared[..]
+            && slot.is_named("version ver abi structsize")
+            && !uses.has(Use::LIMITED | Use::SIGN_TESTED)
+        {
+            return Fact::new(Role::Fixed(only.to_string()), Source::Code);
         }
         Fact::new(Role::Number(Values { domain, default, compared }), source)
     }
@@ -165,9 +181,29 @@ impl Group<'_, '_> {
             uses.compared.iter().filter(|&&value| value < MAX_SIZE).map(|value| 2 * value).fold(least, i64::max)
         };
         let floor = i64::from(uses.has(Use::DIVISOR) && !uses.has(Use::TESTED | Use::SIGN_TESTED));
+        let is_limit = slot.is_named("limit max maximum threshold")
+            || (words::has(self.name, "limit limits max") && !self.is_record);
         let is_index = slot.is_named(words::INDEX)
-            || (slot.now.has(Use::INDEX) && !uses.has(Use::ALLOCATION_SIZE | Use::COUNT | Use::LOOP_BOUND));
+            || (slot.now.has(Use::INDEX)
+                && !sizes
+                && uses.masks.is_empty()
+                && !uses.has(Use::ALLOCATION_SIZE | Use::COUNT | Use::LOOP_BOUND));
         match () {
+            // A low limit would stop the library before it does anything.
+            () if is_limit && !slot.now.has(Use::SIZE) => range(0, MAX_SIZE, MAX_SIZE),
+            () if uses.has(Use::SHIFT) && uses.has(Use::ALLOCATION_SIZE) && checked => {
+                let most = uses
+                    .compared
+                    .iter()
+                    .copied()
+                    .filter(|bits| (8..=16).contains(bits))
+                    .min_by_key(|bits| (bits - 15).abs());
+                range(
+                    uses.compared.iter().copied().filter(|&bits| bits > -MAX_DIMENSION).fold(0, i64::min),
+                    MAX_DIMENSION,
+                    most.unwrap_or(USUAL_SIZE),
+                )
+            }
             () if slot.is_named("*width *height") || (uses.has(Use::FACTOR) && uses.has(Use::ALLOCATION_SIZE)) => {
                 range(1, MAX_DIMENSION, USUAL_SIZE)
             }
@@ -185,8 +221,8 @@ impl Group<'_, '_> {
             () if sizes || is_size(ty) => {
                 (Domain::Range { min: floor, max: MAX_SIZE }, if sizes { USUAL_SIZE } else { floor }, Source::Name)
             }
-            () if floor == 1 => range(1, i32::MAX.into(), 1),
-            () => (Domain::Any, 0, self.declared),
+            () if floor == 1 && !uses.has(Use::LIMITED) => range(1, i32::MAX.into(), 1),
+            () => (Domain::Any, floor, self.declared),
         }
     }
 
@@ -206,85 +242,6 @@ impl Group<'_, '_> {
             () => Domain::Choice(constants),
         }
     }
-
-    /// The `#define`s that a number is chosen from.
-    fn family(&self, slot: &Slot, uses: &Uses) -> Option<(Domain, Source)> {
-        let mentioned: Vec<_> = words::identifiers(self.doc).chain(words::identifiers(&slot.param.doc)).collect();
-        let tested = uses
-            .masks
-            .iter()
-            .filter(|mask| mask.count_ones() <= 8 || **mask == i64::from(i32::MIN))
-            .fold(0, |all, mask| all | mask & 0xffff_ffff);
-        let optional = slot.is_named("*flag *flags *option *options opt opts mode mask transforms");
-        let own_words = words::split(slot.name());
-        let score = |family: &Family| {
-            let flags = are_flags(&family.constants);
-            let (all, name) =
-                (family.constants.len() as i32, |constant: &Constant| mentioned.contains(&constant.name.as_str()));
-            let hit = |constant: &&Constant| match flags && tested != 0 {
-                true => constant.value & tested != 0,
-                false => !(-1..=1).contains(&constant.value) && uses.compared.contains(&constant.value),
-            };
-            let hits = family.constants.iter().filter(hit).count() as i32;
-            let telling = uses.compared.iter().filter(|value| !(-1..=1).contains(*value)).count() as i32;
-            let wanted = if flags && tested != 0 { tested.count_ones() as i32 } else { telling };
-            let named = |word: &String| {
-                word.len() > 2
-                    && words::split(&family.prefix)
-                        .iter()
-                        .skip(1)
-                        .any(|other| other.len() > 2 && (other.starts_with(word) || word.starts_with(other)))
-            };
-            let documented = own_words.iter().any(|word| word.len() > 3 && words::flatten(&family.doc).contains(word));
-            let prefix_named = family.prefix.len() > 4
-                && mentioned
-                    .iter()
-                    .any(|word| word.trim_end_matches(['x', 'X', '_']) == family.prefix.trim_end_matches('_'));
-            let selects = optional || tested != 0 || uses.compared.len() > 1;
-            let clues = [
-                (hits > 0, 4 * hits / wanted.max(1) + 2 * hits / all.max(1) + hits.min(4) / 2),
-                (own_words.iter().any(named), 4),
-                (documented, 2),
-                (selects && (prefix_named || family.constants.iter().any(name)), 4),
-                (flags && optional, 2),
-                (hits > 0 && words::likeness(self.name, &family.prefix) == 100, 1),
-                (flags && tested == 0 && !optional, -3),
-                (!flags && tested != 0 && hits == 0, -3),
-                (
-                    family.constants.iter().any(|constant| words::has(&constant.name, "err error ok version"))
-                        && !slot.is_named("err* code status"),
-                    -4,
-                ),
-            ];
-            (clues.iter().filter(|clue| clue.0).map(|clue| clue.1).sum::<i32>(), hits)
-        };
-        if !optional && tested == 0 && uses.compared.is_empty() && self.has_body && uses.has(Use::SIZE) {
-            return None;
-        }
-        let best = self.api.families.iter().rev().map(|family| (score(family), family)).max_by_key(|(score, _)| *score);
-        let bits = || (0..32).map(|bit| 1 << bit).filter(|bit| tested & bit != 0);
-        let Some(((_, hits), family)) =
-            best.filter(|((score, _), _)| *score >= 7 || (*score >= 6 && (optional || uses.compared.is_empty())))
-        else {
-            let unnamed = bits().map(|value| Constant { name: format!("{value:#x}"), value });
-            return (optional && tested != 0).then(|| (Domain::Flags(unnamed.collect()), Source::Code));
-        };
-        let source = if hits > 0 { Source::Code } else { Source::Name };
-        let mut constants = family.constants.clone();
-        if !are_flags(&constants) || (tested == 0 && !optional) {
-            return Some((Domain::Choice(constants), source));
-        }
-        constants.retain(|constant| constant.value > 0 && constant.value.count_ones() <= 4);
-        Some((Domain::Flags(constants), source))
-    }
-}
-
-fn are_flags(constants: &[Constant]) -> bool {
-    let nonzero = constants.iter().filter(|constant| constant.value != 0).count();
-    let single = constants.iter().filter(|constant| constant.value.count_ones() == 1).count();
-    let counts_up = constants.iter().any(|constant| constant.value == 3)
-        && constants.iter().all(|constant| constant.value <= nonzero as i64);
-    single > 0 && 4 * single >= 3 * nonzero && !counts_up
 }
 
 /// Narrows a domain to the values that pass every assertion.

@@ -7,7 +7,7 @@ use crate::effects::{Operand, Path, Root, Trait, Use, Uses};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A member that more functions than this set is general state, not a step that must be taken.
-const MAX_STEPS: usize = 6;
+const MAX_STEPS: usize = 8;
 
 /// The functions that make or take one kind of object, each with the object's path in its summary.
 #[derive(Default)]
@@ -105,19 +105,21 @@ impl Inference<'_> {
                 .iter()
                 .filter(|check| check.left == Operand::Value(object.at(offset), 0))
                 .collect();
+            // A function that moves the state on may get to a check from any state that it tests for.
             let passes = |value: i64| {
-                wanted.iter().any(|check| match check.right {
-                    Operand::Constant(constant) => {
-                        (check.op == Op::Eq && value == constant) || (check.op == Op::Ne && constant == 0 && value != 0)
-                    }
-                    _ => false,
-                })
+                (uses.has(Use::ASSIGNED) && value > 1 && uses.compared.contains(&value))
+                    || wanted.iter().any(|check| match check.right {
+                        Operand::Constant(constant) => {
+                            (check.op == Op::Eq && value == constant)
+                                || (check.op == Op::Ne && constant == 0 && value != 0)
+                        }
+                        _ => false,
+                    })
             };
             let starts_so = passes(0)
                 || users.makers.iter().any(|maker| {
                     let member = self.member(*maker, offset);
-                    member.assigned.iter().any(|&value| passes(value))
-                        || (member.has(Use::ASSIGNED) && member.assigned.iter().all(|&value| value == 0))
+                    member.assigned.iter().any(|&value| passes(value)) || member.has(Use::COMPUTED)
                 });
             let aborts = wanted.iter().any(|check| check.aborts);
             if !starts_so
@@ -126,8 +128,7 @@ impl Inference<'_> {
             {
                 let enters = |user: &(usize, Path)| {
                     let member = self.member(*user, offset);
-                    member.assigned.iter().any(|&value| passes(value))
-                        || (member.has(Use::ASSIGNED) && member.assigned.is_empty() && passes(1))
+                    member.assigned.iter().any(|&value| passes(value)) || member.has(Use::COMPUTED)
                 };
                 needs.push((self.ids(others().filter(enters)), format!("checks the state at offset {offset}")));
             }
@@ -150,7 +151,9 @@ impl Inference<'_> {
                     && check.op == Op::Eq
                     && check.right == Operand::Constant(0)
             };
-            subject.summary.assertions.iter().any(|check| check.aborts && clear(check))
+            let mut checks =
+                subject.summary.assertions.iter().filter(|check| check.left == Operand::Value(object.at(offset), 0));
+            checks.clone().next().is_some() && checks.all(|check| check.aborts && clear(check))
         };
         let owned = |offset: i32| users.takers.iter().any(|user| self.member(*user, offset).has(Use::FREED));
         let guarded =
@@ -270,7 +273,13 @@ impl Inference<'_> {
                 })
             });
             let documented = words::identifiers(&subject.declaration.doc).any(|word| word == getter.declaration.name);
-            let merit = (documented, measures, getter.is_named("count size len length num*"));
+            let merit = (
+                documented,
+                measures,
+                getter.is_named("count size len length num*")
+                    && !slot.is_named(words::LENGTH)
+                    && words::likeness(subject.id(), getter.id()) >= 50,
+            );
             (pure && merit != (false, false, false)).then_some((merit, getter.id()))
         };
         let (_, getter) = takers.iter().filter_map(merit).max()?;

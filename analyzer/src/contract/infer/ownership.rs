@@ -47,11 +47,15 @@ fn kind_of(role: Option<&Role>) -> Option<&str> {
 
 /// The places outside itself where a parameter is left.
 fn escapes<'s>(subject: &'s Subject, slot: &'s Slot) -> impl Iterator<Item = &'s Store> {
-    subject
-        .summary
-        .stores
-        .iter()
-        .filter(|store| store.value == slot.path && store.pointer && store.place.root != slot.path.root)
+    // Only held for the length of the call.
+    let passing = |place: Path| {
+        place.is_near()
+            && subject.summary.of(place).has(Use::LEFT_EMPTY)
+            && !subject.summary.of(place).has(Use::EXPOSED)
+    };
+    subject.summary.stores.iter().filter(move |store| {
+        store.value == slot.path && store.pointer && store.place.root != slot.path.root && !passing(store.place)
+    })
 }
 
 impl<'a, 'b> Owners<'a, 'b> {
@@ -66,7 +70,7 @@ impl<'a, 'b> Owners<'a, 'b> {
                 let listed =
                     inference.kinds.finalizers.contains(&site) || inference.kinds.handles.released.contains(&site);
                 let declared = position == 0 && matches!(subject.declaration.form, Form::Destructor { .. });
-                let freed = subject.summary.of(object).has(Use::FREED) && is_pointer(slot.ty());
+                let freed = subject.gives_up(position, object) && is_pointer(slot.ty());
                 let constant = target(slot.ty()).is_some_and(|to| to.is_const);
                 let simple = subject.slots.len() == 1 && subject.returns_nothing();
                 let named = subject.is_named("*free *destroy *delete release unref dispose") && simple;
@@ -175,25 +179,37 @@ impl<'a, 'b> Owners<'a, 'b> {
         });
         let owned = |holder_kind: &Option<(String, Path)>, store: &Store| {
             let by_destructor = holder_kind.as_ref().is_some_and(|(kind, place)| self.frees(kind, *place));
-            let unseen = store.place.depth > 1
+            let unseen = (store.place.depth > 1 && kind.is_some())
                 || holder_kind.as_ref().is_none_or(|(kind, _)| self.of_kind(kind).next().is_none());
             let by_member = unseen && slot.ever.has(Use::FREED) && (store.place.depth < 3 || kind.is_some());
             store.exact && !constant && !counted && (by_destructor || by_member)
         };
         holders
             .sort_by_key(|((holder, kind), store)| (!owned(kind, store), *holder == Holder::Global, store.place.depth));
+        // A struct that is copied into the holder, parts and all, and cleaned up from there.
+        let swallowed = |store: &Store| {
+            !store.exact
+                && store.place.last == ANY
+                && position > 0
+                && !constant
+                && subject.frees_parts(slot)
+                && matches!(role, Role::Object(_))
+                && self.inference.kinds.is_callers(slot.ty())
+        };
         let unique = matches!(slot.ty().shape, Shape::Standard(Standard::UniquePtr(_)));
         if let Some(((holder, holder_kind), store)) = holders.first() {
             let documented = kind.is_some() && !constant && position > 0 && words::says(&subject.doc, TAKES);
-            let moved =
-                owned(holder_kind, store) || documented || unique || (slot.now.has(Use::FREED) && kind.is_some());
+            let moved = owned(holder_kind, store)
+                || documented
+                || unique
+                || ((subject.gives_up(position, slot.path) || swallowed(store)) && kind.is_some());
             // Being pointed to by a later argument matters less than losing parts to it.
             if moved || position > 0 || !subject.frees_parts(slot) || kind.is_none() || *holder == Holder::Result {
                 return code(if moved { Fate::Moved(holder.clone()) } else { Fate::Kept(holder.clone()) });
             }
         }
         if unique
-            || (slot.now.has(Use::FREED)
+            || (subject.gives_up(position, slot.path)
                 && !constant
                 && is_pointer(slot.ty())
                 && !matches!(role, Role::Initialized { .. }))
@@ -214,8 +230,7 @@ impl<'a, 'b> Owners<'a, 'b> {
         if kind.is_some() && shares.is_some() && owned_result && !detached {
             return code(Fate::Kept(Holder::Result));
         }
-        let loses =
-            subject.frees_parts(slot) || (detached && !constant) || (!subject.has_body && !constant && position == 0);
+        let loses = !constant && (subject.frees_parts(slot) || detached || (!subject.has_body && position == 0));
         (matches!(role, Role::Object(_)) && loses).then(|| Fact::new(Fate::Disturbed, Source::Code))
     }
 
@@ -239,9 +254,14 @@ impl<'a, 'b> Owners<'a, 'b> {
     fn file_fate(&self, subject: &Subject, slot: &Slot, contract: &FunctionContract) -> Option<Fact<Fate>> {
         let stores = subject.summary.stores.iter().filter(|store| store.value == slot.path);
         let holder = stores.filter_map(|store| self.holder(subject, contract, store, None)).next().map(|found| found.0);
+        // A library that also opens files by name closes only those, unless it says otherwise.
+        let opens = self.inference.subjects.iter().any(|other| other.slots.iter().any(|slot| slot.now.has(Use::PATH)));
+        let adopts = !is_pointer(slot.ty())
+            || !opens
+            || (words::says(&subject.doc, "close") && !words::says(&subject.doc, "not close|not be closed|caller"));
         let unplaced = (!slot.now.fields.is_empty() && contract.returns.is_some()).then_some(Holder::Result);
         let fate = match holder.or(unplaced) {
-            Some(holder) if slot.ever.has(Use::CLOSED) => Fate::Moved(holder),
+            Some(holder) if slot.ever.has(Use::CLOSED) && adopts => Fate::Moved(holder),
             Some(holder) => Fate::Kept(holder),
             None if slot.now.has(Use::CLOSED) => Fate::Destroyed,
             None => return None,
@@ -369,7 +389,8 @@ impl<'a, 'b> Owners<'a, 'b> {
                 (false, Source::Header)
             }
             () if unknown && words::says(&subject.doc, GIVES) => (true, Source::Header),
-            () if unknown => {
+            () if unknown && subject.has_body && !subject.summary.returns.varies && handed.path == Path::RESULT => (false, Source::Code),
+() if unknown => {
                 (handed.kind.is_some() && subject.is_named(words::CREATE) && !subject.is_named("get"), Source::Name)
             }
             () => {
@@ -393,7 +414,11 @@ impl<'a, 'b> Owners<'a, 'b> {
             summary.stores.iter().filter(|store| store.value == handed.path && !emptied(store.place)).any(|store| {
                 let holder = subject.position(store.place.root).and_then(|at| role_of(contract, &subject.slots[at]));
                 let owning = kind_of(holder).is_some_and(|kind| {
-                    self.of_kind(kind).next().is_none() || store.place.depth > 1 || self.frees(kind, store.place)
+                    let same = handed.kind.as_deref() == Some(kind);
+                    self.of_kind(kind).next().is_none()
+                        || store.place.depth == 2
+                        || (store.place.depth > 2 && !same)
+                        || self.frees(kind, store.place) && store.place.depth == 1
                 });
                 (owning || matches!(store.place.root, Root::Global(_)) && !self.is_registry(handed, store.place))
                     && !self.unlinks(subject, contract, handed, store)
@@ -501,13 +526,14 @@ impl<'a, 'b> Owners<'a, 'b> {
                     plain,
                     exact,
                     documented,
+                    covered > 0 || allocated.is_empty(),
                     other.is_named(words::DESTROY),
                     destructor.position == 0 || other.slots.len() == 2,
                 ),
                 (
+                    words::likeness(subject.id(), other.id()),
                     covered,
                     std::cmp::Reverse(needless),
-                    words::likeness(subject.id(), other.id()),
                     std::cmp::Reverse(other.id().len()),
                 ),
             )
@@ -527,10 +553,7 @@ impl<'a, 'b> Owners<'a, 'b> {
                 Some("delete".to_owned())
             }
             None if words::says(&subject.doc, "free()|free(3)") => Some("free".to_owned()),
-            None => self.deallocator(subject, handed).filter(|_| {
-                allocated.is_empty() && record.is_some_and(|record| record.size.is_some())
-                    || self.destructors.contains_key(ALLOCATION)
-            }),
+            None => self.deallocator(subject, handed).filter(|_| allocated.is_empty() && handed.fresh),
         }
     }
 
@@ -541,7 +564,12 @@ impl<'a, 'b> Owners<'a, 'b> {
                 target(slot.ty()).is_some_and(|to| is_size(to) || (is_integer(to) && slot.is_named(words::LENGTH)));
             counts && role_of(contract, slot) == Some(&Role::Out(None))
         };
-        let mut lengths = subject.slots.iter().filter(is_length);
+        let beside = |slot: &&Slot| {
+            subject
+                .position(handed.path.root)
+                .is_none_or(|at| subject.position(slot.path.root).is_some_and(|other| other.abs_diff(at) == 1))
+        };
+        let mut lengths = subject.slots.iter().filter(is_length).filter(beside);
         let length = lengths.next().filter(|slot| {
             is_byte(element) && lengths.next().is_none() && slot.is_named("*len *length *size *bytes n")
         });
@@ -595,8 +623,14 @@ impl<'a, 'b> Owners<'a, 'b> {
         let best = self.destructors.get(ALLOCATION).into_iter().flatten().filter_map(merit).max();
         let hook =
             self.inference.api.variables.iter().find(|variable| self.inference.effects.is_free_hook(&variable.name));
-        let inside = handed.path == Path::RESULT
-            && subject.summary.returns.origins.iter().any(|origin| origin.path == Path::RESULT && origin.offset > 0);
+        let inside = match handed.path {
+            Path::RESULT => {
+                subject.summary.returns.origins.iter().any(|origin| origin.path == Path::RESULT && origin.offset > 0)
+            }
+            place => {
+                !subject.summary.stores.iter().any(|store| store.place == place && store.exact && !store.value.is_arg())
+            }
+        };
         match (best, hook) {
             (Some(((true, ..), id)), _) => Some(id.to_owned()),
             (_, Some(hook)) => Some(hook.name.clone()),

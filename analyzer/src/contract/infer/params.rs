@@ -5,7 +5,7 @@ use super::kinds::is_view;
 use super::subject::*;
 use super::{Inference, words};
 use crate::api::{Form, Shape, Standard};
-use crate::contract::{Fact, FunctionContract, ParamContract, Role, Size, Source};
+use crate::contract::{Fact, FunctionContract, ParamContract, Role, Size, Source, Term};
 use crate::effects::Use;
 
 /// The kind of a pointer that is only there to be freed. No function makes one, so it is only passed to clean up.
@@ -110,6 +110,10 @@ impl Inference<'_> {
         }
         let inner = target(slot.ty())
             .filter(|to| is_pointer(to) || (is_integer(to) && self.kinds.handles.params.contains_key(&site)));
+        if self.kinds.of_param(site, slot.ty()).is_none() && slot.now.has(Use::FREED) && self.frees_only(subject, slot)
+        {
+            return Some(Fact::new(Role::Object(ALLOCATION.to_owned()), Source::Code));
+        }
         if let Some(inner) = inner {
             let kind = self.kinds.of_param(site, inner)?;
             let held = subject.summary.of(slot.path.at(0));
@@ -118,12 +122,8 @@ impl Inference<'_> {
             return (!slot.now.has(Use::INDEXED) || given && held.has(Use::FREED))
                 .then(|| Fact::new(role, Source::Code));
         }
-        let Some(kind) =
-            self.kinds.of_param(site, slot.ty()).or(record_name(slot.ty()).filter(|_| is_this).map(str::to_owned))
-        else {
-            let only_freed = slot.now.has(Use::FREED) && self.frees_only(subject, slot);
-            return only_freed.then(|| Fact::new(Role::Object(ALLOCATION.to_owned()), Source::Code));
-        };
+        let kind =
+            self.kinds.of_param(site, slot.ty()).or(record_name(slot.ty()).filter(|_| is_this).map(str::to_owned))?;
         Some(match self.kinds.initializers.get(&site) {
             Some(end) => {
                 let destructor = end.map(|end| self.subjects[end].id().to_owned());
@@ -155,7 +155,23 @@ impl Inference<'_> {
         let exposed = subject.summary.members(slot.path.root).any(|(_, uses)| uses.has(Use::EXPOSED));
         let copied = slot.now.has(Use::READ) && !slot.now.has(Use::WRITE);
         let reads = to.is_const || exposed || copied || (!slot.now.has(Use::WRITE) && slot.ever.has(Use::READ));
+        let kept = subject
+            .summary
+            .stores
+            .iter()
+            .any(|store| store.value == slot.path && store.exact && store.place.root != slot.path.root);
+        let written_later = kept
+            && !to.is_const
+            && (slot.ever.has(Use::WRITE) || !matches!(to.shape, Shape::Record(_)))
+            && is_pointer(slot.ty());
         match &to.shape {
+            // The library keeps the address, so a variable that lasts for one call will not do.
+            Shape::Record(_) | Shape::Int { .. } if written_later => {
+                Fact::new(Role::Output(Size::Product(vec![Term::Constant(size_of(self.api, to) as i64)])), code)
+            }
+            Shape::Pointer(_) if written_later => {
+                Fact::new(Role::Object(format!("lasting {}", slot.ty().spelling)), code)
+            }
             Shape::Record(_) if reads => Fact::new(Role::Struct, code),
             Shape::Other | Shape::Void => Fact::new(Role::Object(slot.ty().spelling.clone()), Source::Guess),
             _ if reads && is_number(to) => group.number(at),

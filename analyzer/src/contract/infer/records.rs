@@ -4,8 +4,8 @@ use super::group::Group;
 use super::subject::*;
 use super::{Inference, role_of, words};
 use crate::api::{Param, Record, Shape};
-use crate::contract::{Callback, Fact, FunctionContract, Role, Size, Source};
-use crate::effects::{Path, Summary, Use};
+use crate::contract::{Callback, Fact, FunctionContract, Op, Role, Size, Source};
+use crate::effects::{Operand, Path, Summary, Use, Uses};
 use std::collections::BTreeMap;
 
 type Fields = BTreeMap<String, Fact<Role>>;
@@ -114,9 +114,7 @@ impl<'a> Inference<'a> {
         let sites = &self.kinds.sites[name];
         let callers_own = sites.iter().any(|site| self.kinds.initializers.contains_key(site));
         let Some(usage) = self.kinds.usage.get(name) else { return Fields::new() };
-        let member = |&(index, position): &(usize, usize), offset: u64| {
-            self.subjects[index].summary.of(self.subjects[index].slots[position].path.at(offset as i32))
-        };
+
         let mut fields = self.fields(name, record);
         let slots = self.slots(record, usage);
         let private = |slot: &Slot| {
@@ -124,8 +122,8 @@ impl<'a> Inference<'a> {
         };
         let provided = |slot: &Slot| {
             let anywhere = self.effects.later(&slot.now);
-            let assigning = sites.iter().filter(|site| member(site, slot.param.offset).has(Use::ASSIGNED)).count();
-            let reading = sites.iter().filter(|site| member(site, slot.param.offset).has(Use::EXPOSED)).count();
+            let assigning = sites.iter().filter(|site| self.field_uses(site, slot.param).has(Use::ASSIGNED)).count();
+            let reading = sites.iter().filter(|site| self.field_uses(site, slot.param).has(Use::EXPOSED)).count();
             (assigning, reading, anywhere)
         };
         let keep = |slot: &Slot, role: &Role| {
@@ -141,14 +139,11 @@ impl<'a> Inference<'a> {
                         && (never_set
                             || (callers_own && slot.now.has(Use::INCREMENTED) && !self.set_by_call(sites, slot)))
                 }
-                Role::Number(_) => {
-                    never_set
-                        || (callers_own
-                            && assigning == 1
-                            && reading > 1
-                            && record.fields.len() > 16
-                            && !slot.now.has(Use::INCREMENTED | Use::DECREMENTED)
-                            && !self.set_at_start(sites, slot))
+                Role::Number(_) | Role::Fixed(_) => {
+                    let copied =
+                        callers_own && record.fields.len() > 16 && reading > 1 && self.is_only_copied(sites, slot);
+                    let constant = !slot.now.assigned.is_empty();
+                    (callers_own && self.read_at_start(sites, slot)) || ((never_set || copied) && !constant)
                 }
                 Role::Object(_) => callers_own && assigning == 0 && slot.now.has(Use::UNCHECKED),
                 Role::Callback(Callback::Allocate { .. } | Callback::Reallocate { .. } | Callback::Free { .. }) => {
@@ -165,11 +160,21 @@ impl<'a> Inference<'a> {
                 _ => false,
             }
         };
-        let kept: Vec<_> = slots
+        let mut kept: Vec<_> = slots
             .iter()
             .filter(|slot| fields.get(slot.name()).is_some_and(|role| keep(slot, &role.value)))
             .map(Slot::name)
             .collect();
+        // Settings are declared together, so a number between two of them is one too.
+        let is_setting =
+            |slot: &Slot| fields.get(slot.name()).is_some_and(|role| matches!(role.value, Role::Number(_)));
+        let between = slots.windows(3).filter(|three| {
+            three.iter().all(is_setting)
+                && kept.contains(&three[0].name())
+                && kept.contains(&three[2].name())
+                && provided(&three[1]).0 <= 2
+        });
+        kept.extend(between.map(|three| three[1].name()).collect::<Vec<_>>());
         let lengths: Vec<String> =
             kept.iter().filter_map(|name| length_of(&fields[*name].value)).map(str::to_owned).collect();
         fields.retain(|name, _| kept.contains(&name.as_str()) || lengths.contains(name));
@@ -189,11 +194,61 @@ impl<'a> Inference<'a> {
         })
     }
 
-    fn set_at_start(&self, sites: &[(usize, usize)], field: &Slot) -> bool {
-        sites.iter().filter(|site| self.kinds.initializers.contains_key(site)).any(|&(index, position)| {
-            let subject = &self.subjects[index];
-            subject.summary.of(subject.slots[position].path.at(field.param.offset as i32)).has(Use::ASSIGNED)
-        })
+    /// Whether the only functions that set a field copy it from another large struct.
+    fn is_only_copied(&self, sites: &[(usize, usize)], field: &Slot) -> bool {
+        let mut setters = sites.iter().filter(|site| self.field_uses(site, field.param).has(Use::ASSIGNED)).peekable();
+        setters.peek().is_some()
+            && setters.all(|site @ &(index, position)| {
+                let others = self.subjects[index].slots.iter().enumerate().filter(|(at, _)| *at != position);
+                let mut records = others.filter_map(|(_, slot)| self.api.records.get(record_name(slot.ty())?));
+                records.any(|record| record.fields.len() > 16) && !self.field_uses(site, field.param).has(Use::EXPOSED)
+            })
+    }
+
+    fn read_at_start(&self, sites: &[(usize, usize)], field: &Slot) -> bool {
+        let mut starts = sites.iter().filter(|site| self.kinds.initializers.contains_key(site));
+        starts.any(|site| self.field_uses(site, field.param).has(Use::EXPOSED))
+    }
+
+    fn field_uses(&self, &(index, position): &(usize, usize), field: &Param) -> &Uses {
+        self.subjects[index].summary.of(self.subjects[index].slots[position].path.at(field.offset as i32))
+    }
+
+    /// Whether a setting may still be changed before this call. Once work has begun, buffers have been sized by it.
+    fn may_configure(&self, site: (usize, usize), field: &Param) -> bool {
+        let subject = &self.subjects[site.0];
+        let object = subject.slots[site.1].path;
+        let Some(sites) = record_name(subject.slots[site.1].ty()).and_then(|name| self.kinds.sites.get(name)) else {
+            return false;
+        };
+        let starts = || sites.iter().filter(|site| self.kinds.initializers.contains_key(site));
+        if starts().any(|start| self.field_uses(start, field).has(Use::EXPOSED)) {
+            return self.kinds.initializers.contains_key(&site);
+        }
+        let states = subject.summary.assertions.iter().filter_map(|check| match (check.left, check.op, check.right) {
+            (Operand::Value(path, 0), Op::Eq, Operand::Constant(state))
+                if path.root == object.root && path.depth == 1 && state > 1 =>
+            {
+                Some((path.first, state))
+            }
+            _ => None,
+        });
+        let initial = |(offset, state): (i32, i64)| {
+            starts().any(|&(index, at)| {
+                self.subjects[index]
+                    .summary
+                    .of(self.subjects[index].slots[at].path.at(offset))
+                    .assigned
+                    .contains(&state)
+            })
+        };
+        if states.clone().next().is_some() {
+            return states.clone().any(initial);
+        }
+        let sizes = |site: &(usize, usize)| self.field_uses(site, field).has(Use::ALLOCATION_SIZE);
+        let sized =
+            sites.iter().any(sizes) || self.effects.later(self.field_uses(&site, field)).has(Use::ALLOCATION_SIZE);
+        !sized || sizes(&site)
     }
 
     fn sets(
@@ -221,9 +276,10 @@ impl<'a> Inference<'a> {
                     initializes && (uses.has(Use::EXPOSED) || !uses.has(Use::CHANGED) && !slot.now.has(Use::CLEARED))
                 }
                 Some(Role::Buffer(_) | Role::Output(_)) => {
-                    uses.has(Use::EXPOSED) && uses.has(Use::ACCESS | Use::INCREMENTED | Use::HANDED_BACK)
+                    uses.has(Use::EXPOSED) && uses.has(Use::ACCESS | Use::INCREMENTED | Use::HANDED_BACK | Use::TESTED)
                 }
                 Some(Role::Length) | None => false,
+                Some(Role::Number(_)) => uses.has(Use::EXPOSED) && self.may_configure((index, position), field),
                 Some(_) => uses.has(Use::EXPOSED),
             }
         };

@@ -153,7 +153,7 @@ impl Inference<'_> {
         let fed = roles().any(|role| {
             matches!(role, Role::Buffer(_) | Role::String | Role::Path(_) | Role::Stream(_) | Role::Callback(_))
         });
-        let advances = subject.summary.parts(subject.slots[0].path.root).any(|(_, uses)| uses.has(Use::CHANGED))
+        let advances = subject.summary.members(subject.slots[0].path.root).any(|(_, uses)| uses.has(Use::CHANGED))
             || !subject.has_body;
         if !lives || fed || !advances || subject.returns_nothing() {
             return None;
@@ -172,8 +172,13 @@ impl Inference<'_> {
             || (yields || subject.slots.len() == 1) && subject.is_named("*read scan parse decode");
         let pulls =
             subject.summary.parts(subject.slots[0].path.root).any(|(_, uses)| uses.has(Use::CALLED | Use::INPUT));
-        let documented = words::says(&subject.doc, "the next |call again|repeatedly|until it returns");
-        if !(ends || named || documented || (streams && first.sets.is_some()) || (yields && (pulls || streams)))
+        let documented = (yields || subject.slots.len() == 1)
+            && words::says(&subject.doc, "the next |call again|repeatedly|until it returns");
+        if !(ends
+            || named
+            || documented
+            || (streams && first.sets.is_some() && subject.slots.len() <= 2)
+            || (yields && (pulls || streams)))
             || subject.is_named("set reset header info")
         {
             return None;

@@ -123,6 +123,18 @@ impl<'a> Subject<'a> {
         self.summary.parts(slot.path.root).any(|(_, uses)| uses.has(Use::FREED))
     }
 
+    /// Whether the object that a parameter leads to is freed. Code that frees some node of a tree may seem to free the
+    /// root too, so that is believed of a first argument only if the function looks like a destructor or a consumer.
+    pub fn gives_up(&self, position: usize, object: Path) -> bool {
+        let uses = self.summary.of(object);
+        let likely = position > 0
+            || self.slots.len() == 1
+            || is_pointer(&self.declaration.returns)
+            || self.is_named(words::DESTROY);
+        let other_pointers = self.slots.iter().skip(1).any(|slot| target(slot.ty()).is_some());
+        uses.has(Use::ALONE_FREED) || (uses.has(Use::FREED) && (likely || !other_pointers))
+    }
+
     /// The value that it returns, if it only reads that from its one argument.
     pub fn getter_of(&self) -> Option<Path> {
         let pure = !self.summary.traits.has(crate::effects::Trait::CHANGES) && self.slots.len() == 1;
