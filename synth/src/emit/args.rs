@@ -118,7 +118,7 @@ impl<'a> Scope<'a> {
     pub fn passed(&self, arg: &Arg) -> String {
         let value = self.value(&arg.name);
         match &arg.pass {
-            Pass::Value => value.to_owned(),
+            Pass::Value | Pass::Variadic => value.to_owned(),
             Pass::Address => format!("&{value}"),
             Pass::Dereferenced => format!("*{value}"),
             Pass::Moved => format!("std::move(*{value})"),
@@ -341,6 +341,7 @@ impl<'a> Scope<'a> {
     /// The size of a block in the units of an argument that gives its length.
     pub fn length(&self, arg: &Arg, block: &str, unit: u64) -> String {
         match unit {
+            1 if arg.ty == "size_t" => format!("{}.size", self.block(block)),
             1 => format!("({}){}.size", arg.ty, self.block(block)),
             _ => format!("({})({}.size / {unit})", arg.ty, self.block(block)),
         }

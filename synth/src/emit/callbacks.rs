@@ -15,8 +15,7 @@ impl<'a> Callbacks<'a> {
             if let Value::Callback(callback) = &arg.value
                 && !all.0.iter().any(|(other, _)| *other == callback)
             {
-                let field = arg.name.rsplit('.').next().unwrap_or_default();
-                all.0.push((callback, names.fresh(&format!("harness_{field}"))));
+                all.0.push((callback, names.fresh(&format!("harness_{}", callback.name))));
             }
         }
         all

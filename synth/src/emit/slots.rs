@@ -4,11 +4,13 @@ use super::args::reserve_words;
 use super::call::release;
 use super::writer::{Names, Writer, declare};
 use crate::plan::{Arg, Chain, Plan, SlotId};
+use fuzzwright_analyzer::api::Language;
 
 /// The variables for a chain's slots.
 pub struct Slots<'a> {
     chain: &'a Chain,
     variables: Vec<String>,
+    language: Language,
     /// Every name that is taken in the function that holds them.
     pub names: Names,
 }
@@ -19,7 +21,7 @@ impl<'a> Slots<'a> {
         names.reserve("data size");
         chain.steps.iter().for_each(|step| reserve_words(plan.call(step.call), &mut names));
         let variables = chain.slots.iter().map(|slot| names.fresh(&slot.name)).collect();
-        let slots = Self { chain, variables, names };
+        let slots = Self { chain, variables, language: plan.language, names };
         for (index, slot) in chain.slots.iter().enumerate() {
             w.line(format!("{} = {};", declare(&slot.product.ty, &slots.variables[index]), slots.null(SlotId(index))));
         }
@@ -52,7 +54,9 @@ impl<'a> Slots<'a> {
 
     /// The slot's object, or NULL, as the type that an argument wants.
     pub fn passed(&self, slot: Option<&SlotId>, arg: &Arg) -> String {
-        let Some(&slot) = slot else { return format!("({})0", arg.ty) };
+        let Some(&slot) = slot else {
+            return if self.language == Language::C { "NULL".to_owned() } else { format!("({})nullptr", arg.ty) };
+        };
         let product = &self.chain.slots[slot.0].product;
         let same_kind = arg.object().is_some_and(|object| product.kind() == Some(&object.kind));
         let converts = product.ty == arg.ty || (same_kind && arg.ty.strip_prefix("const ") == Some(&product.ty));

@@ -25,6 +25,8 @@ pub struct Arg {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Pass {
     Value,
+    /// Among variadic arguments, where nothing converts it.
+    Variadic,
     Address,
     Dereferenced,
     /// Dereferenced, as an rvalue.
@@ -189,6 +191,8 @@ pub enum ClassFrom {
 /// A function of the driver's own, for the library to call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Callback {
+    /// What the library calls it: its type's name, or else the parameter's.
+    pub name: String,
     /// `None` for `void`.
     pub returns: Option<String>,
     /// Each as a type and a name.

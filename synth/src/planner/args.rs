@@ -161,7 +161,7 @@ impl<'a> Members<'a> {
                 self.initialized(member, arg, &product)?
             }
             Role::Object(kind) => self.object(member, arg, kind)?,
-            Role::Callback(callback) => Value::Callback(self.callback(ty, callback)?),
+            Role::Callback(callback) => Value::Callback(self.callback(member.param, callback)?),
             Role::UserData if is_scalar(ty) => Value::Fixed("0".to_owned()),
             Role::UserData => is_pointer(ty).then_some(Value::UserData)?,
             Role::Path(_) if !is_pointer(ty) => return None,
@@ -264,7 +264,7 @@ impl<'a> Members<'a> {
             Term::Param(name) => plan::Term::Arg(path(name)?),
             Term::Field { param, field } => plan::Term::Field { arg: path(param)?, field: field.clone() },
             Term::Call { function, params } => plan::Term::Call {
-                callee: super::calls::callee(self.binder.declaration(function)?)?,
+                callee: super::calls::callee(self.binder.declaration(function)?, self.binder.api)?,
                 args: params.iter().map(path).collect::<Option<_>>()?,
             },
         })
@@ -421,7 +421,7 @@ impl<'a> Members<'a> {
         Some(Value::Object(plan::Object { kind: kind.to_owned(), integer, nullable, writes, fate }))
     }
 
-    fn callback(&self, ty: &Type, callback: &Callback) -> Option<plan::Callback> {
+    fn callback(&self, Param { name, ty, .. }: &Param, callback: &Callback) -> Option<plan::Callback> {
         let Shape::Function { returns, params, variadic } = &target(ty).unwrap_or(ty).shape else { return None };
         let pointer = |index: &usize| params.get(*index).filter(|param| is_pointer(&param.ty)).map(|_| *index);
         let numbers = |indices: &[usize]| {
@@ -454,6 +454,7 @@ impl<'a> Members<'a> {
             }
         };
         Some(plan::Callback {
+            name: ty.typedefs.first().unwrap_or(name).clone(),
             returns: (returns.shape != Shape::Void).then(|| holder(returns)),
             params: params.iter().map(|param| (declared(&param.ty), param.name.clone())).collect(),
             variadic: *variadic,

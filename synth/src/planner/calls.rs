@@ -75,7 +75,7 @@ impl<'a> Binder<'a> {
             label: function.id.clone(),
             function: function.id.clone(),
             symbol: function.symbol.clone(),
-            callee: callee(function).ok_or("it runs when an object is deleted")?,
+            callee: callee(function, self.api).ok_or("it runs when an object is deleted")?,
             args: Vec::new(),
             result: None,
             product: self.result(function, contract, &members)?,
@@ -108,6 +108,7 @@ impl<'a> Binder<'a> {
         };
         self.guard(&mut call, contract, &members)?;
         self.retain(&mut call, &members);
+        self.outlive(&mut call, &members)?;
         settle(&mut call, &members);
         variants(call, function, contract, &members)
     }
@@ -127,12 +128,7 @@ impl<'a> Binder<'a> {
                 return Err(format!("nothing is known about `{}`, of type `{}`", param.name, param.ty.spelling));
             };
             let fate = value(&known.fate);
-            let lasts = matches!(
-                role.value,
-                Role::Callback(_) | Role::UserData | Role::Fixed(_) | Role::Format | Role::JumpBuffer
-            );
-            let in_time = self.has_shutdown && !matches!(role.value, Role::Object(_));
-            if fate == Some(&Fate::Kept(Holder::Global)) && !lasts && !in_time {
+            if fate == Some(&Fate::Kept(Holder::Global)) && matches!(role.value, Role::Object(_)) {
                 return Err(format!("it keeps `{}` in a global, which would outlive the input", param.name));
             }
             all.push(Member {
@@ -309,6 +305,30 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
+    /// Memory that a global goes on pointing to must outlast the input, as only ample blocks do. There are two exceptions:
+    /// the library is shut down after each input, or the call is a parser, which keeps no more than where it failed.
+    fn outlive(&self, call: &mut Call, members: &Members) -> Result<(), Unusable> {
+        if self.has_shutdown || !call.made_objects().is_empty() {
+            return Ok(());
+        }
+        let kept = call
+            .args
+            .iter_mut()
+            .zip(&members.all)
+            .filter(|(_, member)| member.fate == Some(&Fate::Kept(Holder::Global)));
+        for (arg, _) in kept {
+            match &mut arg.value {
+                Value::Memory {
+                    extent: extent @ (Extent::Exact { .. } | Extent::Terminated { .. } | Extent::Ample),
+                    ..
+                } => *extent = Extent::Ample,
+                Value::Callback(_) | Value::UserData | Value::Fixed(_) | Value::JumpBuffer => {}
+                _ => return Err(format!("it keeps `{}` in a global, which would outlive the input", arg.name)),
+            }
+        }
+        Ok(())
+    }
+
     /// A call that adds a reference makes one more thing to release, unless its result already stands for that.
     fn retain(&self, call: &mut Call, members: &Members) {
         for (arg, member) in call.args.iter_mut().zip(&members.all) {
@@ -330,8 +350,12 @@ impl<'a> Binder<'a> {
     }
 }
 
-pub fn callee(function: &Declaration) -> Option<Callee> {
+pub fn callee(function: &Declaration, api: &Api) -> Option<Callee> {
+    let hidden =
+        || function.name == function.symbol && api.macros.iter().any(|m| m.params.is_some() && m.name == function.name);
     match &function.form {
+        // Parentheses reach the function behind a macro of the same name.
+        Form::Function if hidden() => Some(Callee::Function(format!("({})", function.name))),
         Form::Function => Some(Callee::Function(function.name.clone())),
         Form::Method { .. } => Some(Callee::Method(function.name.clone())),
         Form::Constructor { class } => Some(Callee::Constructor(class.clone())),
@@ -451,7 +475,8 @@ fn variants(
             Extra::Double => plain(name, "double", Value::Number(Number::Real { range: None, default: 0 })),
             Extra::String => {
                 let extent = Extent::Terminated { width: 1 };
-                plain(name, "char *", Value::Memory { content: Content::Argument, extent, or_null: false })
+                let string = Value::Memory { content: Content::Argument, extent, or_null: false };
+                Arg { pass: Pass::Variadic, ..plain(name, "char *", string) }
             }
             Extra::Out => Arg { pass: Pass::Address, ..plain(name, "uint64_t", Value::Out(None)) },
         }

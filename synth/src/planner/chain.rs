@@ -120,6 +120,9 @@ impl<'a> Builder<'a> {
             };
             uses.insert(arg.name.clone(), slot);
         }
+        if depth == 0 {
+            self.require_companions(call, &mut uses);
+        }
         if !self.in_order(call, self.chain.steps.len(), true, false) {
             let earlier =
                 catalogue.prerequisites(call).filter(|earlier| catalogue.level[*earlier] < catalogue.level[index]);
@@ -132,6 +135,31 @@ impl<'a> Builder<'a> {
         self.gone.extend(consumed.filter_map(|(arg, _)| uses.get(&arg.name)));
         self.insert(self.chain.steps.len(), index, When::Always, uses);
         Some(())
+    }
+
+    /// A library that accepts NULL for an object often just returns an error. So where the object is made from those at hand,
+    /// as a place for results is, the call gets one.
+    fn require_companions(&mut self, call: &Call, uses: &mut BTreeMap<String, SlotId>) {
+        let catalogue = self.catalogue;
+        for (arg, object) in
+            call.objects().into_iter().filter(|(_, object)| object.nullable && object.writes && !object.fate.consumes())
+        {
+            let end = self.chain.steps.len();
+            let derived = |maker: &usize| {
+                let made = catalogue.calls[*maker]
+                    .product
+                    .as_ref()
+                    .is_some_and(|made| made.release.is_some() && self.serves(made, object));
+                let others = |given: BTreeMap<String, SlotId>| {
+                    !given.is_empty()
+                        && given.values().all(|slot| !self.serves(&self.chain.slots[slot.0].product, object))
+                };
+                made && catalogue.calls[*maker].document().is_none() && self.bind(*maker, end).is_some_and(others)
+            };
+            let makers: Vec<_> = catalogue.makers(&object.kind).filter(derived).collect();
+            self.require_best(makers.into_iter(), |builder, maker| builder.maker_score(maker, false), uses, 1);
+            uses.extend(self.slot_for(object, self.chain.steps.len(), uses).map(|slot| (arg.name.clone(), slot)));
+        }
     }
 
     /// Appends the best of these calls that can be made.

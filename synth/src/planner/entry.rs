@@ -36,7 +36,9 @@ pub fn plans(catalogue: &Catalogue, request: &Request) -> Vec<Plan> {
         let named = request.entries.contains(&call.function) || request.keep.contains(&name(catalogue, index));
         let builder = (named || request.entries.is_empty()).then(|| Builder::around(catalogue, index)).flatten()?;
         let fitness = builder.fitness() * appeal(catalogue, index);
-        (named || builder.takes_document())
+        // A getter that follows a parser is one of the parser's consumers, not an entry.
+        let substantial = 8 * call.reach >= catalogue.reach.blocks(&builder.reached());
+        (named || (builder.takes_document() && substantial))
             .then(|| (named, Candidate { index, reached: builder.reached(), builder, fitness }))
     });
     let (named, others): (Vec<_>, Vec<_>) = candidates.partition(|(named, _)| *named);
@@ -58,7 +60,8 @@ fn name(catalogue: &Catalogue, index: usize) -> String {
     format!("entry_{}{overload}", &base[..base.len().min(100)])
 }
 
-/// Among functions that reach the same code, favours one whose document has a length, and one with options to vary.
+/// Among functions that reach the same code, favours one whose document has a length, one with options to vary, and
+/// the simpler one.
 fn appeal(catalogue: &Catalogue, index: usize) -> f64 {
     let call = &catalogue.calls[index];
     let document = match call.document().map(|arg| &arg.value) {
@@ -68,7 +71,7 @@ fn appeal(catalogue: &Catalogue, index: usize) -> f64 {
     };
     let options =
         call.args.iter().any(|arg| matches!(arg.value, Value::Number(Number::Flags { .. } | Number::Choice(_))));
-    document * if options { 1.1 } else { 1.0 }
+    document * if options { 1.15 } else { 1.0 } * 0.98_f64.powi(call.args.len() as i32)
 }
 
 fn choose<'a>(catalogue: &Catalogue, chosen: &mut Vec<Candidate<'a>>, mut others: Vec<Candidate<'a>>) {
