@@ -6,7 +6,9 @@ use std::process::ExitCode;
 
 /// Print a script that completes fuzzwright's commands in a shell
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  fuzzwright completions bash > ~/.local/share/bash-completion/completions/fuzzwright")]
+#[command(
+    after_help = "Example:\n  fuzzwright completions bash > ~/.local/share/bash-completion/completions/fuzzwright"
+)]
 pub struct Args {
     shell: clap_complete::Shell,
 }

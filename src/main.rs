@@ -1,19 +1,35 @@
 //! The `fuzzwright` command. Each subcommand is one file, with its `Args` and a `run` that returns the exit status.
 
-#[allow(dead_code)]
+mod accept;
+mod capture;
+mod completions;
+mod console;
+mod doctor;
+mod export;
+mod fuzz;
+mod import;
 mod options;
+mod rank;
+mod replay;
+mod report;
+mod repro;
+mod run;
+mod synth;
+mod trial;
 
 use clap::{Parser, Subcommand};
 use std::process::ExitCode;
 
-mod capture;
-mod completions;
-mod doctor;
-mod rank;
-
 /// Writes, validates and runs libFuzzer drivers for a C or C++ library, and proves the bugs it finds.
 #[derive(Parser)]
 #[command(name = "fuzzwright", version)]
+#[command(after_help = "Examples:
+  fuzzwright capture --out lib.bc -- make          get the library's bitcode from its own build
+  fuzzwright run lib.bc --headers include          fuzz it for a minute
+  fuzzwright report fuzzwright-out --html r.html   read the results
+  fuzzwright export fuzzwright-out --to fuzz       keep the harnesses
+
+Exit status: 0 done, 1 done and there is a bug, 2 could not do the job.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -21,21 +37,42 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
     Rank(rank::Args),
+    Synth(synth::Args),
+    Trial(trial::Args),
+    Fuzz(fuzz::Args),
+    Report(report::Args),
+    Repro(repro::Args),
+    Replay(replay::Args),
+    Accept(accept::Args),
+    Export(export::Args),
+    Import(import::Args),
     Capture(capture::Args),
     Doctor(doctor::Args),
     Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
-    let result: anyhow::Result<ExitCode> = match Cli::parse().command {
+    fuzzwright_campaign::interrupt::survive_file_size_limit();
+    let result = match Cli::parse().command {
+        Command::Run(args) => run::run(args),
         Command::Rank(args) => rank::run(args),
+        Command::Synth(args) => synth::run(args),
+        Command::Trial(args) => trial::run(args),
+        Command::Fuzz(args) => fuzz::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Repro(args) => repro::run(args),
+        Command::Replay(args) => replay::run(args),
+        Command::Accept(args) => accept::run(args),
+        Command::Export(args) => export::run(args),
+        Command::Import(args) => import::run(args),
         Command::Capture(args) => capture::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Completions(args) => completions::run(args),
     };
     result.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        console::say(&format!("error: {error:#}"));
         ExitCode::from(2)
     })
 }

@@ -1,13 +1,17 @@
 //! Compiles, sandboxes, fuzzes and triages drivers in a workspace, and reports on them.
 
-pub mod crash;
-
-pub mod process;
-
+pub mod check;
 pub mod choose;
-
+pub mod compile;
+pub mod crash;
 pub mod export;
-
+pub mod import;
+pub mod interrupt;
+pub mod process;
+pub mod progress;
+pub mod project;
 pub mod report;
-
+pub mod session;
+pub mod text;
 pub mod triage;
+pub mod workspace;

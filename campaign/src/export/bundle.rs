@@ -1,6 +1,6 @@
 //! What an export holds, before a layout arranges it as files.
 
-use fuzzwright_intake::Build;
+use fuzzwright_intake::{Build, Recorded};
 use std::path::PathBuf;
 
 /// The chosen harnesses, and what it takes to build them. A layout is a function from this to a list of [`File`]s.
@@ -19,6 +19,8 @@ pub struct Bundle {
     pub inputs: Vec<PathBuf>,
     /// The source files that the library's debug info names.
     pub sources: Vec<PathBuf>,
+    /// How `capture` saw the library being built.
+    pub recorded: Option<Recorded>,
 }
 
 #[derive(Clone, Debug, Default)]

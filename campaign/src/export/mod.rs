@@ -1,5 +1,51 @@
 //! Hands drivers over as harnesses that need nothing of fuzzwright.
 
 mod bundle;
+mod choose;
+mod gather;
+mod place;
 
 pub use bundle::{Bundle, File, Harness};
+pub use gather::gather;
+
+use crate::workspace::files;
+use anyhow::Result;
+use std::path::Path;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    Plain,
+    OssFuzz,
+    ClusterFuzzLite,
+}
+
+/// Writes a bundle into `folder`.
+pub fn write(bundle: &Bundle, layout: Layout, folder: &Path) -> Result<()> {
+    match layout {
+        Layout::OssFuzz | Layout::ClusterFuzzLite => anyhow::bail!("this layout is not available yet"),
+        Layout::Plain => {
+            place::place(folder, &plain(bundle))?;
+            bundle.harnesses.iter().try_for_each(|harness| files::create_folder(&folder.join(corpus_folder(harness))))
+        }
+    }
+}
+
+fn corpus_folder(harness: &Harness) -> String {
+    format!("{}.corpus", harness.name)
+}
+
+/// Each harness beside its corpus and its dictionary. Inputs are named by their SHA-1, as libFuzzer names them.
+fn plain(bundle: &Bundle) -> Vec<File> {
+    let mut files = vec![File::new(&bundle.header.0, bundle.header.1.as_str())];
+    for harness in &bundle.harnesses {
+        files.push(File::new(format!("{}.{}", harness.name, harness.extension), harness.source.as_str()));
+        if !harness.dictionary.is_empty() {
+            files.push(File::new(format!("{}.dict", harness.name), harness.dictionary.as_str()));
+        }
+        for input in &harness.corpus {
+            let name = sha1_smol::Sha1::from(input).digest();
+            files.push(File::new(format!("{}/{name}", corpus_folder(harness)), input.as_slice()));
+        }
+    }
+    files
+}

@@ -108,7 +108,7 @@ pub struct Function {
     pub public: bool,
     /// An entry or sequence driver executed it.
     pub covered: bool,
-    /// Why no driver calls it. `None` for a function that a driver calls, or that only the library can.
+    /// Why no driver calls it or, once its drivers have run, why none got to.
     pub skipped: Option<String>,
     /// For a public function that is not `covered`, why not.
     pub reason: Option<String>,
@@ -134,7 +134,7 @@ pub struct Driver {
     pub status: String,
     /// Why it was rejected, or what it did to be kept.
     pub reason: String,
-    /// `None` until it has been compiled.
+    /// `None` until it has been compiled. One that is older than its source is rebuilt when it is next needed.
     pub binary: Option<String>,
     pub executions: u64,
     pub cpu_seconds: f64,

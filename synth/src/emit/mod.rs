@@ -27,8 +27,7 @@ pub const HEADER_NAME: &str = "fuzzwright.h";
 
 /// The source of a driver, which is also its exported harness.
 pub fn driver(plan: &Plan, api: &Api) -> String {
-    let mut names = Names::default();
-    let functions = plan.calls.iter().map(|call| names.fresh(&format!("call_{}", identifier(&call.label)))).collect();
+    let functions = function_names(plan);
     let unit = Unit { plan, callbacks: Callbacks::of(&plan.calls), functions, jumps: plan.jumps() };
     let mut w = Writer::default();
     unit.callbacks.write(&mut w, plan.language, true);
@@ -54,6 +53,12 @@ pub fn driver(plan: &Plan, api: &Api) -> String {
          */\n{}#include \"{HEADER_NAME}\"\n\n{body}",
         includes(plan, api, &body)
     )
+}
+
+/// The name of the driver's own function for each of the plan's calls.
+pub fn function_names(plan: &Plan) -> Vec<String> {
+    let mut names = Names::default();
+    plan.calls.iter().map(|call| names.fresh(&format!("call_{}", identifier(&call.label)))).collect()
 }
 
 /// What the parts of one driver share.

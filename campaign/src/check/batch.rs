@@ -1,0 +1,100 @@
+//! Runs many inputs through an ordinary libFuzzer program, as a user would, and says which of them fail.
+//!
+//! Given files, libFuzzer names each before it runs it. So one process gets through a long list, and after a failure
+//! another takes up the rest.
+
+use crate::process::{Finished, Sandbox};
+use crate::text::one_line;
+use crate::workspace::files;
+use anyhow::{Result, bail};
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+/// Few enough that the command line, and the log that the sandbox keeps, hold them all.
+const INPUTS_TO_A_PROCESS: usize = 800;
+/// An input that takes longer would stall any engine that the harness is given to.
+const INPUT_TIMEOUT: &str = "-timeout=3";
+const PROCESS_TIMEOUT: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Whether to look for a leak after each input that might have one, which is slow.
+    pub leaks: bool,
+    pub max_failures: usize,
+    pub deadline: Option<Instant>,
+}
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// By the input's index.
+    pub failures: Vec<(usize, Finished)>,
+    /// What UndefinedBehaviorSanitizer said, with the index of the input that was running.
+    pub undefined: Vec<(usize, String)>,
+    /// A process had leaked by its end, and no one input was blamed.
+    pub leaked: bool,
+    /// Every input was run.
+    pub complete: bool,
+}
+
+pub fn run(sandbox: &Sandbox, binary: &Path, inputs: &[&[u8]], scratch: &Path, options: Options) -> Result<Outcome> {
+    let folder = tempfile::tempdir_in(scratch).map_err(|error| files::write_error(scratch, error))?;
+    let mut paths = Vec::new();
+    for (index, input) in inputs.iter().enumerate() {
+        let path = folder.path().join(index.to_string());
+        std::fs::write(&path, input).map_err(|error| files::write_error(&path, error))?;
+        // The program runs in a folder beside these.
+        paths.push(OsString::from(format!("../{index}")));
+    }
+    let (mut outcome, mut next) = (Outcome::default(), 0);
+    while next < inputs.len() && outcome.failures.len() < options.max_failures {
+        let left =
+            options.deadline.map_or(PROCESS_TIMEOUT, |deadline| deadline.saturating_duration_since(Instant::now()));
+        let end = inputs.len().min(next + INPUTS_TO_A_PROCESS);
+        let flags = [INPUT_TIMEOUT.into(), format!("-detect_leaks={}", u8::from(options.leaks)).into()];
+        let finished = sandbox.run(binary, &[&flags, &paths[next..end]].concat(), &folder.path().join("run"), left)?;
+        if finished.timed_out && options.deadline.is_some() {
+            break;
+        }
+        let (last, all_ran) = read_log(&finished.stderr, &mut outcome.undefined);
+        if finished.status.success() && all_ran {
+            next = end;
+        } else if all_ran {
+            outcome.leaked = true;
+            next = end;
+        } else if let Some(index) = last.filter(|index| (next..end).contains(index)) {
+            outcome.failures.push((index, finished));
+            next = index + 1;
+        } else {
+            let words = finished.stderr.lines().last().unwrap_or_default();
+            bail!("a harness does not start ({}): {}", finished.status, one_line(words, 300));
+        }
+    }
+    outcome.complete = next == inputs.len();
+    Ok(outcome)
+}
+
+/// The last input that was started, and whether libFuzzer got to the end of its list.
+fn read_log(log: &str, undefined: &mut Vec<(usize, String)>) -> (Option<usize>, bool) {
+    let mut last = None;
+    for line in log.lines() {
+        if let Some(index) = line.rsplit_once("Running: ../").and_then(|(_, index)| index.parse().ok()) {
+            last = Some(index);
+        } else if line.contains(": runtime error: ") {
+            undefined.extend(last.map(|index| (index, line.to_owned())));
+        }
+    }
+    (last, log.contains("*** NOTE: fuzzing was not performed"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_log_names_the_input_that_was_running() {
+        let log =
+            "Running: ../7\na.c:1:2: runtime error: overflow\nExecuted ../7 in 0 ms\nchatterRunning: ../8\n==1==ERROR";
+        let mut undefined = Vec::new();
+        assert_eq!(super::read_log(log, &mut undefined), (Some(8), false));
+        assert_eq!(undefined, [(7, "a.c:1:2: runtime error: overflow".to_owned())]);
+    }
+}

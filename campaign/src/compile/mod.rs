@@ -1,0 +1,176 @@
+//! Compiles the library, and compiles and links drivers and reproducers against it.
+//!
+//! Everything is made in a scratch folder and moved into place when it is whole.
+
+mod messages;
+mod tool;
+
+pub use messages::{faulty_functions, first_error};
+pub use tool::Built;
+
+use crate::process::link_runtime;
+use crate::project::{Driver, Project};
+use crate::workspace::files::{self, Artifact};
+use crate::workspace::{Kind, Workspace};
+use anyhow::{Result, bail};
+use fuzzwright_intake::{Build, Toolchain};
+use fuzzwright_synth::emit::{HEADER, HEADER_NAME};
+use fuzzwright_synth::instrument::COMPILE_FLAGS;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+/// A longer driver is not optimized: it is mostly calls that run rarely, and -O1 takes several times as long.
+const OPTIMIZED_UP_TO: usize = 48 << 10;
+
+/// Compiles an instrumented module to `out`.
+pub fn library(toolchain: &Toolchain, module: &Path, out: &Path, deadline: Option<Instant>) -> Result<Built> {
+    let mut command = Command::new(toolchain.tool("clang"));
+    command.args(COMPILE_FLAGS).args(["-c", "-x", "ir"]).arg(module).arg("-o").arg(out);
+    match tool::run(&mut command, out.parent().unwrap_or(out), deadline)? {
+        Built::Refused(log) => bail!("clang cannot compile the library: {}", first_error(&log)),
+        built => Ok(built),
+    }
+}
+
+/// Compiles an instrumented module into a workspace's object.
+pub fn library_into(
+    workspace: &Workspace,
+    toolchain: &Toolchain,
+    module: &Path,
+    (object, key): (&Artifact, &str),
+    deadline: Option<Instant>,
+) -> Result<Built> {
+    let scratch = workspace.scratch()?;
+    let out = scratch.path().join("library.o");
+    library(toolchain, module, &out, deadline)?
+        .and_then(|| object.remake(key, |path| files::rename(&out, path)).map(|()| Built::Done))
+}
+
+/// Compiles a source file of the library to bitcode with UndefinedBehaviorSanitizer's checks.
+pub fn with_ubsan(toolchain: &Toolchain, source: &Path, build: &Build, out: &Path) -> Result<Built> {
+    let mut command = Command::new(toolchain.tool("clang"));
+    command.args(["-c", "-emit-llvm", "-g", "-O1", "-w", "-fno-inline-functions", "-fsanitize=undefined"]);
+    for folder in &build.include_dirs {
+        command.arg("-I").arg(folder);
+    }
+    command.args(build.defines.iter().map(|define| format!("-D{define}")));
+    tool::run(command.arg(source).arg("-o").arg(out), out.parent().unwrap_or(out), None)
+}
+
+/// The non-system files that `source` includes. Empty if it does not preprocess, which compiling will report.
+pub fn included(toolchain: &Toolchain, source: &Path, flags: &[String]) -> Result<Vec<PathBuf>> {
+    let list = source.with_extension("d");
+    let mut command = Command::new(toolchain.tool("clang"));
+    command.args(flags).args(["-w", "-MM", "-MF"]).arg(&list).arg(source);
+    if tool::run(&mut command, source.parent().unwrap_or(source), None)? != Built::Done {
+        return Ok(Vec::new());
+    }
+    let rule =
+        files::read_text(&list)?.replace("\\\n", " ").replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$");
+    Ok(rule.split_whitespace().skip(2).map(|path| path.replace('\0', " ").into()).collect())
+}
+
+/// Builds programs against one build of the library.
+#[derive(Clone)]
+pub struct Compiler<'a> {
+    pub project: &'a Project,
+    pub toolchain: &'a Toolchain,
+    /// The library without hooks.
+    pub object: PathBuf,
+    /// Where its other libraries are.
+    pub build: Build,
+    pub flags: Vec<String>,
+    pub deadline: Option<Instant>,
+}
+
+impl<'a> Compiler<'a> {
+    /// Builds against the workspace's own copy of the library.
+    pub fn new(project: &'a Project, toolchain: &'a Toolchain) -> Self {
+        let (object, build) = (project.workspace.object().path, project.manifest.build.clone());
+        Self { project, toolchain, object, build, flags: project.compile_flags(), deadline: None }
+    }
+
+    /// Builds a driver into its place in the workspace. An earlier binary stays unless this one is whole.
+    pub fn install(&self, driver: &Driver) -> Result<Built> {
+        let scratch = self.project.workspace.scratch()?;
+        let out = scratch.path().join("fuzzer");
+        self.driver(driver, true, &out)?.and_then(|| {
+            let binary = self.project.workspace.binary(&driver.name);
+            binary.remake(&self.project.binary_key(driver), |path| files::rename(&out, path))?;
+            Ok(Built::Done)
+        })
+    }
+
+    /// Builds a driver as `out`, in a folder of its own. Without the `runtime`, it is just what an export would be.
+    pub fn driver(&self, driver: &Driver, runtime: bool, out: &Path) -> Result<Built> {
+        let source = out.with_file_name(driver.file_name());
+        let folder = out.parent().unwrap_or(out);
+        files::write(&source, &driver.source)?;
+        let mut command = self.clang();
+        let mut link: Vec<OsString> = vec!["-fsanitize=fuzzer".into()];
+        if runtime {
+            link.extend(link_runtime(folder)?);
+        }
+        let workspace = &self.project.workspace;
+        if driver.kind == Kind::Lazy {
+            command.arg("-O1");
+            return self.program(command, &source, &workspace.lazy_object().path, &link, out);
+        }
+        files::write(&out.with_file_name(HEADER_NAME), HEADER)?;
+        // The source is compiled from a private copy, but stacks should name the one in the workspace.
+        let home = workspace.driver_file(&driver.name, "");
+        command.arg(format!("-fdebug-prefix-map={}/={}", folder.display(), home.display()));
+        command.arg(if driver.source.len() <= OPTIMIZED_UP_TO { "-O1" } else { "-O0" });
+        command.args(runtime.then_some("-DFUZZWRIGHT_RUNTIME")).args(&self.flags);
+        self.program(command, &source, &self.object, &link, out)
+    }
+
+    /// Builds a program with its own `main` as `out`.
+    pub fn reproducer(&self, source: &Path, out: &Path) -> Result<Built> {
+        let mut command = self.clang();
+        command.args(["-O1", "-fno-inline-functions"]).args(&self.flags);
+        self.program(command, source, &self.object, &[], out)
+    }
+
+    fn clang(&self) -> Command {
+        let mut command = Command::new(self.toolchain.tool("clang"));
+        command.arg("-fsanitize=address");
+        command.args(["-c", "-w", "-gline-tables-only", "-fno-omit-frame-pointer", "-ferror-limit=0"]);
+        command
+    }
+
+    fn program(
+        &self,
+        mut clang: Command,
+        source: &Path,
+        library: &Path,
+        link: &[OsString],
+        out: &Path,
+    ) -> Result<Built> {
+        let (object, scratch) = (out.with_file_name("client.o"), out.parent().unwrap_or(out));
+        tool::run(clang.arg(source).arg("-o").arg(&object), scratch, self.deadline)?.and_then(|| {
+            let mut command = Command::new(self.toolchain.tool("clang++"));
+            command.arg("-fsanitize=address");
+            command.args(["-fuse-ld=lld", "-Wl,--threads=1,--error-limit=0,--build-id=none,-O0"]);
+            command.arg(&object).arg(library).args(link).arg("-o").arg(out);
+            for folder in &self.build.library_dirs {
+                command.arg("-L").arg(folder).args(["-Xlinker", "-rpath", "-Xlinker"]).arg(folder);
+            }
+            command.args(self.build.libraries.iter().map(|name| format!("-l{name}"))).args([
+                "-lm",
+                "-lpthread",
+                "-ldl",
+            ]);
+            let built = tool::run(&mut command, scratch, self.deadline)?;
+            if let Built::Refused(log) = &built {
+                let name = library.file_name().unwrap_or_default().to_string_lossy();
+                if let Some(message) = messages::missing_library(log).or_else(|| messages::missing_from(log, &name)) {
+                    bail!(message);
+                }
+            }
+            Ok(built)
+        })
+    }
+}

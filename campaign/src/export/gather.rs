@@ -1,0 +1,194 @@
+//! Chooses the harnesses of an export, and tries each with its corpus just as a user will build and run it.
+
+use super::{Bundle, Harness, choose};
+use crate::check::batch;
+use crate::compile::{Built, Compiler, first_error};
+use crate::process::Sandbox;
+use crate::progress::Progress;
+use crate::project::{Driver, Project, Roster};
+use crate::text::{count, file_name};
+use crate::workspace::corpus::Corpus;
+use crate::workspace::state::{Standing, State};
+use anyhow::{Result, bail};
+use fuzzwright_intake::Toolchain;
+use fuzzwright_synth::emit::{HEADER, HEADER_NAME};
+use fuzzwright_wire::seed;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+use std::time::{Duration, Instant};
+
+/// Looking for leaks input by input is slow. If more inputs leak than this, or it takes longer, the fault is not in a
+/// few inputs, and dropping them all would throw the coverage away.
+const MAX_LEAKING: usize = 24;
+const LEAK_SEARCH: Duration = Duration::from_secs(3);
+
+struct Candidate<'a> {
+    driver: &'a Driver,
+    corpus: Corpus,
+    counters: Vec<u32>,
+}
+
+/// The harnesses that keep the coverage, or `all` that were kept. They are tried first if there are `tools` to do it.
+pub fn gather(
+    project: &Project,
+    all: bool,
+    tools: Option<(&Toolchain, &Sandbox)>,
+    progress: &dyn Progress,
+) -> Result<Bundle> {
+    let (roster, state) = (Roster::latest(project)?, State::load(&project.workspace)?);
+    let name = project.workspace.name();
+    let mut candidates = Vec::new();
+    for driver in &roster.drivers {
+        let rejected = |saved: &&crate::workspace::state::DriverState| saved.standing == Standing::Rejected;
+        let corpus = project.corpus(driver)?;
+        let counters = corpus.counters();
+        // A driver that was rejected for not compiling may have been repaired since, and still have its inputs.
+        if state
+            .drivers
+            .get(&driver.name)
+            .filter(rejected)
+            .is_none_or(|saved| saved.build != project.binary_key(driver) && !counters.is_empty())
+        {
+            candidates.push(Candidate { driver, corpus, counters });
+        }
+    }
+    if tools.is_some() && !candidates.is_empty() && !project.has_object() {
+        bail!("the library in {name} is not compiled; `fuzzwright fuzz {name}` will finish that");
+    }
+    let compiler = tools.map(|(toolchain, sandbox)| (Compiler::new(project, toolchain), sandbox));
+    let mut ready: BTreeMap<&str, Harness> = BTreeMap::new();
+    let harnesses = 'choosing: loop {
+        let chosen = choose_among(&candidates, all);
+        for &index in &chosen {
+            let driver = candidates[index].driver;
+            if ready.contains_key(driver.name.as_str()) {
+                continue;
+            }
+            let mut harness = harness(project, &candidates[index]);
+            if let Some((compiler, sandbox)) = &compiler {
+                progress.stage(&format!("checking {}", driver.name));
+                if let Built::Refused(log) = vet(compiler, sandbox, driver, &mut harness.corpus, progress)? {
+                    progress.note(&format!("left out {}, which does not compile: {}", driver.name, first_error(&log)));
+                    candidates.remove(index);
+                    continue 'choosing;
+                }
+            }
+            ready.insert(&driver.name, harness);
+        }
+        break chosen
+            .iter()
+            .filter_map(|&index| ready.remove(candidates[index].driver.name.as_str()))
+            .collect::<Vec<_>>();
+    };
+    if harnesses.is_empty() {
+        bail!(
+            "{name} has no entry or sequence driver to export, and lazy ones need fuzzwright's hooks; `fuzzwright report \
+             {name}` says why, and --headers or debug info may help"
+        );
+    }
+    let manifest = &project.manifest;
+    let locations =
+        project.library.functions.iter().filter(|function| !function.foreign).filter_map(|f| f.location.as_ref());
+    Ok(Bundle {
+        library: file_name(&manifest.library_name()),
+        harnesses,
+        header: (HEADER_NAME.into(), HEADER.into()),
+        build: manifest.build.clone(),
+        recorded: manifest.build_command.clone(),
+        compile_flags: project.library.api.compile_flags(&manifest.build),
+        inputs: manifest.settings.inputs.clone(),
+        sources: locations.map(|location| location.file.clone().into()).collect::<BTreeSet<_>>().into_iter().collect(),
+    })
+}
+
+/// Coverage can only rule a driver out if it has been measured.
+fn choose_among(candidates: &[Candidate], all: bool) -> Vec<usize> {
+    let mut chosen = choose::cover(&candidates.iter().map(|candidate| &candidate.counters[..]).collect::<Vec<_>>());
+    let everything = all || chosen.is_empty();
+    for (index, candidate) in candidates.iter().enumerate() {
+        let unmeasured = candidate.counters.is_empty() && !candidate.corpus.is_measured();
+        if (everything || unmeasured) && !chosen.contains(&index) {
+            chosen.push(index);
+        }
+    }
+    chosen
+}
+
+fn harness(project: &Project, Candidate { driver, corpus, .. }: &Candidate) -> Harness {
+    let mut inputs: Vec<_> = corpus.minimized().map(<[u8]>::to_vec).collect();
+    if inputs.is_empty() {
+        inputs = seed::starting_inputs(&driver.schema());
+    }
+    Harness {
+        name: driver.name.clone(),
+        extension: project.extension().into(),
+        source: driver.source.clone(),
+        corpus: inputs,
+        dictionary: dictionary(&driver.dictionary(&project.library.tokens)),
+    }
+}
+
+/// Builds a harness without our runtime, and drops the inputs that fail or leak in it.
+fn vet(
+    compiler: &Compiler,
+    sandbox: &Sandbox,
+    driver: &Driver,
+    inputs: &mut Vec<Vec<u8>>,
+    progress: &dyn Progress,
+) -> Result<Built> {
+    let scratch = compiler.project.workspace.scratch()?;
+    let binary = scratch.path().join("fuzzer");
+    compiler.driver(driver, false, &binary)?.and_then(|| {
+        let run = |inputs: &[Vec<u8>], options| {
+            batch::run(sandbox, &binary, &inputs.iter().map(Vec::as_slice).collect::<Vec<_>>(), scratch.path(), options)
+        };
+        let discard = |inputs: &mut Vec<Vec<u8>>, outcome: &batch::Outcome, why: &str| {
+            outcome.failures.iter().rev().for_each(|(index, _)| drop(inputs.remove(*index)));
+            if !outcome.failures.is_empty() {
+                progress.note(&format!(
+                    "{}: left out {} for {why}",
+                    driver.name,
+                    count(outcome.failures.len(), "input")
+                ));
+            }
+        };
+        let first = run(inputs, batch::Options { leaks: false, max_failures: usize::MAX, deadline: None })?;
+        discard(inputs, &first, "failing");
+        // A process that crashed never got to say whether it had leaked.
+        if first.leaked || !first.failures.is_empty() {
+            let deadline = Some(Instant::now() + LEAK_SEARCH);
+            let second = run(inputs, batch::Options { leaks: true, max_failures: MAX_LEAKING, deadline })?;
+            if second.complete {
+                discard(inputs, &second, "leaking");
+            }
+            if second.leaked || (!second.complete && first.leaked) {
+                progress.note(&format!("{} leaks memory; run it with ASAN_OPTIONS=detect_leaks=0", driver.name));
+            }
+        }
+        Ok(Built::Done)
+    })
+}
+
+/// Words in the syntax that libFuzzer and AFL++ share.
+fn dictionary(words: &[Vec<u8>]) -> String {
+    let mut text = String::new();
+    for word in words {
+        text.push('"');
+        for &byte in word {
+            match byte {
+                b' '..=b'~' if byte != b'"' && byte != b'\\' => text.push(byte.into()),
+                _ => _ = write!(text, "\\x{byte:02x}"),
+            }
+        }
+        text.push_str("\"\n");
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn dictionary_words_are_escaped() {
+        assert_eq!(super::dictionary(&[b"a \"\\\n\xff".to_vec()]), "\"a \\x22\\x5c\\x0a\\xff\"\n");
+    }
+}

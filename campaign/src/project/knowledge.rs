@@ -1,0 +1,100 @@
+//! Every source of contracts, and the order in which they override each other.
+
+use super::{Driver, HINTS, Project};
+use crate::compile::faulty_functions;
+use crate::workspace::files::{self, Artifact};
+use anyhow::{Result, anyhow};
+use fuzzwright_analyzer::api::Api;
+use fuzzwright_analyzer::contract::{Contracts, Fact, Source};
+use fuzzwright_synth::emit;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+pub(super) const INFERRED: &str = "library/inferred.toml";
+pub const LEARNED: &str = "learned.toml";
+pub const CONTRACTS: &str = "contracts.toml";
+
+#[derive(Clone)]
+pub struct Knowledge {
+    inferred: Arc<Contracts>,
+    learned: Contracts,
+    /// By function, why a call to it does not compile. Forgotten when the library or its headers change.
+    uncompilable: BTreeMap<String, String>,
+    hints: Arc<Contracts>,
+}
+
+impl Knowledge {
+    pub fn load(project: &Project) -> Result<Self> {
+        let api = &project.library.api;
+        let stored = |name| {
+            let path = project.workspace.path(name);
+            Contracts::from_stored_toml(&files::read_text(&path)?, api)
+                .map_err(|error| anyhow!("{}: {error}; correct the file, or delete it", path.display()))
+        };
+        let list = uncompilable_list(project);
+        let uncompilable = if list.is_current(&project.analysis_key) { files::read_json(&list.path)? } else { None };
+        Ok(Self {
+            inferred: Arc::new(stored(INFERRED)?),
+            learned: stored(LEARNED)?,
+            uncompilable: uncompilable.unwrap_or_default(),
+            hints: Arc::new(Self::parse_hints(&project.hints, &project.workspace.path(HINTS), api)?),
+        })
+    }
+
+    pub(super) fn parse_hints(text: &str, path: &Path, api: &Api) -> Result<Contracts> {
+        Contracts::from_toml(text, api).map_err(|error| anyhow!("bad hint in {}: {error}", path.display()))
+    }
+
+    /// What drivers are planned from.
+    pub fn contracts(&self) -> Contracts {
+        let mut contracts = Contracts::clone(&self.inferred);
+        contracts.overlay(&self.learned);
+        for (function, message) in &self.uncompilable {
+            let reason = format!("a call to it does not compile: {message}");
+            contracts.functions.entry(function.clone()).or_default().exclude =
+                Some(Fact::new(reason, Source::Experiment));
+        }
+        contracts.overlay(&self.hints);
+        contracts
+    }
+
+    /// Changes whenever [`Knowledge::contracts`] may have.
+    pub fn key(&self, project: &Project) -> String {
+        let uncompilable = self.uncompilable.keys().cloned().collect::<Vec<_>>().join("\n");
+        files::digest([&project.analysis_key, &self.learned.to_toml(), &uncompilable, &project.hints])
+    }
+
+    /// Saves what an experiment showed. Says whether it was news.
+    pub fn learn(&mut self, project: &Project, lesson: &Contracts) -> Result<bool> {
+        let before = self.learned.clone();
+        self.learned.overlay(lesson);
+        let news = self.learned != before;
+        if news {
+            files::write_durably(&project.workspace.path(LEARNED), self.learned.to_toml())?;
+        }
+        Ok(news)
+    }
+
+    /// Excludes the functions whose calls the compiler's `log` faults in a driver. Says whether there were any.
+    pub fn exclude_uncompilable(&mut self, project: &Project, driver: &Driver, log: &str) -> Result<bool> {
+        let Some(plan) = driver.plan() else { return Ok(false) };
+        let faults = faulty_functions(log, &driver.file_name(), &driver.source);
+        let mut blamed = false;
+        for (call, name) in plan.calls.iter().zip(emit::function_names(plan)) {
+            if let Some(message) = faults.get(&name) {
+                self.uncompilable.entry(call.function.clone()).or_insert_with(|| message.clone());
+                blamed = true;
+            }
+        }
+        if blamed {
+            let json = files::to_json(&self.uncompilable)?;
+            uncompilable_list(project).remake(&project.analysis_key, |path| files::write(path, json))?;
+        }
+        Ok(blamed)
+    }
+}
+
+fn uncompilable_list(project: &Project) -> Artifact {
+    Artifact { path: project.workspace.path("library/uncompilable.json") }
+}

@@ -1,0 +1,158 @@
+//! A workspace's library, ready for use: its analysis, its graph, its contracts and its drivers.
+//!
+//! Each step of [`prepare`] is keyed by a digest of what it reads, so a second run redoes only what has changed.
+
+mod driver;
+mod knowledge;
+mod prepare;
+mod roster;
+mod selection;
+pub mod sources;
+
+pub use driver::{Design, Driver};
+pub use knowledge::{CONTRACTS, Knowledge, LEARNED};
+pub use prepare::{Prepared, Warmup, prepare, resume};
+pub use roster::Roster;
+pub use selection::Selection;
+
+use crate::text::shell_word;
+use crate::workspace::corpus::{Corpus, Stamp};
+use crate::workspace::files::{self, checksum};
+use crate::workspace::findings::Basis;
+use crate::workspace::{Kind, Manifest, Workspace};
+use anyhow::{Context, Result};
+use fuzzwright_analyzer::api::Language;
+use fuzzwright_analyzer::library::Library;
+use fuzzwright_scheduler::Graph;
+use std::path::Path;
+use std::sync::Arc;
+
+const HINTS: &str = "hints.toml";
+
+pub struct Project {
+    pub workspace: Workspace,
+    pub manifest: Manifest,
+    pub library: Library,
+    pub selection: Selection,
+    pub graph: Arc<Graph>,
+    /// The graph as drivers take it.
+    pub encoded_graph: Vec<u8>,
+    /// The text of the user's hints.
+    hints: String,
+    bitcode_key: String,
+    analysis_key: String,
+    /// The key of the instrumented module, and of the object made from it.
+    object_key: String,
+    /// Changes whenever a counter could mean something else.
+    counters_key: u64,
+}
+
+/// What is known of the library before it is instrumented.
+struct Reading {
+    library: Library,
+    selection: Selection,
+    hints: String,
+    bitcode_key: String,
+    analysis_key: String,
+}
+
+impl Project {
+    /// Reads a prepared workspace as it is, without looking at the user's files.
+    pub fn open(workspace: Workspace) -> Result<Self> {
+        let name = shell_word(workspace.name());
+        let unfinished =
+            || format!("{name} is not ready; wait for the command that is making it, or run `fuzzwright fuzz {name}`");
+        let manifest = workspace.manifest()?;
+        let read = || {
+            let library = serde_json::from_slice(&std::fs::read(workspace.analysis().path).ok()?).ok()?;
+            let graph = Graph::decode(&std::fs::read(workspace.graph()).ok()?).ok()?;
+            Some((
+                library,
+                graph,
+                [workspace.bitcode().key()?, workspace.analysis().key()?, workspace.instrumented().key()?],
+            ))
+        };
+        let (library, graph, [bitcode_key, analysis_key, object_key]) = read().with_context(unfinished)?;
+        let hints = files::read_text(&workspace.path(HINTS))?;
+        let selection = Selection::new(&manifest.settings, &library)?;
+        let reading = Reading { library, selection, hints, bitcode_key, analysis_key };
+        Ok(Self::assemble(workspace, manifest, reading, graph, object_key))
+    }
+
+    fn assemble(workspace: Workspace, manifest: Manifest, reading: Reading, graph: Graph, object_key: String) -> Self {
+        let Reading { library, selection, hints, bitcode_key, analysis_key } = reading;
+        let encoded_graph = graph.encode();
+        Self {
+            counters_key: checksum(bitcode_key.as_bytes()) ^ checksum(&encoded_graph),
+            graph: Arc::new(graph),
+            workspace,
+            manifest,
+            library,
+            selection,
+            encoded_graph,
+            hints,
+            bitcode_key,
+            analysis_key,
+            object_key,
+        }
+    }
+
+    /// Whether the library without hooks has been compiled.
+    pub fn has_object(&self) -> bool {
+        self.workspace.object().is_current(&self.object_key)
+    }
+
+    /// Whether a driver's binary was built from this source and this library.
+    pub fn has_binary(&self, driver: &Driver) -> bool {
+        self.workspace.binary(&driver.name).is_current(&self.binary_key(driver))
+    }
+
+    /// The flags that drivers compile with. The workspace's copies of the headers stand in for any that are gone.
+    pub fn compile_flags(&self) -> Vec<String> {
+        let mut flags = self.library.api.compile_flags(&self.manifest.build);
+        let folders = flags.iter().filter_map(|flag| flag.strip_prefix("-I"));
+        let copies = folders.map(|folder| sources::mirrored(&self.workspace, Path::new(folder)));
+        flags.extend(
+            copies.filter(|copy| copy.exists()).map(|copy| format!("-I{}", copy.display())).collect::<Vec<_>>(),
+        );
+        flags
+    }
+
+    /// The extension of a source file that calls the library.
+    pub fn extension(&self) -> &'static str {
+        extension(&self.library)
+    }
+
+    /// The digest of everything that a driver's binary is made from.
+    pub fn binary_key(&self, driver: &Driver) -> String {
+        let object = if driver.kind == Kind::Lazy { roster::lazy_key(self) } else { self.object_key.clone() };
+        let link = format!("{:?}", (&self.manifest.build.libraries, &self.manifest.build.library_dirs));
+        files::digest([&object, &self.analysis_key, &link, &driver.checksum().to_string()])
+    }
+
+    pub fn stamp(&self, driver: &Driver) -> Stamp {
+        Stamp { library: self.counters_key, source: driver.checksum() }
+    }
+
+    /// Changes whenever coverage has to be measured anew.
+    pub fn coverage_key(&self) -> String {
+        format!("{:016x}", self.counters_key)
+    }
+
+    /// A driver's corpus as a reader sees it: what was measured on another build does not count.
+    pub fn corpus(&self, driver: &Driver) -> Result<Corpus> {
+        Ok(Corpus::load(&self.workspace.corpus(&driver.name), self.graph.counters())?.view_as(self.stamp(driver)))
+    }
+
+    /// What a finding by the driver with this checksum would rest on.
+    pub fn basis(&self, driver: u64) -> Basis {
+        Basis { library: self.bitcode_key.clone(), hints: files::digest([&self.hints]), driver }
+    }
+}
+
+fn extension(library: &Library) -> &'static str {
+    match library.api.language {
+        Language::C => "c",
+        Language::Cxx => "cc",
+    }
+}

@@ -1,0 +1,253 @@
+//! Reads a workspace into a [`Report`].
+
+use super::coverage::Tallies;
+use super::{Blocker, Coverage, Explained, Finding, Function, Location, Report};
+use crate::choose;
+use crate::project::{CONTRACTS, Driver, LEARNED, Project, Roster};
+use crate::triage::Needs;
+use crate::workspace::findings::{self, Fate, Record};
+use crate::workspace::state::{DriverState, Standing, State};
+use crate::workspace::{Kind, files, queue};
+use anyhow::Result;
+use fuzzwright_analyzer::demangle;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::Path;
+
+const BLOCKERS: usize = 20;
+/// Debug info can name any path, so only a regular file of a likely size is read as source.
+const MAX_SOURCE_BYTES: u64 = 16 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Brief,
+    /// With the text of each of the library's source files.
+    WithSources,
+}
+
+/// One driver, and what it has done.
+struct Row<'a> {
+    driver: &'a Driver,
+    state: DriverState,
+    counters: Vec<u32>,
+    inputs: usize,
+}
+
+/// `accepted` is the user's own list of accepted findings, if there is one.
+pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Result<Report> {
+    let workspace = &project.workspace;
+    let (roster, lazy) = (Roster::saved(project)?, Roster::saved_lazy(project)?.unwrap_or_default());
+    let mut state = State::load(workspace)?;
+    let mut rows = Vec::new();
+    for driver in roster.drivers.iter().chain(&lazy.drivers) {
+        let corpus = project.corpus(driver)?;
+        let state = state.drivers.remove(&driver.name).unwrap_or_default();
+        rows.push(Row { driver, state, counters: corpus.counters(), inputs: corpus.minimized().count() });
+    }
+    // How many public drivers, and how many lazy ones, cover each counter.
+    let mut holders = vec![[0_u32; 2]; project.graph.counters()];
+    for row in &rows {
+        row.counters.iter().for_each(|&counter| holders[counter as usize][row.sort()] += 1);
+    }
+    let [public, lazily] = [0, 1].map(|sort| {
+        (0..).zip(&holders).filter(|(_, by)| by[sort] > 0).map(|(counter, _)| counter).collect::<Vec<u32>>()
+    });
+    let own: HashSet<&str> =
+        project.library.functions.iter().filter(|f| !f.foreign).map(|f| f.symbol.as_str()).collect();
+    let tallies = Tallies::new(&project.graph, &public, &lazily, |symbol| own.contains(symbol));
+
+    let mut report = Report {
+        library: project.manifest.library_name(),
+        workspace: workspace.name().to_owned(),
+        unexamined: rows.iter().map(|row| queue::distinct(&queue::load(workspace, &row.driver.name))).sum(),
+        explained: state.explained,
+        functions: functions(project, &rows, &tallies, [&roster, &lazy]),
+        drivers: drivers(project, &rows, &holders),
+        coverage: Coverage {
+            edges: holders.len(),
+            covered: public.len(),
+            lazy_only: holders.iter().filter(|[public, lazy]| *public == 0 && *lazy > 0).count(),
+            timeline: state.timeline,
+        },
+        files: tallies.files(),
+        time: state.time,
+        notes: state.notes,
+        learned_contracts: files::read_text(&workspace.path(LEARNED))?,
+        contracts: files::read_text(&workspace.path(CONTRACTS))?,
+        ..Report::default()
+    };
+    let accepted = findings::accepted(workspace, accepted)?;
+    for record in findings::load(workspace)? {
+        if record.fate == Fate::Withdrawn {
+            let evidence = format!("finding {} does not happen under the contracts learned or hinted since", record.id);
+            report.explained.push(Explained {
+                function: record.function,
+                kind: record.kind,
+                driver: record.driver,
+                evidence,
+            });
+        } else {
+            report.findings.push(finding(project, record, &accepted)?);
+        }
+    }
+    for blocker in choose::blockers(&project.graph, &public, 2 * BLOCKERS)
+        .into_iter()
+        .filter(|b| own.contains(&*b.symbol))
+        .take(BLOCKERS)
+    {
+        let location = blocker.file.zip(blocker.line).map(|(file, line)| Location { file, line });
+        let source_line = location.as_ref().and_then(source_line);
+        report.blockers.push(Blocker {
+            function: demangle(&blocker.symbol),
+            location,
+            source_line,
+            blocks: blocker.guarded,
+        });
+    }
+    if detail == Detail::WithSources {
+        report.files.iter_mut().for_each(|file| file.text = source_text(&file.path));
+    }
+    Ok(report)
+}
+
+impl Row<'_> {
+    /// 0 for a driver that makes public calls, 1 for a lazy one.
+    fn sort(&self) -> usize {
+        usize::from(self.driver.kind == Kind::Lazy)
+    }
+}
+
+fn source_text(path: &str) -> Option<String> {
+    std::fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= MAX_SOURCE_BYTES)?;
+    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
+}
+
+fn source_line(at: &Location) -> Option<String> {
+    Some(source_text(&at.file)?.lines().nth((at.line as usize).checked_sub(1)?)?.trim().to_owned())
+}
+
+fn finding(project: &Project, record: Record, accepted: &BTreeSet<String>) -> Result<Finding> {
+    let (workspace, now) = (&project.workspace, project.basis(record.basis.driver));
+    let named = record.stack.iter().find(|frame| frame.function == record.function);
+    let location =
+        named.or(record.stack.iter().find(|frame| frame.in_library)).and_then(|frame| frame.location.clone());
+    let reproducer = record.reproducer_path(workspace);
+    Ok(Finding {
+        verdict: record.verdict_word().into(),
+        input: workspace.relative(&record.input_path(workspace)),
+        input_bytes: files::read_optional(&record.input_path(workspace))?.unwrap_or_default(),
+        sanitizer_report: files::read_text(&record.report_path(workspace))?,
+        reproducer_source: reproducer.as_deref().map(files::read_text).transpose()?,
+        reproducer: reproducer.map(|path| workspace.relative(&path)),
+        needs: if record.needs == Needs::Data { "data" } else { "arguments" }.into(),
+        accepted: accepted.contains(&record.id),
+        stale: now != record.basis,
+        fixed: record.fate == Fate::Fixed,
+        source_line: location.as_ref().and_then(source_line),
+        location,
+        id: record.id,
+        kind: record.kind,
+        function: record.function,
+        driver: record.driver,
+        reason: record.reason,
+        stack: record.stack,
+    })
+}
+
+fn drivers(project: &Project, rows: &[Row], holders: &[[u32; 2]]) -> Vec<super::Driver> {
+    let (workspace, total) = (&project.workspace, rows.iter().map(|row| row.state.cpu_seconds).sum::<f64>());
+    let describe = |row: &Row| {
+        let (driver, state) = (row.driver, &row.state);
+        let binary = Some(workspace.binary(&driver.name).path).filter(|path| path.exists());
+        let (status, reason) = match (state.standing, &binary) {
+            (Standing::Kept, _) => ("kept", state.reason.as_str()),
+            (Standing::Rejected, _) => ("rejected", state.reason.as_str()),
+            (Standing::Untried, Some(_)) => ("kept", "it compiles, and has not finished its trial"),
+            (Standing::Untried, None) => ("rejected", "the time ran out before it was compiled; `fuzz` will try it"),
+        };
+        super::Driver {
+            name: driver.name.clone(),
+            kind: driver.kind.word().into(),
+            entries: driver.entries().to_vec(),
+            status: status.into(),
+            reason: reason.into(),
+            binary: binary.map(|path| workspace.relative(&path)),
+            executions: state.executions,
+            cpu_seconds: state.cpu_seconds,
+            share: if total > 0.0 { state.cpu_seconds / total } else { 0.0 },
+            share_reason: state.share_reason.clone(),
+            inputs: row.inputs,
+            failures: state.failures,
+            edges: row.counters.len(),
+            unique_edges: row.counters.iter().filter(|&&counter| holders[counter as usize][row.sort()] == 1).count(),
+            source: workspace.relative(&workspace.driver_file(&driver.name, &driver.file_name())),
+            source_text: if driver.kind == Kind::Lazy { driver.plan_text() } else { driver.source.clone() },
+        }
+    };
+    rows.iter().map(describe).collect()
+}
+
+fn functions(project: &Project, rows: &[Row], tallies: &Tallies, [roster, lazy]: [&Roster; 2]) -> Vec<Function> {
+    let mut callers: HashMap<String, Vec<&Row>> = HashMap::new();
+    for row in rows.iter().filter(|row| row.driver.kind != Kind::Lazy) {
+        row.driver.symbols().into_iter().for_each(|symbol| callers.entry(symbol).or_default().push(row));
+    }
+    let describe = |function: &fuzzwright_analyzer::library::Function| {
+        let symbol = &function.symbol;
+        let tally = tallies.functions.get(symbol.as_str()).copied().unwrap_or_default();
+        let callers = callers.get(symbol).map(Vec::as_slice).unwrap_or_default();
+        let planned = roster.skipped.get(symbol).or(lazy.skipped.get(symbol).filter(|_| !function.public)).cloned();
+        let missed = function.public && tally.public == 0;
+        let reason = missed.then(|| planned.clone().unwrap_or_else(|| why_missed(project, symbol, callers)));
+        let waiting = !callers.is_empty() && callers.iter().all(|row| row.state.standing == Standing::Untried);
+        let nothing_ran = rows.iter().all(|row| row.state.executions == 0);
+        Function {
+            name: function.name.clone(),
+            public: function.public,
+            covered: tally.public > 0,
+            skipped: planned.or(reason.clone().filter(|_| !(waiting && nothing_ran))),
+            reason,
+            covered_lazily: tally.lazy > 0,
+            signature: function.signature.clone(),
+            location: function.location.as_ref().map(|at| Location { file: at.file.clone(), line: at.line }),
+            priority: function.priority.total(),
+            blocks: tally.blocks,
+            blocks_covered: tally.public,
+            blocks_lazy_only: tally.lazy_only,
+        }
+    };
+    let mut functions: Vec<_> = project.library.functions.iter().map(describe).collect();
+    functions.sort_by_key(|function| std::cmp::Reverse(function.priority));
+    functions
+}
+
+/// Why a public function that the planner did not skip has not run.
+fn why_missed(project: &Project, symbol: &str, callers: &[&Row]) -> String {
+    let (api, selection) = (&project.library.api, &project.selection);
+    let Some(row) = callers.iter().max_by_key(|row| (row.state.standing != Standing::Rejected, row.state.executions))
+    else {
+        return if !api.functions.iter().any(|declaration| declaration.symbol == symbol) {
+            "its types are not known; give --headers, or compile the library with -g"
+        } else if !selection.sequence {
+            "--entry, --kind or --top left out the drivers that would call it"
+        } else {
+            "no driver calls it"
+        }
+        .into();
+    };
+    let name = &row.driver.name;
+    let call = row.driver.plan().and_then(|plan| plan.calls.iter().find(|call| call.symbol == symbol));
+    match (row.state.standing, call) {
+        (Standing::Rejected, _) => format!("its driver {name} was rejected: {}", row.state.reason),
+        (Standing::Untried, _) => format!("its driver {name} has not run yet"),
+        (Standing::Kept, None) => format!("it releases an object that no input of {name} has made yet"),
+        (Standing::Kept, Some(call)) => {
+            let mut needs: Vec<_> =
+                call.objects().iter().map(|(_, object)| format!("a live {}", object.kind)).collect();
+            needs.dedup();
+            needs.extend((!call.after.is_empty()).then(|| format!("success from {}", call.after.join(" or "))));
+            needs.extend((!call.guards.is_empty()).then(|| "arguments that meet its preconditions".into()));
+            let needs = if needs.is_empty() { String::new() } else { format!("; it needs {}", needs.join(", and ")) };
+            format!("no input of {name} has got through a call to it yet{needs}")
+        }
+    }
+}

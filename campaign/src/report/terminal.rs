@@ -1,0 +1,247 @@
+//! A report as text for a terminal: the closing summary, which fits one screen, and the whole report.
+
+use super::{Finding, Location, Report};
+use crate::text::{count, one_line, printable, shell_word};
+
+const WIDTH: usize = 118;
+/// How much of each list the summary shows.
+const SUMMARY_FINDINGS: usize = 5;
+const SUMMARY_MISSED: usize = 3;
+
+/// Lines that are cut to fit, and safe to print.
+#[derive(Default)]
+struct Page(String);
+
+impl Page {
+    fn line(&mut self, text: impl AsRef<str>) {
+        self.0 += &printable(text.as_ref()).replace('\n', " ");
+        self.0.push('\n');
+    }
+
+    fn short(&mut self, indent: usize, text: impl AsRef<str>) {
+        self.line(" ".repeat(indent) + &one_line(text.as_ref(), WIDTH - indent));
+    }
+
+    fn heading(&mut self, text: impl AsRef<str>) {
+        if !self.0.is_empty() {
+            self.0.push('\n');
+        }
+        self.line(text);
+    }
+}
+
+/// What was found, whether it is real, what was not reached, and how to go on.
+pub fn summary(report: &Report) -> String {
+    let mut page = Page::default();
+    headline(&mut page, report);
+    page.heading(format!("Found: {}", tally(report)));
+    let open: Vec<_> = report.findings.iter().filter(|finding| !finding.fixed).collect();
+    for finding in open.iter().take(SUMMARY_FINDINGS) {
+        page.line(title(finding));
+        match finding.reproducer.as_ref().filter(|_| finding.verdict == "bug") {
+            Some(file) => page.line(format!("{:11}proved by {}/{file}", "", report.workspace.trim_end_matches('/'))),
+            None => page.short(11, &finding.reason),
+        }
+    }
+    if open.len() > SUMMARY_FINDINGS {
+        page.line(format!("  and {} more", open.len() - SUMMARY_FINDINGS));
+    }
+    set_aside(&mut page, report);
+
+    reach(&mut page, report);
+    let missed: Vec<_> = report.functions.iter().filter_map(|f| Some((&f.name, f.reason.as_ref()?))).collect();
+    for (name, reason) in missed.iter().take(SUMMARY_MISSED) {
+        page.short(2, format!("not {}: {reason}", one_line(name, 50)));
+    }
+    if let Some(blocker) = report.blockers.first() {
+        let (function, at) = (one_line(&blocker.function, 50), place(&blocker.location));
+        page.short(
+            2,
+            format!("the most code, {}, is behind a branch in {function}{at}", count(blocker.blocks, "edge")),
+        );
+    }
+    next(&mut page, report);
+    page.0
+}
+
+pub fn full(report: &Report) -> String {
+    let mut page = Page::default();
+    headline(&mut page, report);
+    page.heading(format!("Found: {}", tally(report)));
+    for finding in &report.findings {
+        page.line(title(finding));
+        let indented = |text: &str| format!("{:11}{text}", "");
+        finding.source_line.iter().for_each(|line| page.short(11, format!("> {line}")));
+        finding.reason.lines().for_each(|line| page.line(indented(line)));
+        page.line(indented(&format!("driver {}, input {}", finding.driver, finding.input)));
+        finding.reproducer.iter().for_each(|file| page.line(indented(&format!("reproducer {file}"))));
+    }
+    set_aside(&mut page, report);
+    if !report.explained.is_empty() {
+        page.heading("Explained away as a driver's misuse:");
+        for explained in &report.explained {
+            page.line(format!("  {} in {}: {}", explained.kind, explained.function, explained.evidence));
+        }
+    }
+    reach(&mut page, report);
+    for function in &report.functions {
+        function.reason.iter().for_each(|reason| page.line(format!("  not {}: {reason}", function.name)));
+    }
+    if !report.blockers.is_empty() {
+        page.heading("Branches that guard the most uncovered code:");
+        for blocker in &report.blockers {
+            let line = blocker.source_line.as_ref().map(|line| format!(": {line}")).unwrap_or_default();
+            let text = format!("{}{}{line}", one_line(&blocker.function, 50), place(&blocker.location));
+            page.line(format!("  {:>6}  {}", blocker.blocks, one_line(&text, WIDTH - 10)));
+        }
+    }
+    page.heading("Drivers:");
+    page.0 += &drivers(report);
+    let total = report.time.total();
+    if total > 0.0 {
+        page.heading("Time:");
+        for (name, seconds) in report.time.rows() {
+            page.line(format!("  {seconds:>8.1} s {:>4.0}%  {name}", 100.0 * seconds / total));
+        }
+    }
+    next(&mut page, report);
+    page.0
+}
+
+/// A table of the drivers: each one's share of the time and why, or why it has none.
+pub fn drivers(report: &Report) -> String {
+    let mut page = Page::default();
+    let width = report.drivers.iter().map(|driver| driver.name.len()).max().unwrap_or(0).clamp(4, 40);
+    page.line(format!(
+        "  {:width$}  {:8}  {:8}  {:>4}  {:>10}  {:>6}  why",
+        "name", "kind", "status", "time", "executions", "edges"
+    ));
+    for driver in &report.drivers {
+        let ran = driver.status == "kept" && driver.executions > 0 && !driver.share_reason.is_empty();
+        let why = if ran { &driver.share_reason } else { &driver.reason };
+        let (name, kind, status, share) = (&driver.name, &driver.kind, &driver.status, driver.share * 100.0);
+        let (executions, edges) = (driver.executions, driver.edges);
+        page.line(format!("  {name:width$}  {kind:8}  {status:8}  {share:>3.0}%  {executions:>10}  {edges:>6}  {why}"));
+    }
+    page.0
+}
+
+fn headline(page: &mut Page, report: &Report) {
+    let kept = report.drivers.iter().filter(|driver| driver.status == "kept").count();
+    let executions: u64 = report.drivers.iter().map(|driver| driver.executions).sum();
+    let (drivers, seconds) = (count(report.drivers.len(), "driver"), report.time.total());
+    page.heading(format!("{}: {kept} of {drivers} kept, {executions} executions in {seconds:.0} s", report.library));
+    report.notes.iter().for_each(|note| page.line(format!("  {note}")));
+}
+
+fn tally(report: &Report) -> String {
+    let of =
+        |verdict: &str| report.findings.iter().filter(|finding| finding.verdict == verdict && !finding.fixed).count();
+    let mut parts = vec![if of("bug") == 0 { "no bug".into() } else { count(of("bug"), "bug") }];
+    parts.extend((of("suspect") > 0).then(|| count(of("suspect"), "suspect")));
+    parts.extend((of("resource") > 0).then(|| count(of("resource"), "resource problem")));
+    let fixed = report.findings.iter().filter(|finding| finding.fixed).count();
+    parts.extend((fixed > 0).then(|| format!("{fixed} fixed")));
+    parts.join(", ")
+}
+
+fn title(finding: &Finding) -> String {
+    let needs = if finding.needs == "data" { "odd data is enough" } else { "needs odd arguments or calls" };
+    let marks =
+        [(finding.fixed, ", fixed"), (finding.accepted, ", accepted"), (finding.stale, ", not checked since a change")];
+    let marks: String = marks.iter().filter(|(applies, _)| *applies).map(|(_, mark)| *mark).collect();
+    let (function, at) = (one_line(&finding.function, 70), place(&finding.location));
+    format!("  {:8} {}  {} in {function}{at}: {needs}{marks}", finding.verdict, finding.id, finding.kind)
+}
+
+fn place(location: &Option<Location>) -> String {
+    location
+        .as_ref()
+        .map(|at| format!(" ({}:{})", at.file.rsplit('/').next().unwrap_or_default(), at.line))
+        .unwrap_or_default()
+}
+
+fn set_aside(page: &mut Page, report: &Report) {
+    if !report.explained.is_empty() {
+        page.line(format!("  explained away as misuse: {}", count(report.explained.len(), "failure")));
+    }
+    if report.unexamined > 0 {
+        page.line(format!("  saved for the next `fuzz` to examine: {}", count(report.unexamined, "failure")));
+    }
+}
+
+fn reach(page: &mut Page, report: &Report) {
+    let coverage = &report.coverage;
+    let public = || report.functions.iter().filter(|function| function.public);
+    let functions =
+        format!("{} of {}", public().filter(|f| f.covered).count(), count(public().count(), "public function"));
+    let percent = 100 * coverage.covered / coverage.edges.max(1);
+    let lazy = if coverage.lazy_only > 0 {
+        format!("; {} more by lazy drivers alone", coverage.lazy_only)
+    } else {
+        String::new()
+    };
+    page.heading(format!("Reached: {functions}, {} of {} edges ({percent}%){lazy}", coverage.covered, coverage.edges));
+}
+
+fn next(page: &mut Page, report: &Report) {
+    let workspace = shell_word(&report.workspace);
+    let open = report.findings.iter().find(|finding| !finding.fixed && !finding.accepted);
+    let exportable = report.drivers.iter().any(|driver| driver.kind != "lazy" && driver.status == "kept");
+    let commands = [
+        open.map(|finding| (format!("repro {workspace} {}", finding.id), "see it happen")),
+        Some((format!("report {workspace} --html report.html"), "read everything")),
+        Some((format!("fuzz {workspace} --time 10m"), "go on")),
+        exportable.then(|| (format!("export {workspace} --to harnesses"), "keep the harnesses")),
+    ];
+    let width = commands.iter().flatten().map(|(command, _)| command.chars().count()).max().unwrap_or(0);
+    page.heading("Next:");
+    commands
+        .iter()
+        .flatten()
+        .for_each(|(command, purpose)| page.line(format!("  fuzzwright {command:width$}  # {purpose}")));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::{Blocker, Driver, Explained, Function};
+
+    /// Fifty of everything, with a terminal escape and a line break in every string.
+    fn hostile() -> Report {
+        let text = || "a\x1b[2J\nb".to_owned();
+        let location = Some(Location { file: text(), line: 1 });
+        let finding = Finding {
+            verdict: "bug".into(),
+            function: text(),
+            kind: text(),
+            reason: text(),
+            location,
+            ..Finding::default()
+        };
+        Report {
+            library: text(),
+            findings: vec![finding; 50],
+            unexamined: 2,
+            explained: vec![Explained { function: text(), evidence: text(), ..Explained::default() }; 50],
+            functions: vec![Function { name: text(), public: true, reason: Some(text()), ..Function::default() }; 50],
+            drivers: vec![Driver { status: "kept".into(), reason: text(), ..Driver::default() }; 50],
+            blockers: vec![Blocker { function: text(), source_line: Some(text()), ..Blocker::default() }; 50],
+            ..Report::default()
+        }
+    }
+
+    #[test]
+    fn the_summary_fits_a_screen_and_answers_all_four_questions() {
+        let text = summary(&hostile());
+        assert!(text.lines().count() <= 30, "{text}");
+        for answer in ["50 bugs", "and 45 more", "0 of 50 public functions", "fuzzwright repro", "fuzzwright export"] {
+            assert!(text.contains(answer), "{answer} is missing from {text}");
+        }
+    }
+
+    #[test]
+    fn the_librarys_text_cannot_control_the_terminal() {
+        assert!(!summary(&hostile()).contains('\x1b') && !full(&hostile()).contains('\x1b'));
+    }
+}

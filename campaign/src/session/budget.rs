@@ -1,0 +1,135 @@
+//! How much of `--time` may go to things other than fuzzing.
+//!
+//! Triage and repair pay for themselves, most of all early on, so each gets an advance and then a share of the time
+//! that has passed. Once coverage stops growing, fuzzing is worth less and the shares rise. The figures are chosen so
+//! that, while coverage grows, the two stay under 15% together. They are not tuned further.
+
+use std::time::Duration;
+
+/// The parts of the whole time, and of the time so far, that one sort of work may take.
+#[derive(Clone, Copy, Debug)]
+pub struct Share {
+    advance: f64,
+    growing: f64,
+    stalled: f64,
+}
+
+pub const TRIAGE: Share = Share { advance: 0.04, growing: 0.04, stalled: 0.30 };
+/// The first input of each crash in an entry driver, which is the likeliest to be a real bug.
+pub const URGENT_TRIAGE: Share = Share { advance: 0.08, growing: 0.08, stalled: 0.35 };
+/// Rebuilding drivers that keep failing.
+pub const REPAIR: Share = Share { advance: 0.03, growing: 0.03, stalled: 0.25 };
+/// Rebuilding drivers that a lesson changed although they do not fail.
+pub const REFRESH: Share = Share { advance: 0.0, growing: 0.02, stalled: 0.20 };
+/// All that is done for lazy drivers, beside others.
+pub const LAZY: Share = Share { advance: 0.0, growing: 0.03, stalled: 0.10 };
+pub const LAZY_DEMANDED: Share = Share { advance: 0.0, growing: 0.33, stalled: 0.50 };
+/// Past this, drivers whose inputs crash or hang must rest.
+pub const FAILURES: Share = Share { advance: 0.01, growing: 0.06, stalled: 0.10 };
+
+/// A library that takes more than this part of the time to compile again gets no lazy drivers.
+const LAZY_COMPILE_LIMIT: f64 = 0.2;
+/// Coverage has grown when it has risen by this part.
+const GROWTH: f64 = 0.002;
+
+/// A session's place in its time, in seconds.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    total: f64,
+    jobs: f64,
+    pub elapsed: f64,
+    /// When coverage last grew, and to what.
+    growth: (f64, usize),
+}
+
+impl Budget {
+    pub fn new(total: Duration, jobs: usize) -> Self {
+        Self { total: total.as_secs_f64(), jobs: jobs as f64, elapsed: 0.0, growth: (0.0, 0) }
+    }
+
+    pub fn remaining(&self) -> f64 {
+        (self.total - self.elapsed).max(0.0)
+    }
+
+    pub fn observe(&mut self, covered: usize) {
+        if covered as f64 > self.growth.1 as f64 * (1.0 + GROWTH) {
+            self.growth = (self.elapsed, covered);
+        }
+    }
+
+    pub fn stalled(&self) -> bool {
+        self.elapsed - self.growth.0 > (self.elapsed * 0.05).max(1.0)
+    }
+
+    /// Whether work that has taken `spent` so far may take more.
+    pub fn allows(&self, share: Share, spent: f64) -> bool {
+        let part = if self.stalled() { share.stalled } else { share.growing };
+        spent <= (share.advance * self.total + part * self.elapsed) * self.jobs
+    }
+
+    /// Whether this is the last stretch, which is kept for failures that are new.
+    pub fn closing(&self) -> bool {
+        self.remaining() < (self.total * 0.03).max(1.0).min(self.total / 3.0)
+    }
+
+    /// Whether work that takes `seconds` would leave time to benefit from it.
+    pub fn has_room_for(&self, seconds: f64) -> bool {
+        self.remaining() > 2.0 * seconds
+    }
+
+    /// The most that one failure's triage may take.
+    pub fn triage_limit(&self) -> Duration {
+        Duration::from_secs_f64((self.total * 0.05).clamp(3.0, 30.0))
+    }
+
+    /// The `--time` from which a library that compiles in `seconds` gets lazy drivers, if this one is too short.
+    pub fn too_short_for_lazy(&self, seconds: f64) -> Option<f64> {
+        Some(seconds / LAZY_COMPILE_LIMIT).filter(|needed| *needed > self.total)
+    }
+
+    /// Whether now is the time to compile the library for lazy drivers: soon if that is cheap, else when it costs least.
+    pub fn lazy_is_due(&self, seconds: f64) -> bool {
+        self.allows(LAZY, seconds) || self.stalled() || self.elapsed > self.total / 2.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(elapsed: f64, growing: bool) -> Budget {
+        let mut budget = Budget { elapsed, ..Budget::new(Duration::from_secs(100), 1) };
+        budget.observe(usize::from(growing));
+        budget
+    }
+
+    #[test]
+    fn triage_and_repair_stay_under_15_percent_while_coverage_grows() {
+        let end = at(100.0, true);
+        let most = |share| (0..1000).map(|tenths| f64::from(tenths) / 10.0).rfind(|spent| end.allows(share, *spent));
+        assert!(most(TRIAGE).unwrap() + most(REPAIR).unwrap() < 15.0);
+        assert!(at(100.0, false).allows(TRIAGE, 20.0));
+    }
+
+    #[test]
+    fn the_first_failure_need_not_wait() {
+        assert!(at(0.0, true).allows(TRIAGE, 1.0));
+    }
+
+    #[test]
+    fn a_trickle_of_coverage_is_a_stall() {
+        let mut budget = at(10.0, true);
+        budget.observe(10_000);
+        budget.elapsed = 20.0;
+        budget.observe(10_005);
+        assert!(budget.stalled());
+        budget.observe(10_100);
+        assert!(!budget.stalled());
+    }
+
+    #[test]
+    fn lazy_drivers_need_five_times_their_compile() {
+        assert_eq!(at(0.0, true).too_short_for_lazy(19.0), None);
+        assert_eq!(at(0.0, true).too_short_for_lazy(30.0), Some(150.0));
+    }
+}

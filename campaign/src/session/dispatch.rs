@@ -1,0 +1,199 @@
+//! Decides what a free job does next. In order: plan lessons in, rebuild failing drivers, check old findings, examine
+//! new failures, add lazy drivers, and otherwise fuzz. Each but the last is held to its part of the [`budget`].
+
+use super::board::Board;
+use super::slot::Slot;
+use super::{Mode, Session, budget};
+use crate::process::FailureKind;
+use crate::workspace::Kind;
+use crate::workspace::queue::Failure;
+use crate::workspace::state::Standing;
+use std::time::Duration;
+
+/// No task is worth starting with less time than this, in seconds.
+const LEAST_SLICE: f64 = 0.01;
+const LEAST_TRIAGE: f64 = 0.25;
+/// What it takes to examine an input that is slow, since each experiment is as well.
+const SLOW_TRIAGE: f64 = 1.5;
+/// What a driver is taken to cost until it has been built.
+const USUAL_BUILD: f64 = 0.3;
+/// Lessons are planned in together, once no failure can be examined or the oldest has waited this long.
+const BATCH_SECONDS: f64 = 1.5;
+/// A driver runs for this many times the cost of a rebuild before it gets one, unless coverage has stalled.
+const REBUILD_SPACING: f64 = 4.0;
+/// Hooks make the library slower to compile.
+const LAZY_COMPILE_FACTOR: f64 = 1.3;
+
+pub enum Task {
+    Replan,
+    Build(usize),
+    /// The cause of a finding, and the slot of its driver if it has one.
+    Recheck(String, Option<usize>),
+    Examine(usize, Failure),
+    AddLazy,
+    Slice(usize, Duration),
+}
+
+impl Board {
+    /// The next task, if there is one for now. It is marked as taken.
+    pub fn dispatch(&mut self, session: &Session) -> Option<Task> {
+        if self.budget.remaining() < LEAST_SLICE {
+            return None;
+        }
+        let failure = self.next_failure(session);
+        let task = if self.replan_is_due(failure.is_some()) {
+            Task::Replan
+        } else if let Some(index) = self.next_repair(session) {
+            Task::Build(index)
+        } else if let Some(task) = self.next_recheck() {
+            task
+        } else if let Some((index, position)) = failure {
+            Task::Examine(index, self.slots[index].queue.remove(position))
+        } else if self.lazy_is_due(session) {
+            Task::AddLazy
+        } else {
+            self.next_slice(session)
+                .or_else(|| self.unplanned_since.filter(|_| !self.replanning).map(|_| Task::Replan))?
+        };
+        match &task {
+            Task::Replan => (self.replanning, self.unplanned_since) = (true, None),
+            Task::Build(index) => self.slots[*index].building = true,
+            Task::Recheck(cause, index) => {
+                self.rechecks.remove(cause);
+                index.iter().for_each(|index| self.slots[*index].users += 1);
+            }
+            Task::Examine(index, _) | Task::Slice(index, _) => self.slots[*index].users += 1,
+            Task::AddLazy => self.lazy_pending = false,
+        }
+        Some(task)
+    }
+
+    /// Whether nothing is left to fuzz, so that other work need not wait its turn.
+    fn is_idle(&self, session: &Session) -> bool {
+        session.options.mode == Mode::Trial || !self.slots.iter().any(Slot::is_active)
+    }
+
+    fn lazy_may_run(&self, session: &Session) -> bool {
+        let share = if session.project.selection.lazy_demanded { budget::LAZY_DEMANDED } else { budget::LAZY };
+        session.options.mode == Mode::Trial || !self.has_public_drivers() || self.budget.allows(share, self.spent.lazy)
+    }
+
+    fn replan_is_due(&self, more_to_examine: bool) -> bool {
+        let ((ended, cost), now) = (self.last_replan, self.budget.elapsed);
+        let batched = self.unplanned_since.is_some_and(|since| !more_to_examine || now - since > BATCH_SECONDS);
+        batched && !self.replanning && now - ended >= cost * 20.0
+    }
+
+    fn rebuild_is_due(&self, slot: &Slot, session: &Session) -> bool {
+        let cost = slot.build_seconds.max(USUAL_BUILD) + slot.reload_seconds;
+        let share = if slot.lost.is_some() || !slot.is_active() { budget::REPAIR } else { budget::REFRESH };
+        let first = slot.built_at == 0.0 || !slot.is_active();
+        let spaced = first || self.budget.stalled() || self.budget.elapsed - slot.built_at >= cost * REBUILD_SPACING;
+        let affordable = self.is_idle(session) || (spaced && self.budget.allows(share, self.spent.repair));
+        slot.next.is_some() && !slot.building && !slot.dropped && affordable && self.budget.has_room_for(cost)
+    }
+
+    /// Of the drivers that a lesson has changed, the one that is losing the most time.
+    fn next_repair(&self, session: &Session) -> Option<usize> {
+        let due =
+            self.slots.iter().enumerate().filter(|(_, slot)| slot.users == 0 && self.rebuild_is_due(slot, session));
+        let urgency = |slot: &Slot| if slot.is_active() { slot.lost.unwrap_or(-1.0) } else { f64::MAX };
+        due.max_by(|(_, a), (_, b)| urgency(a).total_cmp(&urgency(b))).map(|(index, _)| index)
+    }
+
+    fn next_recheck(&self) -> Option<Task> {
+        self.rechecks.iter().filter(|_| self.budget.remaining() >= LEAST_TRIAGE).find_map(|cause| {
+            let record = self.findings.get(cause)?;
+            let index = self.index(&record.driver).filter(|&index| !self.slots[index].dropped);
+            match index.map(|index| (index, &self.slots[index])) {
+                Some((_, slot)) if slot.is_ready() => Some(Task::Recheck(cause.clone(), index)),
+                Some((_, slot)) if slot.building => None,
+                Some((index, slot)) if slot.is_active() => Some(Task::Build(index)),
+                _ => record.reproducer.is_some().then(|| Task::Recheck(cause.clone(), None)),
+            }
+        })
+    }
+
+    /// The slot and the place in its queue of the failure to examine now. Drivers take turns by the time that they
+    /// have had, weighted so that entry drivers, crashes and first attempts come first.
+    fn next_failure(&self, session: &Session) -> Option<(usize, usize)> {
+        if self.budget.remaining() < LEAST_TRIAGE {
+            return None;
+        }
+        let allows = |share| self.budget.allows(share, self.spent.triage);
+        let (any, urgent) = (self.is_idle(session) || allows(budget::TRIAGE), allows(budget::URGENT_TRIAGE));
+        let lazy = self.lazy_may_run(session);
+        let mut best: Option<(f64, usize, usize)> = None;
+        for (index, slot) in self.slots.iter().enumerate() {
+            let weight = match slot.kind() {
+                Kind::Entry => 1.0,
+                Kind::Sequence => 2.0,
+                Kind::Lazy if lazy => 8.0,
+                Kind::Lazy => continue,
+            };
+            // The repaired driver will show more cheaply which of these failures are left.
+            let awaits_repair = slot.next.is_some() && self.rebuild_is_due(slot, session);
+            for (position, failure) in slot.queue.iter().enumerate().filter(|_| slot.is_ready() && !awaits_repair) {
+                let crash = matches!(failure.kind, FailureKind::Crash | FailureKind::Exit);
+                let new_crash = crash && failure.attempt == 0 && slot.kind() != Kind::Lazy;
+                let score = (slot.triage_seconds + 0.1) * weight * (1.0 + 4.0 * f64::from(failure.attempt));
+                let score = if crash { score } else { score * 2.0 };
+                let allowed = any || (new_crash && (self.budget.closing() || (urgent && slot.kind() == Kind::Entry)));
+                let slow = matches!(failure.kind, FailureKind::Timeout | FailureKind::Memory);
+                if allowed
+                    && (!slow || self.budget.has_room_for(SLOW_TRIAGE))
+                    && best.is_none_or(|(least, ..)| score < least)
+                {
+                    best = Some((score, index, position));
+                }
+            }
+        }
+        best.map(|(_, index, position)| (index, position))
+    }
+
+    fn lazy_is_due(&mut self, session: &Session) -> bool {
+        if !self.lazy_pending {
+            return false;
+        }
+        let cost = session.project.manifest.compile_seconds * LAZY_COMPILE_FACTOR + USUAL_BUILD;
+        let alone = !self.has_public_drivers() && self.running == 0 && self.unplanned_since.is_none();
+        if let Some(needed) = self.budget.too_short_for_lazy(cost).filter(|_| !alone) {
+            let note = format!(
+                "lazy drivers were left out: they need the library compiled again, which would take over a fifth of the \
+                 time; give --kind lazy, or --time {needed:.0}s or more"
+            );
+            if !self.state.notes.contains(&note) {
+                session.progress.note(&note);
+                self.state.notes.push(note);
+            }
+            return false;
+        }
+        let tried = !self.slots.iter().any(|slot| slot.is_active() && slot.state.standing == Standing::Untried);
+        self.budget.has_room_for(cost) && tried && (alone || self.is_idle(session) || self.budget.lazy_is_due(cost))
+    }
+
+    /// The driver that the chooser picks among those that are free. Failing that, one that is resting, and failing
+    /// that, a second process for one that is running, so that no job is idle.
+    fn next_slice(&mut self, session: &Session) -> Option<Task> {
+        let (lazy, now) = (self.lazy_may_run(session), self.budget.elapsed);
+        let may_run = |slot: &Slot| {
+            let wanted = session.options.mode == Mode::Fuzz || slot.state.standing == Standing::Untried;
+            let buildable = slot.built || self.budget.has_room_for(slot.build_seconds.max(USUAL_BUILD));
+            let draining = slot.users > 0 && self.rebuild_is_due(slot, session);
+            wanted && buildable && !slot.building && !draining && (lazy || slot.kind() != Kind::Lazy)
+        };
+        let level = |slot: &Slot| match (slot.users, slot.rest_until > now) {
+            _ if !may_run(slot) => None,
+            (0, resting) => Some(u8::from(resting)),
+            _ => (slot.state.standing == Standing::Kept).then_some(2),
+        };
+        let levels: Vec<_> = self.slots.iter().map(level).collect();
+        let (name, duration) = (0..=2).find_map(|most| {
+            let busy = self.slots.iter().zip(&levels).filter(|(_, level)| level.is_none_or(|level| level > most));
+            self.chooser.next(&busy.map(|(slot, _)| slot.name()).collect::<Vec<_>>())
+        })?;
+        let index = self.index(&name)?;
+        let duration = duration.min(Duration::from_secs_f64(self.budget.remaining()));
+        Some(if self.slots[index].built { Task::Slice(index, duration) } else { Task::Build(index) })
+    }
+}

@@ -1,0 +1,311 @@
+//! Hands failures to triage and records what it says, and checks old findings against what has changed.
+
+use super::Session;
+use super::board::Board;
+use super::slot::Edition;
+use crate::check::{self, Rerun};
+use crate::crash::{Frame, Symbolizer};
+use crate::process::{Ending, ProbeOptions, Prober};
+use crate::project::{Design, Project};
+use crate::report::{self, Explained, Location};
+use crate::text::one_line;
+use crate::triage::{self, Bench, Diagnosis, LibraryFrames, Needs, Outcome, Verdict, lazy};
+use crate::workspace::findings::{Evidence, Fate, Record, id_of};
+use crate::workspace::queue::Failure;
+use crate::workspace::{Kind, files};
+use anyhow::Result;
+use fuzzwright_synth::plan::Plan;
+use fuzzwright_wire::seed;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// How many times a cause is diagnosed in one session, in the hope of a better verdict or a plainer input.
+const MAX_DIAGNOSES: u32 = 4;
+/// How many public drivers are offered the bytes of a lazy crash, and how.
+const MAX_CALLING_DRIVERS: usize = 2;
+const QUICK_PROBE: ProbeOptions = ProbeOptions { timeout: Duration::from_millis(250), leaks: false };
+
+/// What one job keeps between failures.
+#[derive(Default)]
+pub struct Kit {
+    prober: Option<(Arc<Edition>, Prober)>,
+    symbolizer: Option<Symbolizer>,
+    /// The editions that the symbolizer has read. It knows a binary by its path, so a rebuilt one needs a new symbolizer.
+    read: HashMap<String, u64>,
+}
+
+impl Kit {
+    fn tools(&mut self, session: &Session, edition: &Arc<Edition>) -> Result<(&mut Prober, &mut Symbolizer)> {
+        let name = &edition.driver.name;
+        if self.read.insert(name.clone(), edition.checksum).is_some_and(|old| old != edition.checksum) {
+            self.symbolizer = None;
+            self.read.retain(|other, _| other == name);
+        }
+        let kept = self.prober.take().filter(|(old, _)| old.driver.name == *name && old.checksum == edition.checksum);
+        let prober = match kept {
+            Some((_, prober)) => prober,
+            None => {
+                Prober::start(&session.options.sandbox, &session.project.workspace.binary(name).path, session.scratch)?
+            }
+        };
+        let symbolizer =
+            self.symbolizer.get_or_insert_with(|| Symbolizer::new(&session.toolchain.tool("llvm-symbolizer")));
+        Ok((&mut self.prober.insert((edition.clone(), prober)).1, symbolizer))
+    }
+}
+
+impl Session<'_> {
+    pub(super) fn examine(&self, kit: &mut Kit, index: usize, failure: Failure) -> Result<()> {
+        let started = Instant::now();
+        let (edition, limit) = {
+            let board = self.board();
+            (board.slots[index].edition.clone(), board.budget.triage_limit())
+        };
+        let Some(input) = files::read_optional(&failure.path)? else { return Ok(()) };
+        let (outcome, shown_by) = self.triage(kit, &edition, &input, self.deadline.min(started + limit))?;
+
+        let board = &mut *self.board();
+        board.book_triage(Some(index), started);
+        // Triage that was cut short proves nothing by failing to prove a bug, so the next session starts it again.
+        let proven = matches!(&outcome, Outcome::Finding(found) if found.verdict == Verdict::Bug);
+        if self.is_over() && !proven && !matches!(outcome, Outcome::Misuse(_) | Outcome::Known { .. }) {
+            board.slots[index].queue.push(failure);
+            return Ok(());
+        }
+        let settled = match outcome {
+            Outcome::NotReproduced => false,
+            Outcome::Known { .. } => true,
+            Outcome::Finding(diagnosis) => {
+                let settled = diagnosis.verdict != Verdict::Suspect || edition.driver.kind == Kind::Lazy;
+                self.record(board, &shown_by, diagnosis)?;
+                settled
+            }
+            Outcome::Misuse(lesson) => {
+                let driver = edition.driver.name.clone();
+                board.state.explain(Explained {
+                    function: lesson.function,
+                    kind: lesson.kind,
+                    driver,
+                    evidence: lesson.evidence,
+                });
+                if board.knowledge.learn(self.project, &lesson.contracts)? {
+                    board.learned();
+                    board.snapshot().save(&self.project.workspace)?;
+                }
+                true
+            }
+        };
+        if settled {
+            board.slots[index].settle(failure.signature)?;
+        }
+        files::remove(&failure.path)
+    }
+
+    /// What a failure means, and the driver that shows it: for a lazy one, perhaps a public one in its place.
+    fn triage(
+        &self,
+        kit: &mut Kit,
+        edition: &Arc<Edition>,
+        input: &[u8],
+        deadline: Instant,
+    ) -> Result<(Outcome, Arc<Edition>)> {
+        let (known, contracts) = {
+            let board = self.board();
+            (board.known(edition.driver.kind), board.contracts.clone())
+        };
+        let (prober, symbolizer) = kit.tools(self, edition)?;
+        let (library, binary) = (&self.project.library, &self.project.workspace.binary(&edition.driver.name).path);
+        let (known, contracts, mut shown_by) = (&|cause: &str| known.get(cause).copied(), &*contracts, edition.clone());
+        let outcome = match &edition.driver.design {
+            Design::Calls(plan) => {
+                let confirm = &mut |source: &str| match check::rerun(&self.compiler(), &self.options.sandbox, source)? {
+                    Rerun::Failed(crash) => Ok(Some((crash.report, crash.frames))),
+                    _ => Ok(None),
+                };
+                triage::examine(
+                    &mut Bench { library, contracts, plan, binary, prober, symbolizer, confirm, known, deadline },
+                    input,
+                )?
+            }
+            Design::Lazy(plan) => {
+                let through_callers = &mut |callers: &[&str], documents: &[Vec<u8>]| {
+                    let Some((diagnosis, public)) = self.through_callers(callers, documents, deadline)? else {
+                        return Ok(None);
+                    };
+                    shown_by = public;
+                    Ok(Some(diagnosis))
+                };
+                lazy::examine(
+                    &mut lazy::Bench { library, plan, binary, prober, symbolizer, known, through_callers, deadline },
+                    input,
+                )?
+            }
+        };
+        Ok((outcome, shown_by))
+    }
+
+    /// Gives the documents of a lazy crash to public drivers that call one of `callers`, and examines what crashes.
+    fn through_callers(
+        &self,
+        callers: &[&str],
+        documents: &[Vec<u8>],
+        deadline: Instant,
+    ) -> Result<Option<(Diagnosis, Arc<Edition>)>> {
+        let calls_one =
+            |plan: &Plan| plan.calls.iter().any(|call| callers.contains(&&*call.symbol) && call.document().is_some());
+        let mut borrowed = Vec::new();
+        for (index, slot) in self.board().slots.iter_mut().enumerate() {
+            if borrowed.len() < MAX_CALLING_DRIVERS
+                && slot.is_ready()
+                && slot.edition.driver.plan().is_some_and(calls_one)
+            {
+                slot.users += 1;
+                borrowed.push((index, slot.edition.clone()));
+            }
+        }
+        let mut kit = Kit::default();
+        let mut attempt = |edition: &Arc<Edition>, document: &[u8]| {
+            let input = seed::with_document(&edition.schema, document, 0);
+            if kit.tools(self, edition)?.0.run(&input, QUICK_PROBE)?.ending != Ending::Crashed {
+                return Ok(None);
+            }
+            Ok(match self.triage(&mut kit, edition, &input, deadline)? {
+                (Outcome::Finding(diagnosis), edition) => Some((diagnosis, edition)),
+                _ => None,
+            })
+        };
+        let mut pairs =
+            borrowed.iter().flat_map(|(_, edition)| documents.iter().map(move |document| (edition, document)));
+        let found = pairs.find_map(|(edition, document)| attempt(edition, document).transpose()).transpose();
+        let mut board = self.board();
+        borrowed.iter().for_each(|(index, _)| board.slots[*index].users -= 1);
+        found
+    }
+
+    /// Keeps a diagnosis if it is the first of its cause, or better than the one there is.
+    fn record(&self, board: &mut Board, edition: &Edition, diagnosis: Diagnosis) -> Result<()> {
+        let driver = &edition.driver;
+        let record = Record {
+            id: id_of(&diagnosis.cause),
+            reproducer: diagnosis.reproducer.as_ref().map(|_| format!("reproducer.{}", self.project.extension())),
+            stack: stack(self.project, &diagnosis.stack),
+            cause: diagnosis.cause,
+            verdict: diagnosis.verdict,
+            kind: diagnosis.kind,
+            function: diagnosis.function,
+            reason: diagnosis.reason,
+            needs: diagnosis.needs,
+            driver: driver.name.clone(),
+            lazy: driver.kind == Kind::Lazy,
+            fate: Fate::Open,
+            basis: self.project.basis(edition.checksum),
+        };
+        *board.diagnoses.entry(record.cause.clone()).or_default() += 1;
+        let old = board.findings.get(&record.cause);
+        if old.is_some_and(|old| old.rank() <= record.rank() && old.basis.library == record.basis.library) {
+            return Ok(());
+        }
+        let (input, reproducer) = (&diagnosis.input, diagnosis.reproducer.as_deref());
+        record.save_with(&self.project.workspace, &Evidence { input, reproducer, report: &diagnosis.report })?;
+        if old.is_none_or(|old| old.verdict != record.verdict || old.fate != Fate::Open) {
+            self.announce(&record, record.verdict_word());
+        }
+        board.rechecks.remove(&record.cause);
+        board.findings.insert(record.cause.clone(), record);
+        Ok(())
+    }
+
+    fn announce(&self, record: &Record, word: &str) {
+        self.progress.note(&one_line(&format!("{word} {}: {} in {}", record.id, record.kind, record.function), 200));
+    }
+
+    /// Finds out whether a finding still stands. Its reproducer speaks for a changed library, and its input, run by the
+    /// driver as it now is, for changed contracts.
+    pub(super) fn recheck(&self, kit: &mut Kit, cause: &str, index: Option<usize>) -> Result<()> {
+        let (started, workspace) = (Instant::now(), &self.project.workspace);
+        let (record, edition) = {
+            let board = self.board();
+            (board.findings.get(cause).cloned(), index.map(|index| board.slots[index].edition.clone()))
+        };
+        let Some(mut record) = record else { return Ok(()) };
+        let basis = self.project.basis(edition.as_ref().map_or(record.basis.driver, |edition| edition.checksum));
+        let new_library = basis.library != record.basis.library;
+        let new_rules = basis.hints != record.basis.hints
+            || (basis.driver != record.basis.driver && record.verdict != Verdict::Bug);
+        let reproduces = match record.reproducer_path(workspace).filter(|_| new_library) {
+            Some(path) => {
+                check::rerun(&self.compiler(), &self.options.sandbox, &files::read_text(&path)?)?.shows(&record)
+            }
+            None => None,
+        };
+        let fails = match &edition {
+            Some(edition) => {
+                let input = files::read(&record.input_path(workspace))?;
+                Some(kit.tools(self, edition)?.0.run(&input, check::probe_options(&record))?.ending != Ending::Returned)
+            }
+            None => None,
+        };
+        let board = &mut *self.board();
+        board.book_triage(index, started);
+        let fate = match (reproduces, fails) {
+            _ if self.is_over() => return Ok(()),
+            (None, None) if new_library => return Ok(()),
+            (Some(false), _) | (None, Some(false)) if new_library => Fate::Fixed,
+            (None, _) if record.fate == Fate::Fixed && !new_library => Fate::Fixed,
+            (_, Some(false) | None) if new_rules || record.fate == Fate::Withdrawn => Fate::Withdrawn,
+            _ => Fate::Open,
+        };
+        if board.findings.get(cause).is_some_and(|now| now.basis != record.basis) {
+            return Ok(());
+        }
+        match fate {
+            _ if fate == record.fate => {}
+            Fate::Open => self.announce(&record, "back again:"),
+            Fate::Fixed => self.announce(&record, "fixed:"),
+            Fate::Withdrawn => self.announce(&record, "explained away:"),
+        }
+        (record.fate, record.basis) = (fate, basis);
+        record.save(workspace)?;
+        board.findings.insert(record.cause.clone(), record);
+        Ok(())
+    }
+}
+
+impl Board {
+    /// The causes that a driver of this kind has nothing to add to.
+    fn known(&self, kind: Kind) -> HashMap<String, Verdict> {
+        let is_final = |record: &&Record| {
+            let improvable = match record.verdict {
+                Verdict::Suspect => kind != Kind::Lazy,
+                Verdict::Bug => kind == Kind::Entry && record.needs == Needs::Arguments,
+                Verdict::Resource => false,
+            };
+            let tired = self.diagnoses.get(&record.cause).is_some_and(|&times| times >= MAX_DIAGNOSES);
+            let outranked = record.lazy && kind != Kind::Lazy;
+            record.fate == Fate::Open && !outranked && (!improvable || tired)
+        };
+        self.findings.values().filter(is_final).map(|record| (record.cause.clone(), record.verdict)).collect()
+    }
+
+    fn book_triage(&mut self, index: Option<usize>, started: Instant) {
+        let seconds = started.elapsed().as_secs_f64();
+        self.accounts().triage += seconds;
+        let slot = index.map(|index| &mut self.slots[index]);
+        let lazy = slot.as_ref().is_some_and(|slot| slot.kind() == Kind::Lazy);
+        slot.into_iter().for_each(|slot| slot.triage_seconds += seconds);
+        *if lazy { &mut self.spent.lazy } else { &mut self.spent.triage } += seconds;
+    }
+}
+
+/// A stack as reports show it.
+fn stack(project: &Project, frames: &[Frame]) -> Vec<report::Frame> {
+    let own = LibraryFrames::new(&project.library).filter(frames);
+    let location = |frame: &Frame| (frame.line > 0).then(|| Location { file: frame.file.clone(), line: frame.line });
+    let shown = |frame: &Frame| report::Frame {
+        function: frame.function.clone(),
+        location: location(frame),
+        in_library: own.contains(frame),
+    };
+    frames.iter().map(shown).collect()
+}

@@ -1,0 +1,315 @@
+//! One slice of fuzzing: bring a process up to date, run it, and share what it found. A driver's first slices are its
+//! trial.
+
+use super::board::Board;
+use super::slot::{Edition, Slot, Stock};
+use super::{Session, budget, lock};
+use crate::process::{Event, FailureKind, Fuzzer, Launch, Slice};
+use crate::text::{count, one_line};
+use crate::workspace::files::checksum;
+use crate::workspace::state::Standing;
+use crate::workspace::{Kind, queue};
+use anyhow::Result;
+use fuzzwright_wire::seed;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+/// A driver is rejected after this many slices in a row that achieve nothing.
+const MAX_BARREN: u32 = 3;
+/// In how many ways a sample document is offered to a sequence driver.
+const SEED_VARIANTS: u64 = 8;
+/// Other drivers' documents may take this part of a slice, going by the driver's usual speed.
+const SHARING: f64 = 0.25;
+const LEAST_SHARED: usize = 32;
+/// A driver that loses time to failures rests for this many times as long, if the session is losing too much.
+const REST_FACTOR: f64 = 12.0;
+
+/// A fuzzing process, and how much it has been told.
+pub struct Process {
+    fuzzer: Fuzzer,
+    number: u64,
+    /// Its cursors into the shared counters and its driver's journal.
+    counters: usize,
+    journal: usize,
+    /// Inputs that it was fed and may not have run, other than the corpus.
+    unrun: Vec<Vec<u8>>,
+    /// It has not yet run all that it started with.
+    loading: Option<Start>,
+}
+
+/// Why a process had to load its corpus, which says whose time that is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Start {
+    Scheduled,
+    AfterFailure,
+    AfterRepair,
+}
+
+pub struct Failed {
+    pub input: Vec<u8>,
+    pub signature: u64,
+    pub kind: FailureKind,
+}
+
+/// What a slice takes from the board.
+struct Brief {
+    edition: Arc<Edition>,
+    stock: Arc<Mutex<Stock>>,
+    process: Option<Process>,
+    number: u64,
+    seed: u64,
+    start: Start,
+    /// `None` if the edition has not had its starting inputs.
+    backlog: Option<Vec<Vec<u8>>>,
+    wants_seeds: bool,
+    documents: Vec<Arc<[u8]>>,
+    counters: (Vec<u32>, usize),
+}
+
+#[derive(Default)]
+struct Harvest {
+    /// Inputs with counters that are new to their driver: each one's number, and the counters.
+    found: Vec<(u32, Vec<u32>)>,
+    failed: Vec<Failed>,
+    outputs: Vec<Vec<u8>>,
+    /// The time that fed inputs took, as far as it is known.
+    fed_seconds: f64,
+}
+
+impl Session<'_> {
+    pub(super) fn slice(&self, index: usize, duration: Duration) -> Result<()> {
+        let started = Instant::now();
+        let mut brief = self.board().brief(self, index, duration);
+        let mut process = self.ready(&mut brief)?;
+        let setup = started.elapsed().as_secs_f64();
+        let (mut harvest, mut saved) = (Harvest::default(), Ok(()));
+        let slice = process.fuzzer.run_slice(duration, |event| {
+            if saved.is_ok() {
+                saved = harvest.take(event, &mut lock(&brief.stock), process.number);
+            }
+        })?;
+        saved?;
+        process.unrun.drain(..process.unrun.len().saturating_sub(slice.pending_inputs));
+        let loading = process.loading;
+        let loaded = slice.pending_inputs == 0 && slice.died.is_none() && process.loading.take().is_some();
+        if loaded {
+            lock(&brief.stock).corpus.mark_measured()?;
+        }
+
+        let mut board = self.board();
+        let seconds = started.elapsed().as_secs_f64();
+        let reload = loading.map(|start| (start, if loaded { setup + harvest.fed_seconds } else { seconds }));
+        board.account(index, &slice, (seconds, setup), reload);
+        board.share(index, &slice, &harvest, started.elapsed());
+        let slot = &mut board.slots[index];
+        harvest.failed.iter().try_for_each(|failure| slot.enqueue(self.project, failure))?;
+        if loaded {
+            slot.state.seeds.clone_from(&self.seeds_key);
+        }
+        match &slice.died {
+            Some(_) => slot.backlog.get_or_insert_default().append(&mut process.unrun),
+            None => slot.parked.push(process),
+        }
+        board.judge(index, &slice, &harvest);
+        board.evict(self.max_parked);
+        Ok(())
+    }
+
+    /// A process that has been told everything in the brief.
+    fn ready(&self, brief: &mut Brief) -> Result<Process> {
+        let (edition, schema) = (&brief.edition, &brief.edition.schema);
+        let stock = lock(&brief.stock);
+        let mut process = match brief.process.take() {
+            Some(process) => process,
+            None => {
+                let launch = Launch {
+                    binary: &self.project.workspace.binary(&edition.driver.name).path,
+                    scratch: self.scratch,
+                    schema,
+                    graph: &self.project.encoded_graph,
+                    tokens: &edition.driver.dictionary(&self.project.library.tokens),
+                    seed: brief.seed,
+                    policy: &self.options.policy.to_string(),
+                };
+                let mut fuzzer = Fuzzer::start(&self.options.sandbox, &launch)?;
+                fuzzer.feed(stock.corpus.minimized().map(<[u8]>::to_vec));
+                let (number, journal) = (brief.number, stock.journal.len());
+                Process { fuzzer, number, counters: 0, journal, unrun: Vec::new(), loading: Some(brief.start) }
+            }
+        };
+        let variants = |most| if edition.driver.kind == Kind::Sequence { most } else { 1 };
+        let mut inputs = brief.backlog.take().unwrap_or_else(|| {
+            let seeds = self.seeds.iter().filter(|_| brief.wants_seeds);
+            let seeded =
+                seeds.flat_map(|text| (0..variants(SEED_VARIANTS)).map(|way| seed::with_document(schema, text, way)));
+            [seed::starting_inputs(schema), seeded.filter(|input| !input.is_empty()).collect()].concat()
+        });
+        for text in &brief.documents {
+            let ways = [0, checksum(text) | 1].into_iter().take(variants(2) as usize);
+            inputs.extend(ways.map(|way| seed::with_document(schema, text, way)).filter(|input| !input.is_empty()));
+        }
+        let news = &stock.journal[std::mem::replace(&mut process.journal, stock.journal.len())..];
+        let of_siblings = news.iter().filter(|(_, finder)| *finder != process.number);
+        inputs.extend(of_siblings.map(|(number, _)| stock.corpus.input(*number).to_vec()));
+        inputs.retain(|input| !stock.failed.contains(&checksum(input)));
+        process.unrun.extend(inputs.iter().cloned());
+        process.fuzzer.feed(inputs);
+        process.fuzzer.covered_elsewhere(&brief.counters.0);
+        process.counters = brief.counters.1;
+        Ok(process)
+    }
+}
+
+impl Harvest {
+    fn take(&mut self, event: Event, stock: &mut Stock, finder: u64) -> Result<()> {
+        match event {
+            Event::Found { input, features, fed, micros } => {
+                if fed {
+                    self.fed_seconds += f64::from(micros) / 1e6;
+                }
+                if let Some((number, counters)) = stock.corpus.offer(&input, &features)? {
+                    stock.journal.push((number, finder));
+                    self.found.extend((!counters.is_empty()).then_some((number, counters)));
+                }
+            }
+            Event::Failed { input, signature, kind, .. } => {
+                stock.corpus.mark_failed(&input)?;
+                stock.failed.insert(checksum(&input));
+                self.failed.push(Failed { input, signature, kind });
+            }
+            Event::Output(document) => self.outputs.push(document),
+        }
+        Ok(())
+    }
+}
+
+impl Board {
+    fn brief(&mut self, session: &Session, index: usize, duration: Duration) -> Brief {
+        self.processes += 1;
+        let slot = &mut self.slots[index];
+        let process = slot.parked.pop();
+        let mut cursor = process.as_ref().map_or(0, |process| process.counters);
+        let counters = if slot.kind() == Kind::Lazy { &self.any } else { &self.public }.since(&mut cursor);
+        let speed = slot.state.executions as f64 / slot.state.cpu_seconds.max(0.01);
+        let limit = LEAST_SHARED.max((speed * duration.as_secs_f64() * SHARING) as usize);
+        let caught_up = process.as_ref().is_none_or(|process| process.unrun.is_empty()) && slot.kind() != Kind::Lazy;
+        let numbers = [session.options.seed, self.state.runs, self.processes].map(u64::to_le_bytes);
+        Brief {
+            edition: slot.edition.clone(),
+            stock: slot.stock.clone(),
+            number: self.processes,
+            seed: checksum(numbers.as_flattened()),
+            start: match (&slot.died, &slot.backlog) {
+                (Some(_), _) => Start::AfterFailure,
+                (None, None) if slot.reload_seconds > 0.0 => Start::AfterRepair,
+                _ => Start::Scheduled,
+            },
+            backlog: slot.backlog.replace(Vec::new()),
+            wants_seeds: slot.state.seeds != session.seeds_key,
+            documents: self.documents.since(&mut slot.documents, index, if caught_up { limit } else { 0 }),
+            counters: (counters, cursor),
+            process,
+        }
+    }
+
+    /// Books a slice's time. `reload` is the part that went on loading a corpus, and why.
+    fn account(&mut self, index: usize, slice: &Slice, (seconds, setup): (f64, f64), reload: Option<(Start, f64)>) {
+        let slot = &mut self.slots[index];
+        slot.state.executions += slice.executions;
+        slot.state.failures += slice.failures;
+        slot.state.cpu_seconds += slice.cpu_seconds;
+        self.executions += slice.executions;
+
+        let mut left = seconds;
+        let mut take = |part: f64| {
+            let part = part.min(left);
+            left -= part;
+            part
+        };
+        let (mut lost, mut scheduling) = (take(slice.lost_seconds), take(slice.scheduling_seconds));
+        match reload {
+            Some((Start::AfterFailure, part)) => lost += take(part),
+            Some((Start::AfterRepair, part)) => {
+                let part = take(part);
+                self.state.time.compiling += part;
+                self.spent.repair += part;
+            }
+            Some((Start::Scheduled, _)) | None => scheduling += take(setup),
+        }
+        self.state.time.failures += lost;
+        self.state.time.scheduling += scheduling;
+        self.state.time.fuzzing += left;
+        self.spent.failures += lost;
+
+        // Loading a corpus again costs about what running each of its inputs does.
+        let inputs = lock(&slot.stock).corpus.minimized().count() as f64;
+        slot.reload_seconds = f64::EPSILON + inputs * slot.state.cpu_seconds / slot.state.executions.max(1) as f64;
+        if slice.failures > 0 || slice.died.is_some() {
+            *slot.lost.get_or_insert_default() += lost;
+        }
+        if !self.budget.allows(budget::FAILURES, self.spent.failures) {
+            slot.rest_until = self.budget.elapsed + lost * REST_FACTOR;
+        }
+        if slot.kind() == Kind::Lazy {
+            self.spent.lazy += seconds;
+        }
+    }
+
+    /// Passes on new coverage, and the documents that reached it.
+    fn share(&mut self, index: usize, slice: &Slice, harvest: &Harvest, elapsed: Duration) {
+        let (edition, stock) = (self.slots[index].edition.clone(), self.slots[index].stock.clone());
+        let (stock, lazy) = (lock(&stock), edition.driver.kind == Kind::Lazy);
+        for (number, counters) in &harvest.found {
+            if self.cover(lazy, counters) {
+                let documents = seed::documents(&edition.schema, stock.corpus.input(*number));
+                documents.iter().for_each(|document| self.documents.add(Some(index), document));
+            }
+        }
+        harvest.outputs.iter().for_each(|document| self.documents.add(None, document));
+        let counters: Vec<u32> = harvest.found.iter().flat_map(|(_, counters)| counters).copied().collect();
+        self.slots[index].edges += counters.len();
+        self.chooser.record(&edition.driver.name, elapsed, slice.executions, &counters);
+        self.budget.observe(self.covered());
+    }
+
+    /// Keeps a driver once it covers something, and rejects one that keeps getting nowhere.
+    fn judge(&mut self, index: usize, slice: &Slice, harvest: &Harvest) {
+        let slot = &mut self.slots[index];
+        slot.died.clone_from(&slice.died);
+        let stillborn = slice.died.is_some() && slice.executions == 0 && harvest.failed.is_empty();
+        let fruitless = slot.edges == 0 && slice.pending_inputs == 0;
+        slot.barren = if stillborn || fruitless { slot.barren + 1 } else { 0 };
+        if slot.barren >= MAX_BARREN {
+            let reason = why_barren(slot, stillborn);
+            self.reject(index, reason);
+        } else if slot.state.standing == Standing::Untried && slot.edges > 0 && !stillborn {
+            slot.state.standing = Standing::Kept;
+            slot.state.reason = format!("it covered {} in its trial", count(slot.edges, "edge"));
+        }
+    }
+
+    /// Ends parked processes beyond the limit, first those that are cheapest to start again.
+    fn evict(&mut self, limit: usize) {
+        while self.slots.iter().map(|slot| slot.parked.len()).sum::<usize>() > limit {
+            let cost = |slot: &Slot| {
+                if slot.parked.len() > 1 || slot.kind() == Kind::Lazy { 0.0 } else { slot.reload_seconds }
+            };
+            let parked = self.slots.iter_mut().filter(|slot| !slot.parked.is_empty());
+            let Some(slot) = parked.min_by(|a, b| cost(a).total_cmp(&cost(b))) else { return };
+            let mut process = slot.parked.remove(0);
+            slot.backlog.get_or_insert_default().append(&mut process.unrun);
+        }
+    }
+}
+
+fn why_barren(slot: &Slot, stillborn: bool) -> String {
+    if let Some(words) = slot.died.as_ref().filter(|_| stillborn) {
+        return format!("it does not start: {}; check -l and -L, and the library's constructors", one_line(words, 200));
+    }
+    if slot.lost.is_none() {
+        return "it never reaches the library's own code; check that LIB is the library that the headers declare"
+            .into();
+    }
+    let how = slot.queue.first().map(|failure| format!(" ({})", queue::word(failure.kind))).unwrap_or_default();
+    format!("every input fails{how}; see the findings, or give --hints with the call or the argument that it lacks")
+}

@@ -1,0 +1,81 @@
+//! Makes text that came from the library safe to print, and to use in a file name.
+
+use crate::workspace::files::checksum;
+
+/// Leaves room for an extension and a suffix such as `_seed_corpus.zip`.
+const MAX_FILE_NAME: usize = 96;
+
+/// Text with everything that could move a terminal's cursor or reorder its characters spelled out. Lines are kept.
+pub fn printable(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders =
+            matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || (c.is_control() && c != '\n' && c != '\t') {
+            out.extend(c.escape_default());
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+/// Printable text on one line of at most `width` characters.
+pub fn one_line(text: &str, width: usize) -> String {
+    let line = printable(&text.split_whitespace().collect::<Vec<_>>().join(" "));
+    if line.chars().count() <= width {
+        return line;
+    }
+    line.chars().take(width.saturating_sub(3)).chain("...".chars()).collect()
+}
+
+/// A name of letters, digits, `_` and `-`. A name that is one already is unchanged, and different names stay different.
+pub fn file_name(name: &str) -> String {
+    let safe = |(index, c): (usize, char)| if c.is_ascii_alphanumeric() || (c == '-' && index > 0) { c } else { '_' };
+    let clean: String = name.chars().take(MAX_FILE_NAME).enumerate().map(safe).collect();
+    if clean == name && !name.is_empty() {
+        return clean;
+    }
+    format!("{}_{:08x}", &clean[..clean.len().min(MAX_FILE_NAME - 9)], checksum(name.as_bytes()) as u32)
+}
+
+/// A word as it must be typed in a shell.
+pub fn shell_word(word: &str) -> String {
+    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-+=/.,:@".contains(c)) {
+        return word.to_owned();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// A count with its noun: `1 driver`, `2 drivers`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn terminal_controls_are_spelled_out() {
+        assert_eq!(printable("a\x1b[2J\u{202e}\r\né"), "a\\u{1b}[2J\\u{202e}\\r\né");
+        assert_eq!(one_line("one\n two  three", 10), "one two...");
+    }
+
+    #[test]
+    fn file_names_are_safe_distinct_and_stable() {
+        let long = "x".repeat(300);
+        let names = ["parse_v2", "../up", "._/up", "-rf", "", "a b", "a::b", "é", &long].map(file_name);
+        assert_eq!(names[0], "parse_v2");
+        for (index, name) in names.iter().enumerate() {
+            assert!(!name.starts_with('-') && !name.contains(['/', '.', ' ']) && name.len() <= MAX_FILE_NAME);
+            assert!(!names[..index].contains(name));
+            assert_eq!(&file_name(name), name);
+        }
+    }
+
+    #[test]
+    fn words_are_quoted_only_when_they_must_be() {
+        assert_eq!([shell_word("out/a.c"), shell_word("it's $x")], ["out/a.c", r"'it'\''s $x'"]);
+    }
+}

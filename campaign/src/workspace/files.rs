@@ -1,0 +1,174 @@
+//! Atomic writes, content digests, and artifacts that are remade only when what they were made from changes.
+
+use anyhow::{Context, Result, anyhow};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+/// Starts the name of the lock and of every temporary file.
+pub const PRIVATE_PREFIX: &str = ".fuzzwright-";
+
+/// The SHA-1 of some byte strings, in hex. The boundaries between them count.
+pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
+    let mut hash = sha1_smol::Sha1::new();
+    for part in parts {
+        hash.update(&(part.as_ref().len() as u64).to_le_bytes());
+        hash.update(part.as_ref());
+    }
+    hash.digest().to_string()
+}
+
+/// A quick hash that is the same in every build. It tells inputs apart and detects torn writes.
+pub fn checksum(bytes: &[u8]) -> u64 {
+    let mix = |hash: u64, word: u64| (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+    let (words, tail) = bytes.as_chunks::<8>();
+    let start = mix(0x243f_6a88_85a3_08d3, bytes.len() as u64);
+    let hash = words.iter().fold(start, |hash, word| mix(hash, u64::from_le_bytes(*word)));
+    mix(tail.iter().fold(hash, |hash, &byte| mix(hash, byte.into())), 0)
+}
+
+/// The error for a failed write, with the cure if the disk is full.
+pub fn write_error(path: &Path, error: io::Error) -> anyhow::Error {
+    let full = matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge);
+    let cure = if full { "; make room and run the command again: what was saved so far is intact" } else { "" };
+    anyhow!("cannot write {}: {error}{cure}", path.display())
+}
+
+pub fn create_folder(path: &Path) -> Result<()> {
+    std::fs::create_dir_all(path).map_err(|error| write_error(path, error))
+}
+
+/// Replaces a file, so that a reader sees either all of the old contents or all of the new.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    replace(path, bytes.as_ref(), false).map_err(|error| write_error(path, error))
+}
+
+/// Like [`write`], for what cannot be made again: the contents reach the disk before the name does.
+pub fn write_durably(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    replace(path, bytes.as_ref(), true).map_err(|error| write_error(path, error))
+}
+
+pub fn write_if_changed(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    if std::fs::read(path).is_ok_and(|old| old == bytes.as_ref()) { Ok(()) } else { write(path, bytes) }
+}
+
+fn replace(path: &Path, bytes: &[u8], sync: bool) -> io::Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    let permissions = PermissionsExt::from_mode(0o666);
+    let mut file = tempfile::Builder::new().prefix(PRIVATE_PREFIX).permissions(permissions).tempfile_in(folder)?;
+    file.as_file_mut().write_all(bytes)?;
+    if sync {
+        file.as_file().sync_data()?;
+    }
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
+
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    to.parent().map_or(Ok(()), create_folder)?;
+    std::fs::rename(from, to).map_err(|error| write_error(to, error))
+}
+
+/// Removes a file, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    match std::fs::remove_file(path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(write_error(path, error)),
+        _ => Ok(()),
+    }
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The contents of a file, or `None` if there is no such file.
+pub fn read_optional(path: &Path) -> Result<Option<Vec<u8>>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// The text of a file. A missing file is empty.
+pub fn read_text(path: &Path) -> Result<String> {
+    Ok(String::from_utf8_lossy(&read_optional(path)?.unwrap_or_default()).into_owned())
+}
+
+pub fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
+    let mut text = serde_json::to_vec_pretty(value)?;
+    text.push(b'\n');
+    Ok(text)
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let Some(bytes) = read_optional(path)? else { return Ok(None) };
+    let damaged = |error| anyhow!("{} is damaged ({error}); restore it, or delete it and run again", path.display());
+    serde_json::from_slice(&bytes).map(Some).map_err(damaged)
+}
+
+/// The paths in a folder, sorted, without temporary files. A missing folder is empty.
+pub fn list(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let wanted = entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with(PRIVATE_PREFIX));
+    let mut paths: Vec<_> = wanted.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// A file that can be made again, beside a `.key` file with the digest of what it was made from.
+///
+/// The key is removed before the file changes and written afterwards, so an interrupted change leaves no key.
+#[derive(Clone, Debug)]
+pub struct Artifact {
+    pub path: PathBuf,
+}
+
+impl Artifact {
+    fn key_path(&self) -> PathBuf {
+        self.path.with_added_extension("key")
+    }
+
+    pub fn key(&self) -> Option<String> {
+        std::fs::read_to_string(self.key_path()).ok().filter(|_| self.path.exists())
+    }
+
+    pub fn is_current(&self, key: &str) -> bool {
+        self.key().as_deref() == Some(key)
+    }
+
+    /// Has `make` put the file in place, and records its key.
+    pub fn remake(&self, key: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        remove(&self.key_path())?;
+        make(&self.path)?;
+        write(&self.key_path(), key)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_artifact_whose_remaking_failed_is_current_for_no_key() {
+        let folder = tempfile::tempdir().unwrap();
+        let artifact = Artifact { path: folder.path().join("a/library.o") };
+        artifact.remake("one", |path| write(path, "1")).unwrap();
+        assert!(artifact.is_current("one") && !artifact.is_current("two"));
+        assert!(artifact.remake("two", |_| Err(anyhow!("interrupted"))).is_err());
+        assert_eq!(artifact.key(), None);
+    }
+
+    #[test]
+    fn digests_keep_parts_apart() {
+        assert_ne!(digest(["ab", "c"]), digest(["a", "bc"]));
+        assert_ne!(checksum(b""), checksum(b"\0"));
+    }
+
+    #[test]
+    fn a_full_disk_comes_with_its_cure() {
+        let message = write_error(Path::new("x"), io::Error::from_raw_os_error(libc::ENOSPC)).to_string();
+        assert!(message.contains("make room"), "{message}");
+    }
+}

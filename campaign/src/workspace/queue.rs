@@ -1,0 +1,63 @@
+//! Failing inputs that wait for triage. Each is one file, whose name says all else that is known about it.
+
+use super::{Workspace, files};
+use crate::process::FailureKind;
+use anyhow::Result;
+use std::path::{Path, PathBuf};
+
+const KINDS: [(FailureKind, &str); 5] = [
+    (FailureKind::Crash, "crash"),
+    (FailureKind::Timeout, "timeout"),
+    (FailureKind::Exit, "exit"),
+    (FailureKind::Memory, "memory"),
+    (FailureKind::Leak, "leak"),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// Equal signatures in one driver are probably one failure.
+    pub signature: u64,
+    /// How many inputs with this signature came before.
+    pub attempt: u8,
+    pub path: PathBuf,
+}
+
+pub fn word(kind: FailureKind) -> &'static str {
+    KINDS.iter().find(|(other, _)| *other == kind).map_or("crash", |(_, word)| word)
+}
+
+impl Failure {
+    pub fn new(workspace: &Workspace, driver: &str, kind: FailureKind, signature: u64, attempt: u8) -> Self {
+        let path = folder(workspace, driver).join(format!("{}-{signature:016x}-{attempt}", word(kind)));
+        Self { kind, signature, attempt, path }
+    }
+
+    fn parse(path: &Path) -> Option<Self> {
+        let mut parts = path.file_name()?.to_str()?.split('-');
+        let (kind, signature, attempt) = (parts.next()?, parts.next()?, parts.next()?);
+        Some(Self {
+            kind: KINDS.iter().find(|(_, word)| *word == kind)?.0,
+            signature: u64::from_str_radix(signature, 16).ok()?,
+            attempt: attempt.parse().ok()?,
+            path: path.to_owned(),
+        })
+    }
+
+    pub fn save(&self, input: &[u8]) -> Result<()> {
+        files::write(&self.path, input)
+    }
+}
+
+fn folder(workspace: &Workspace, driver: &str) -> PathBuf {
+    workspace.driver_file(driver, "queue")
+}
+
+pub fn load(workspace: &Workspace, driver: &str) -> Vec<Failure> {
+    files::list(&folder(workspace, driver)).iter().filter_map(|path| Failure::parse(path)).collect()
+}
+
+/// How many distinct failures there are among these.
+pub fn distinct(failures: &[Failure]) -> usize {
+    failures.iter().map(|failure| failure.signature).collect::<std::collections::BTreeSet<_>>().len()
+}

@@ -1,0 +1,113 @@
+//! What a campaign has done so far: each driver's standing, the time spent, and what was explained away.
+
+use super::{Workspace, files};
+use crate::report::{Accounts, Explained, Sample};
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The timeline is thinned when it grows past this, so that a long campaign's state stays small.
+const MAX_SAMPLES: usize = 512;
+
+/// `state.json`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    /// The build of the library that the timeline is about.
+    pub library: String,
+    pub drivers: BTreeMap<String, DriverState>,
+    pub time: Accounts,
+    pub timeline: Vec<Sample>,
+    pub explained: Vec<Explained>,
+    pub notes: Vec<String>,
+    /// How many times drivers have been run, so that a resumed run with the same seed does not repeat itself.
+    pub runs: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Standing {
+    #[default]
+    Untried,
+    Kept,
+    Rejected,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DriverState {
+    /// The build of the driver that `standing` and `settled` are about.
+    pub build: String,
+    pub standing: Standing,
+    pub reason: String,
+    pub executions: u64,
+    pub failures: u64,
+    pub cpu_seconds: f64,
+    pub share_reason: String,
+    /// The digest of the sample documents that it has run.
+    pub seeds: String,
+    /// The signatures of failures that need no more examining.
+    pub settled: BTreeSet<u64>,
+}
+
+impl DriverState {
+    /// Forgets what was known about another build. A driver that was kept stays so until it shows otherwise.
+    pub fn rebase(&mut self, build: &str) {
+        if self.build != build {
+            self.build = build.to_owned();
+            self.settled.clear();
+            if self.standing == Standing::Rejected {
+                (self.standing, self.reason) = (Standing::Untried, String::new());
+            }
+        }
+    }
+
+    pub fn reject(&mut self, reason: String) {
+        (self.standing, self.reason) = (Standing::Rejected, reason);
+    }
+}
+
+impl State {
+    pub fn load(workspace: &Workspace) -> Result<Self> {
+        Ok(files::read_json(&workspace.path("state.json"))?.unwrap_or_default())
+    }
+
+    pub fn save(&self, workspace: &Workspace) -> Result<()> {
+        files::write(&workspace.path("state.json"), files::to_json(self)?)
+    }
+
+    /// Adds a point to the timeline. A flat stretch keeps only its ends.
+    pub fn sample(&mut self, sample: Sample) {
+        let level = |other: &Sample| (other.covered, other.lazy_only) == (sample.covered, sample.lazy_only);
+        if self.timeline.last_chunk::<2>().is_some_and(|last| last.iter().all(level)) {
+            self.timeline.pop();
+        }
+        if self.timeline.len() >= MAX_SAMPLES {
+            let step = sample.seconds / (MAX_SAMPLES / 2) as f64;
+            self.timeline.dedup_by(|later, earlier| later.seconds - earlier.seconds < step);
+        }
+        self.timeline.push(sample);
+    }
+
+    /// Lists a failure as explained, unless the same explanation is there already.
+    pub fn explain(&mut self, new: Explained) {
+        if !self.explained.iter().any(|old| (&old.function, &old.evidence) == (&new.function, &new.evidence)) {
+            self.explained.push(new);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_timeline_stays_small_and_keeps_its_ends() {
+        let mut state = State::default();
+        for second in 0..10_000 {
+            state.sample(Sample { seconds: second as f64, covered: second.min(9_000), lazy_only: 0 });
+        }
+        assert!((MAX_SAMPLES / 4..=MAX_SAMPLES).contains(&state.timeline.len()));
+        assert_eq!((state.timeline[0].seconds, state.timeline.last().unwrap().seconds), (0.0, 9_999.0));
+    }
+}

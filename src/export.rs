@@ -1,0 +1,87 @@
+//! `fuzzwright export`.
+
+use crate::console::{self, Console};
+use crate::options::SandboxArgs;
+use anyhow::Result;
+use fuzzwright_campaign::export::{self, Bundle, Layout};
+use fuzzwright_campaign::project::Project;
+use fuzzwright_campaign::text::{count, printable, shell_word};
+use fuzzwright_campaign::workspace::Workspace;
+use fuzzwright_intake::Toolchain;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+/// Writes the drivers as harnesses that need nothing of fuzzwright, each with its corpus
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fuzzwright export fuzzwright-out --to fuzz
+  fuzzwright export fuzzwright-out --to .clusterfuzzlite --layout clusterfuzzlite")]
+pub struct Args {
+    /// The workspace. It may be in use
+    dir: PathBuf,
+    /// The folder to write in. Files that fuzzwright did not write there are never replaced
+    #[arg(long, value_name = "FOLDER")]
+    to: PathBuf,
+    /// Export every kept driver, and not just enough to keep the coverage
+    #[arg(long)]
+    all: bool,
+    #[arg(long, value_enum, default_value_t)]
+    layout: LayoutArg,
+    /// Do not build each harness and drop the inputs that fail in it
+    #[arg(long)]
+    no_check: bool,
+    #[command(flatten)]
+    sandbox: SandboxArgs,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum LayoutArg {
+    /// NAME.c, NAME.corpus/ and NAME.dict
+    #[default]
+    Plain,
+    /// A project folder for OSS-Fuzz
+    OssFuzz,
+    /// A .clusterfuzzlite folder
+    Clusterfuzzlite,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let (project, console) = (Project::open(Workspace::open(&args.dir)?)?, Console::new());
+    let tools = if args.no_check { None } else { Some((Toolchain::find()?, args.sandbox.sandbox()?)) };
+    let bundle =
+        export::gather(&project, args.all, tools.as_ref().map(|(toolchain, sandbox)| (toolchain, sandbox)), &console)?;
+    let layout = match args.layout {
+        LayoutArg::Plain => Layout::Plain,
+        LayoutArg::OssFuzz => Layout::OssFuzz,
+        LayoutArg::Clusterfuzzlite => Layout::ClusterFuzzLite,
+    };
+    export::write(&bundle, layout, &args.to)?;
+    drop(console);
+    let mut text = format!("Wrote to {}:\n", args.to.display());
+    for harness in &bundle.harnesses {
+        text += &format!("  {}.{} with {}\n", harness.name, harness.extension, count(harness.corpus.len(), "input"));
+    }
+    if layout == Layout::Plain {
+        text.extend(how_to_build(&bundle, &args.to));
+    }
+    console::print(&printable(&text))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn how_to_build(bundle: &Bundle, folder: &Path) -> Option<String> {
+    let harness = bundle.harnesses.first()?;
+    let file = |extension: &str| shell_word(&folder.join(format!("{}.{extension}", harness.name)).to_string_lossy());
+    let words = |words: &mut dyn Iterator<Item = String>| {
+        words.map(|word| format!(" {}", shell_word(&word))).collect::<String>()
+    };
+    let folders = bundle.build.library_dirs.iter().map(|folder| format!("-L{}", folder.display()));
+    let link = words(&mut folders.chain(bundle.build.libraries.iter().map(|name| format!("-l{name}"))));
+    let (compiler, flags) =
+        (if harness.extension == "c" { "clang" } else { "clang++" }, words(&mut bundle.compile_flags.iter().cloned()));
+    Some(format!(
+        "\nTo run one, with the library's sources or a build of it with -fsanitize=address,fuzzer-no-link as LIBRARY:\n  \
+         {compiler} -g -O1 -fsanitize=address,fuzzer{flags} {} LIBRARY{link} -o fuzzer\n  ./fuzzer {}\n",
+        file(&harness.extension),
+        file("corpus"),
+    ))
+}

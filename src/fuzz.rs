@@ -1,0 +1,43 @@
+//! `fuzzwright fuzz`.
+
+use crate::console::{self, Console};
+use crate::options::{AcceptedArgs, SessionArgs};
+use anyhow::Result;
+use fuzzwright_campaign::project::{self, Project, Warmup};
+use fuzzwright_campaign::report::{self, Detail, Finding, terminal};
+use fuzzwright_campaign::session::{self, Mode};
+use fuzzwright_intake::Toolchain;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Goes on fuzzing a workspace from where it stopped
+///
+/// If the library, its headers or the hints have changed, drivers are rebuilt, and inputs and findings are run again.
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  fuzzwright fuzz fuzzwright-out --time 8h --jobs 4
+
+Exits with 1 if the workspace holds a bug, 0 if not, and 2 if it could not do the job.")]
+pub struct Args {
+    /// The workspace
+    dir: PathBuf,
+    #[command(flatten)]
+    accepted: AcceptedArgs,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let (toolchain, options, console) = (Toolchain::find()?, args.session.options(Mode::Fuzz)?, Console::new());
+    let prepared = project::resume(&args.dir, &toolchain, Warmup::Quick, &console)?;
+    let project = session::run(prepared, &toolchain, &options, &console)?;
+    drop(console);
+    conclude(&project, &args.accepted)
+}
+
+/// Prints the closing summary, and gives the exit status.
+pub fn conclude(project: &Project, accepted: &AcceptedArgs) -> Result<ExitCode> {
+    let report = report::gather(project, Detail::Brief, accepted.accepted.as_deref())?;
+    console::print(&terminal::summary(&report))?;
+    Ok(ExitCode::from(u8::from(report.findings.iter().any(Finding::fails_build))))
+}
