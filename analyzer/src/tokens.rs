@@ -16,12 +16,14 @@ const MAX_LENGTH: usize = 64;
 
 // The weights are guesses: only their order matters.
 const COMPARED_TEXT: u32 = 100;
+const SIGNATURE: u32 = 80;
 const COMPARED_NUMBER: u32 = 70;
 const SMALL_TABLE: u32 = 60;
-const MAGIC_BYTES: u32 = 50;
+const OTHER_STRING: u32 = 50;
 const OTHER_BYTE_ORDER: u32 = 40;
 const LARGE_TABLE: u32 = 30;
-const OTHER_STRING: u32 = 20;
+/// Often no token at all: a pair of bytes, a tiny array, or one way of a `switch`.
+const DOUBTFUL: u32 = 20;
 
 /// Best first.
 pub(crate) fn collect(module: &Module<'_>) -> Vec<Vec<u8>> {
@@ -32,11 +34,10 @@ pub(crate) fn collect(module: &Module<'_>) -> Vec<Vec<u8>> {
         let mut runs = Runs::default();
         for instruction in function.instructions() {
             if let Some((subject, constants)) = equality(instruction) {
-                for constant in constants {
-                    match loaded_byte(subject) {
-                        Some(address) => runs.compare(place(module, address), constant as u8, &mut found),
-                        None => found.number(subject, constant),
-                    }
+                match (loaded_byte(subject), &constants[..]) {
+                    (Some(address), &[byte]) => runs.compare(place(module, address), byte as u8, &mut found),
+                    (Some(address), _) => runs.branch(place(module, address), &constants, &mut found),
+                    (None, _) => constants.iter().for_each(|&constant| found.number(subject, constant)),
                 }
             } else if let Some(callee) = instruction.callee() {
                 found.arguments(module, instruction, roles.get(&callee).copied().unwrap_or(Role::Other));
@@ -177,8 +178,10 @@ impl Found {
             words.into_iter().filter(|word| is_keyword(word)).for_each(|word| self.add(word, SMALL_TABLE));
         } else if (3..=16).contains(&bytes.len()) && !bytes.strip_suffix(&[0]).is_some_and(is_text) {
             // Lookup tables of small numbers are far more common than signatures.
-            if bytes.iter().filter(|byte| byte.is_ascii_alphabetic()).count() >= 2 || bytes.len() <= 4 {
-                self.add(bytes, MAGIC_BYTES);
+            if bytes.iter().filter(|byte| byte.is_ascii_alphabetic()).count() >= 2 {
+                self.add(bytes, SIGNATURE);
+            } else if bytes.len() <= 4 {
+                self.add(bytes, DOUBTFUL);
             }
         }
     }
@@ -203,13 +206,29 @@ impl Runs {
         run.push(byte);
     }
 
+    /// A `switch` ends a run, since the layout does not show which of its ways the next comparison follows.
+    fn branch(&mut self, (base, offset): (u64, i64), cases: &[i64], found: &mut Found) {
+        let Some((start, run)) = self.0.remove(&base) else { return };
+        Self::keep(&run, found);
+        if let Some(prefix) = usize::try_from(offset.wrapping_sub(start)).ok().and_then(|length| run.get(..length)) {
+            cases.iter().for_each(|&case| found.add(unterminated(&[prefix, &[case as u8]].concat()), DOUBTFUL));
+        }
+    }
+
     fn finish(self, found: &mut Found) {
         self.0.values().for_each(|(_, run)| Self::keep(run, found));
     }
 
     fn keep(run: &[u8], found: &mut Found) {
         let run = unterminated(run);
-        found.add(run, if run.len() > 2 { COMPARED_TEXT } else { OTHER_BYTE_ORDER });
+        found.add(
+            run,
+            match run.len() {
+                3.. => COMPARED_TEXT,
+                _ if is_text(run) => OTHER_BYTE_ORDER,
+                _ => DOUBTFUL,
+            },
+        );
     }
 }
 
