@@ -61,8 +61,8 @@ impl Anchors {
 }
 
 impl Scan<'_> {
-    /// Returns the summary, and what was done to each [`Root::Field`].
-    pub fn export(mut self) -> (Summary, Vec<(Path, Uses)>) {
+    /// Returns the summary, what was done to each [`Root::Field`], and the pairs among those.
+    pub fn export(mut self) -> (Summary, Vec<(Path, Uses)>, Vec<Pair>) {
         let mut returns = self.returns();
         let mut stores: Vec<Store> = self.stores.keys().copied().collect();
         stores.sort_unstable_by_key(|store| (store.place.depth, *store));
@@ -76,25 +76,26 @@ impl Scan<'_> {
 
         let (fields, rest): (Vec<_>, Vec<_>) =
             std::mem::take(&mut self.uses).into_iter().partition(|(path, _)| matches!(path.root, Root::Field(_)));
-        let summary = Summary {
+        let (mut pairs, field_pairs): (Vec<_>, Vec<_>) = self.resolved_pairs().into_iter().partition(|pair| pair.pointer.is_arg());
+pairs.truncate(MAX_PAIRS);
+let summary = Summary {
             uses: visible_uses(rest, &anchors, self.flow.function.params),
-            pairs: self.visible_pairs(),
+            pairs,
             related: self.visible_relations(),
             stores: visible_stores(&stores, &anchors),
             assertions: self.assertions,
             traits: self.traits,
             returns,
         };
-        (summary, fields)
+        (summary, fields, field_pairs)
     }
 
-    fn visible_pairs(&self) -> Vec<Pair> {
+    /// The pairs, with each position replaced by what it is compared with.
+fn resolved_pairs(&self) -> Vec<Pair> {
         let mut pairs = Vec::new();
         for pair in self.pairs.keys() {
-            if pair.number.is_arg() {
-                pairs.push(*pair);
-            }
-            let is_position = !pair.number.is_arg() || !(pair.limits || pair.factor);
+            pairs.push(*pair);
+            let is_position = matches!(pair.number.root, Root::Counter(_)) || !(pair.limits || pair.factor);
             for bound in self.bounds.get(&pair.number).iter().filter(|_| is_position).flat_map(|bounds| bounds.iter()) {
                 // Of two parameters that are compared, either may be the bound.
                 if !(pair.number.is_param() && self.pairs.keys().any(|other| other.number == bound.path)) {
@@ -103,10 +104,10 @@ impl Scan<'_> {
                 }
             }
         }
-        pairs.retain(|pair| pair.pointer != pair.number && pair.unit <= 1 << 16);
+        let alike = |pair: &Pair| if pair.pointer.is_arg() { pair.number.is_arg() } else { pair.number.is_field() };
+pairs.retain(|pair| alike(pair) && pair.pointer != pair.number && pair.unit <= 1 << 16);
         pairs.sort_unstable_by_key(|pair| (pair.pointer.depth + pair.number.depth, *pair));
         pairs.dedup();
-        pairs.truncate(MAX_PAIRS);
         pairs
     }
 

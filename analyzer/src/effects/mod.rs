@@ -27,7 +27,7 @@ use inkwell::module::Module;
 use path::Map;
 use petgraph::graph::DiGraph;
 use program::{Access, Instruction, Program, Value};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// How often the functions of a cycle are read. What takes more calls than this to go round a cycle is lost.
 const MAX_ROUNDS: usize = 4;
@@ -38,6 +38,7 @@ pub struct Effects {
     symbols: BTreeMap<String, usize>,
     summaries: Vec<Summary>,
     fields: Map<Path, Uses>,
+field_pairs: BTreeSet<Pair>,
 }
 
 /// A function with a body.
@@ -139,7 +140,8 @@ impl Effects {
         let program = lift::lift(module);
         let mut context = Context::new(&program);
         let mut fields: Map<Path, Uses> = Map::default();
-        // When each function was last read, and when its summary last changed.
+        let mut field_pairs = BTreeSet::new();
+// When each function was last read, and when its summary last changed.
         let (mut read, mut changed, mut clock) =
             (vec![0; program.functions.len()], vec![0; program.functions.len()], 0);
         for cycle in context.cycles() {
@@ -149,9 +151,10 @@ impl Effects {
                 if !stale || program.functions[index].blocks.is_empty() {
                     continue;
                 }
-                let (summary, seen) = scan::Scan::new(&flow::Flow::new(&context, index)).export();
+                let (summary, seen, pairs) = scan::Scan::new(&flow::Flow::new(&context, index)).export();
                 seen.iter().for_each(|(path, uses)| fields.entry(*path).or_default().merge(uses));
-                clock += 1;
+                field_pairs.extend(pairs);
+clock += 1;
                 read[index] = clock;
                 if summary != context.summaries[index] {
                     (context.summaries[index], changed[index]) = (summary, clock);
@@ -163,7 +166,7 @@ impl Effects {
         let aliases = program.aliases.iter().map(|(symbol, index)| (symbol.clone(), *index as usize));
         let symbols =
             defined.chain(aliases).filter(|(_, index)| !program.functions[*index].blocks.is_empty()).collect();
-        Self { program, symbols, summaries, fields }
+        Self { program, symbols, summaries, fields, field_pairs }
     }
 
     pub fn body(&self, symbol: &str) -> Option<Body<'_>> {
@@ -186,7 +189,17 @@ impl Effects {
         self.gather(value, |field| field.at(CALL))
     }
 
-    fn gather(&self, value: &Uses, path: impl Fn(Path) -> Path) -> Uses {
+    /// How a stored number bounds the accesses through a stored pointer, in any function.
+pub fn later_pairs<'a>(&'a self, pointer: &'a Uses, number: &'a Uses) -> impl Iterator<Item = &'a Pair> {
+let field = |&field: &u32| Path::new(Root::Field(field));
+let both = pointer.fields.iter().map(field).flat_map(move |pointer| number.fields.iter().map(field).map(move |number| (pointer, number)));
+both.flat_map(|(pointer, number)| {
+let first = Pair { pointer, number, ..Pair::like(0, false, false) };
+self.field_pairs.range(first..=Pair { unit: u32::MAX, ..first }).filter(|pair| pair.limits || pair.factor)
+})
+}
+
+fn gather(&self, value: &Uses, path: impl Fn(Path) -> Path) -> Uses {
         let mut all = Uses::default();
         let found = value.fields.iter().filter_map(|&field| self.fields.get(&path(Path::new(Root::Field(field)))));
         found.for_each(|uses| all.merge(uses));

@@ -3,7 +3,7 @@
 use super::path::{ANY, Origin, Root};
 use super::program::{Comparison, Instruction, Value};
 use super::scan::Scan;
-use super::summary::{Assertion, Operand, Returns, Trait, note};
+use super::summary::{Assertion, Operand, Returns, Trait, Use, note};
 use crate::contract::Op;
 
 /// How many merges and selections are looked through for a returned constant.
@@ -124,7 +124,8 @@ impl Scan<'_> {
     fn means_failure(&self, condition: Value, truth: bool) -> bool {
         self.flow.function.implied(condition, !truth).iter().any(|test| {
             let is_object =
-                |origin: Origin| origin.path.depth == 0 && matches!(origin.path.root, Root::Arg(_) | Root::Fresh(..));
+                |origin: Origin| let allocated = self.uses.get(&origin.path).is_some_and(|uses| uses.has(Use::ALLOCATED) && !uses.has(Use::EXPOSED));
+allocated || (origin.path.depth == 0 && matches!(origin.path.root, Root::Arg(_) | Root::Fresh(..)));
             let null = test.pointers && test.op == Op::Ne && test.right == Value::Int(0);
             null && self
                 .flow

@@ -52,7 +52,7 @@ impl Clues<'_> {
             }
         };
         let prefix = words::split(&family.prefix);
-        let specific = prefix.iter().skip(1).filter(|word| !words::is(word, VAGUE));
+        let specific = prefix.iter().skip(1).filter(|word| word.len() > 2 && !words::is(word, VAGUE));
         let named = specific.clone().filter(|word| self.words.contains(word)).count();
         let all_named = named > 0 && named == specific.count();
         let stem = family.prefix.trim_end_matches('_');
@@ -63,7 +63,7 @@ impl Clues<'_> {
         let size = family.constants.len();
         let close = hits > 0 && 4 * hits >= 3 * wanted && 3 * hits >= size;
         let is_status = family.constants.iter().any(|constant| words::has(&constant.name, "err error ok version"));
-        let contradicted = (wanted > 1 && 3 * hits < wanted) || (!flags && self.optional && self.bits.count_ones() > 1);
+        let contradicted = (size > 1 && values().min() == values().max()) || (wanted > 1 && 3 * hits < wanted) || (!flags && self.optional && self.bits.count_ones() > 1);
         let enough = match flags {
             true => mentioned || (self.optional && (hits > 0 || named > 0)) || close,
             false => {

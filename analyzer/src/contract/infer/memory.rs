@@ -26,9 +26,10 @@ impl<'a> Group<'a, '_> {
     pub fn assign_memory(&mut self) {
         let pointers: Vec<_> = (0..self.slots.len()).filter_map(|at| self.pointer(at)).collect();
         let mut sizes: Vec<Option<Fact<Size>>> = vec![None; self.slots.len()];
-        for pointer in &pointers {
-            if self.roles[pointer.at].is_none() {
-                sizes[pointer.at] =
+        for pair in pointers.windows(2) {
+self.inside(&pair[0], &pair[1]);
+}
+for pointer in &pointers { if self.roles[pointer.at].is_none() { sizes[pointer.at] =
                     self.declared_size(pointer).or_else(|| self.area(pointer)).or_else(|| self.end(pointer, &pointers));
             }
         }
@@ -127,7 +128,14 @@ impl<'a> Group<'a, '_> {
         let numbers: Vec<_> = (0..self.slots.len()).filter(plain).collect();
         let mut factors: Vec<_> =
             numbers.iter().copied().filter(|&at| self.pairs(pointer, at).any(|pair| pair.factor)).collect();
-        let named = |list| {
+        // One pointer that walks through nested loops covers the product of their bounds.
+let inner: Vec<_> = numbers.iter().copied().filter(|at| !factors.contains(at) && self.pairs(pointer, *at).any(|pair| pair.limits)).collect();
+let nested = matches!((&factors[..], &inner[..]), (&[rows], &[columns]) if self.slots[rows].ty() == self.slots[columns].ty()
+&& !self.slots[columns].is_named("*len *length *size") && self.pairs(pointer, rows).all(|pair| pair.limits));
+if nested {
+factors.extend(inner);
+}
+let named = |list| {
             let likeness = |at: &usize| {
                 (
                     words::likeness(self.slots[*at].name(), self.slots[pointer.at].name()),
@@ -137,7 +145,7 @@ impl<'a> Group<'a, '_> {
             numbers.iter().copied().filter(|&at| self.slots[at].is_named(list)).max_by_key(likeness)
         };
         let units =
-            factors.iter().flat_map(|&at| self.pairs(pointer, at)).filter(|pair| pair.factor).map(|pair| pair.unit);
+            factors.iter().flat_map(|&at| self.pairs(pointer, at)).filter(|pair| pair.factor || nested).map(|pair| pair.unit);
         let (mut unit, mut source) = (units.max().map_or(1, u64::from), Source::Code);
         // Where a stride of zero stands for a full row, the width seems to be a factor too.
         let row = [words::WIDTH, words::STRIDE].map(|list| factors.iter().any(|&at| self.slots[at].is_named(list)));
@@ -177,7 +185,16 @@ impl<'a> Group<'a, '_> {
         Some(Fact::new(Size::Product(terms.chain((unit > 1).then_some(Term::Constant(unit as i64))).collect()), source))
     }
 
-    fn end(&mut self, pointer: &Pointer, pointers: &[Pointer]) -> Option<Fact<Size>> {
+    /// Finds a pointer that is compared with the bounds of the buffer after it, as in `(position, buffer, length)`.
+fn inside(&mut self, position: &Pointer, buffer: &Pointer) {
+let follows = buffer.at == position.at + 1 && buffer.at + 1 < self.slots.len() && position.element == buffer.element;
+if follows && position.element.is_const && position.path == self.slots[position.at].path
+&& self.summary.relates(position.path, buffer.path) && self.pairs(buffer, buffer.at + 1).any(|pair| !pair.limits) && self.uses(position).has(Use::READ) {
+self.roles[position.at] = Some(Fact::new(Role::Inside(self.slots[buffer.at].name().to_owned()), Source::Code));
+}
+}
+
+fn end(&mut self, pointer: &Pointer, pointers: &[Pointer]) -> Option<Fact<Size>> {
         let (end, source) = pointers.iter().find_map(|other| {
             let slot = &self.slots[other.at];
             let alike =
@@ -273,6 +290,7 @@ impl<'a> Group<'a, '_> {
                 -4,
             ),
             (is_size(ty), 2),
+(!is_text(pointer.element) && !scanned && !indexes && !slot.now.has(Use::ACCESS) && !count.now.fields.is_empty(), 2),
             (number == pointer.at + 1, 3),
             (number + 1 == pointer.at, 1),
             (number.abs_diff(pointer.at) > 2 && self.is_record && !stemmed, -4),
@@ -303,7 +321,8 @@ impl<'a> Group<'a, '_> {
                 }
             }
             (Some(1), Some(1)) if self.slots[number].is_named("*bytes *size") => 1,
-            (Some(least), _) => least.max(element),
+            (None, _) if self.is_system(pointer.element) && self.slots[number].is_named("*len *size") => 1,
+(Some(least), _) => least.max(element),
             _ => element,
         };
         let count = &self.slots[number];
@@ -331,7 +350,11 @@ impl<'a> Group<'a, '_> {
         Fact::new(Size::Length { param: name, unit }, source)
     }
 
-    fn is_output(&self, pointer: &Pointer, pointers: &[Pointer]) -> bool {
+    fn is_system(&self, ty: &Type) -> bool {
+record_name(ty).and_then(|name| self.api.records.get(name)).is_some_and(|record| record.system)
+}
+
+fn is_output(&self, pointer: &Pointer, pointers: &[Pointer]) -> bool {
         let (slot, uses) = (&self.slots[pointer.at], self.uses(pointer));
         let other_input = pointers.iter().any(|other| other.at != pointer.at && other.element.is_const);
         match (uses.has(Use::READ), uses.has(Use::WRITE)) {
@@ -453,8 +476,7 @@ impl<'a> Group<'a, '_> {
             let indexes = self.pairs(pointer, at).any(|pair| !pair.limits && !pair.factor);
             let checked =
                 length.is_some_and(|length| self.summary.relates(length, self.number_path(at).unwrap_or(slot.path)));
-            let named = slot.is_named(words::POSITION)
-                && (checked || (length.is_some() && self.number_path(at).is_some() && slot.is_named("*offset")));
+            let named = slot.is_named("start* pos position begin") && checked;
             let unread = target(slot.ty()).is_some() && !self.summary.of(slot.path.at(0)).has(Use::EXPOSED);
             if self.roles[at].is_some() || unread || !(indexes || named) {
                 continue;

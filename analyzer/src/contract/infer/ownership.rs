@@ -4,8 +4,8 @@ use super::params::ALLOCATION;
 use super::subject::*;
 use super::{Inference, role_of, words};
 use crate::api::{Form, Shape, Standard, Type};
-use crate::contract::{Fact, Fate, FunctionContract, Holder, Product, Role, Source};
-use crate::effects::{ANY, Path, Root, Store, Trait, Use};
+use crate::contract::{Fact, Fate, FunctionContract, Holder, Op, Product, Role, Source};
+use crate::effects::{ANY, Operand, Path, Root, Store, Trait, Use};
 use std::collections::BTreeMap;
 
 /// A function that ends an object's life, and the path by which it reaches the object.
@@ -116,7 +116,9 @@ impl<'a, 'b> Owners<'a, 'b> {
         let returned = self.returned(index);
         let result_kind = returned.as_ref().and_then(|handed| handed.kind.clone());
         let mut detached = false;
-        contract.returns = returned.and_then(|handed| self.product(subject, contract, &handed, &mut detached));
+        if let Some(handed) = returned {
+contract.returns = self.without_parent(subject, contract, &handed).or_else(|| self.product(subject, contract, &handed, &mut detached));
+}
         for (position, slot) in subject.slots.iter().enumerate() {
             let handed = self.left_in(index, position).filter(|_| role_of(contract, slot) == Some(&Role::Out(None)));
             let product = handed.and_then(|handed| self.product(subject, contract, &handed, &mut detached));
@@ -163,11 +165,14 @@ impl<'a, 'b> Owners<'a, 'b> {
         ) {
             return None;
         }
-        if kind.is_some_and(|kind| self.retains(subject, slot, kind)) {
+        if *role == Role::Struct && target(slot.ty()).is_none() {
+return None;
+}
+if kind.is_some_and(|kind| self.retains(subject, slot, kind)) {
             return code(Fate::Retained);
         }
         if let Role::Stream(_) | Role::Descriptor(_) = role {
-            return self.file_fate(subject, slot, contract);
+            return self.file_fate(subject, slot, contract, result);
         }
         let holders =
             escapes(subject, slot).filter_map(|store| Some((self.holder(subject, contract, store, result)?, store)));
@@ -251,23 +256,28 @@ impl<'a, 'b> Owners<'a, 'b> {
     }
 
     /// A stream or descriptor that is stored must stay open, and is the holder's to close if anything closes it.
-    fn file_fate(&self, subject: &Subject, slot: &Slot, contract: &FunctionContract) -> Option<Fact<Fate>> {
-        let stores = subject.summary.stores.iter().filter(|store| store.value == slot.path);
-        let holder = stores.filter_map(|store| self.holder(subject, contract, store, None)).next().map(|found| found.0);
-        // A library that also opens files by name closes only those, unless it says otherwise.
-        let opens = self.inference.subjects.iter().any(|other| other.slots.iter().any(|slot| slot.now.has(Use::PATH)));
-        let adopts = !is_pointer(slot.ty())
-            || !opens
-            || (words::says(&subject.doc, "close") && !words::says(&subject.doc, "not close|not be closed|caller"));
-        let unplaced = (!slot.now.fields.is_empty() && contract.returns.is_some()).then_some(Holder::Result);
-        let fate = match holder.or(unplaced) {
-            Some(holder) if slot.ever.has(Use::CLOSED) && adopts => Fate::Moved(holder),
-            Some(holder) => Fate::Kept(holder),
-            None if slot.now.has(Use::CLOSED) => Fate::Destroyed,
-            None => return None,
-        };
-        Some(Fact::new(fate, Source::Code))
-    }
+fn file_fate(&self, subject: &Subject, slot: &Slot, contract: &FunctionContract, result: Option<&str>) -> Option<Fact<Fate>> {
+let mut stores = subject.summary.stores.iter().filter(|store| store.value == slot.path);
+let held = stores.find_map(|store| self.holder(subject, contract, store, result));
+let unplaced = result.filter(|_| !slot.now.fields.is_empty() && slot.ever.has(Use::CLOSED));
+let Some((holder, kind)) = held.map(|(holder, at)| (holder, at.map(|at| at.0))).or(unplaced.map(|kind| (Holder::Result, Some(kind.to_owned())))) else {
+return slot.now.has(Use::CLOSED).then(|| Fact::new(Fate::Destroyed, Source::Code));
+};
+let closes = |destructor: &Destructor| {
+let mut parts = self.inference.subjects[destructor.function].summary.parts(destructor.object.root);
+parts.any(|(_, uses)| uses.has(Use::CLOSED))
+};
+let closed = kind.as_deref().map_or(slot.ever.has(Use::CLOSED), |kind| self.of_kind(kind).any(closes));
+// A holder that can also open a file by name may close only the files that it opened.
+let opens = self.inference.subjects.iter().any(|other| {
+let mut records = other.slots.iter().map(Slot::ty).chain([&other.declaration.returns]).map(record_name);
+other.slots.iter().any(|slot| slot.now.has(Use::PATH)) && records.any(|record| record.is_some() && record == kind.as_deref())
+});
+let stays_open = words::says(&subject.doc, "not close|not be closed|never close|left open|leaves|stays open|remains open");
+let flagged = opens && is_pointer(slot.ty()) && !words::says(&subject.doc, "close|takes ownership");
+let fate = if closed && !stays_open && !flagged { Fate::Moved(holder) } else { Fate::Kept(holder) };
+Some(Fact::new(fate, Source::Code))
+}
 
     /// Who holds a stored value, with the holder's kind and the place within it.
     fn holder(
@@ -407,7 +417,21 @@ impl<'a, 'b> Owners<'a, 'b> {
         Some(Fact::new(product, source))
     }
 
-    fn is_new(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed) -> bool {
+    /// A function that adds to a tree and returns it, or starts a new one if given NULL, is always given NULL. Who owns
+/// the result would otherwise depend on the argument.
+fn without_parent(&self, subject: &Subject, contract: &mut FunctionContract, handed: &Handed) -> Option<Fact<Product>> {
+let kind = handed.kind.as_ref().filter(|_| handed.fresh)?;
+let mut objects = subject.slots.iter().filter(|slot| kind_of(role_of(contract, slot)).is_some());
+let parent = objects.next().filter(|parent| objects.next().is_none() && handed.others.contains(&parent.path))?;
+let adds = subject.summary.stores.iter().any(|store| store.value == Path::RESULT && store.place.root == parent.path.root);
+let refused = subject.summary.assertions.iter().any(|check| check.left == Operand::Value(parent.path, 0) && check.op == Op::Ne);
+let destructor = self.destructor(subject, kind, handed).filter(|_| adds && !refused && !parent.now.has(Use::ALONE_FREED))?;
+let param = contract.params.get_mut(parent.name()).filter(|param| param.nullable.is_some())?;
+(param.role, param.nullable) = (Some(Fact::new(Role::Fixed("0".to_owned()), Source::Code)), None);
+Some(Fact::new(Product::Object { kind: kind.clone(), destructor: Some(destructor) }, Source::Code))
+}
+
+fn is_new(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed) -> bool {
         let summary = &subject.summary;
         let emptied = |place: Path| summary.of(place).has(Use::LEFT_EMPTY) && handed.others.contains(&place);
         let kept =
@@ -447,7 +471,7 @@ impl<'a, 'b> Owners<'a, 'b> {
     fn unlinks(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed, store: &Store) -> bool {
         let Some(parent) = subject.position(store.place.root).map(|at| &subject.slots[at]) else { return false };
         let refused =
-            subject.summary.assertions.iter().any(|check| check.left == crate::effects::Operand::Value(parent.path, 0));
+            subject.summary.assertions.iter().any(|check| check.left == Operand::Value(parent.path, 0));
         let optional = contract.params.get(parent.name()).is_some_and(|param| param.nullable.is_some()) && !refused;
         let links =
             subject.summary.stores.iter().filter(|link| link.value == parent.path && link.place.root == Root::Result);
@@ -553,7 +577,7 @@ impl<'a, 'b> Owners<'a, 'b> {
                 Some("delete".to_owned())
             }
             None if words::says(&subject.doc, "free()|free(3)") => Some("free".to_owned()),
-            None => self.deallocator(subject, handed).filter(|_| allocated.is_empty() && handed.fresh),
+            None => self.deallocator(subject, handed).filter(|found| handed.fresh && (allocated.is_empty() || self.inference.subjects.iter().any(|other| other.id() == found && other.slots.iter().any(|slot| other.frees_parts(slot))))),
         }
     }
 
@@ -564,14 +588,19 @@ impl<'a, 'b> Owners<'a, 'b> {
                 target(slot.ty()).is_some_and(|to| is_size(to) || (is_integer(to) && slot.is_named(words::LENGTH)));
             counts && role_of(contract, slot) == Some(&Role::Out(None))
         };
-        let beside = |slot: &&Slot| {
+        // Beside text, a length may be that of what was consumed, unless its name ties it to the text.
+let is_own = |slot: &Slot| {
+let name = subject.position(handed.path.root).map_or("out", |at| subject.slots[at].name());
+!is_text(element) || slot.name().starts_with(name) || words::split(slot.name()).iter().all(|word| words::is(word, "len length size n out outlen p"))
+};
+let beside = |slot: &&Slot| {
             subject
                 .position(handed.path.root)
                 .is_none_or(|at| subject.position(slot.path.root).is_some_and(|other| other.abs_diff(at) == 1))
         };
         let mut lengths = subject.slots.iter().filter(is_length).filter(beside);
         let length = lengths.next().filter(|slot| {
-            is_byte(element) && lengths.next().is_none() && slot.is_named("*len *length *size *bytes n")
+            is_byte(element) && lengths.next().is_none() && (slot.is_named("*len *length *size *bytes n") || target(slot.ty()).is_some_and(is_size) && !slot.is_named("*offset pos consumed used read")) && is_own(slot)
         });
         let measured = subject.slots.iter().any(|slot| {
             is_length(&slot)
@@ -613,7 +642,7 @@ impl<'a, 'b> Owners<'a, 'b> {
                 (
                     (
                         mentioned(&other.declaration.name),
-                        same && !is_void_pointer(ty),
+                        same && !is_void_pointer(ty), (other.slots.len() == 1 && other.frees_parts(&other.slots[0])) == handed.kind.is_some(),
                         words::likeness(subject.id(), other.id()),
                     ),
                     other.id(),

@@ -104,7 +104,7 @@ impl Inference<'_> {
             {
                 (test(Op::Eq, 0), Source::Header)
             }
-            () if negative && signed && is_handle && returns.constants.contains(&0) => (test(Op::Le, 0), Source::Code),
+            () if negative && signed && is_handle && returns.failures.contains(&0) => (test(Op::Le, 0), Source::Code),
             () if negative && signed => (test(Op::Lt, 0), Source::Code),
             () if returns.constants.contains(&-1) && ty.shape != Shape::Bool => (test(Op::Eq, -1), Source::Code),
             () if returns.failures == [0] || (is_handle && returns.constants == [0]) => (test(Op::Eq, 0), Source::Code),

@@ -60,7 +60,7 @@ pub const LENGTH: &str = "*len *length *size sz *count cnt n nb num* *bytes ncha
                           capacity avail* room argc cb cch max";
 pub const NOT_LENGTH: &str = "*flag *flags *option *options opts mode type kind index idx *offset off pos position start \
                               id level code version enc encoding format fd line value seed port family";
-pub const POSITION: &str = "*offset off pos position start begin from";
+
 pub const INDEX: &str = "index idx which nth slot row col column";
 pub const WIDTH: &str = "*width w cols columns";
 pub const HEIGHT: &str = "*height h rows lines";

@@ -1,0 +1,22 @@
+#include <stddef.h>
+void *p1(int k);
+int p2(void *h, const void *s, unsigned k);
+void p3(void *h);
+void *q1(void);
+long q2(void *h, int k);
+void q3(void *h);
+int t1(const char *s);
+int t2(int h, const char *s, int k);
+void t3(int h);
+int g1(void);
+int g2(const char *s);
+void g3(void);
+typedef struct { unsigned x[4]; unsigned char y[64]; size_t z; } ss;
+void s1(ss *p);
+void s2(ss *p, const void *s, size_t k);
+void s3(ss *p, unsigned char *d);
+typedef struct { char *x; size_t y, z; } uu;
+void u1(uu *p);
+int u2(uu *p, const char *s);
+void u3(uu *p);
+void u4(uu *p);

@@ -1,0 +1,23 @@
+#include <stddef.h>
+typedef struct aa aa;
+typedef struct bb bb;
+typedef struct cc cc;
+int a1(aa **p, int k);
+void a2(aa **p);
+int a3(aa *p, bb *q);
+bb *a4(aa *p);
+bb *a5(aa *p, size_t k);
+size_t a6(const aa *p);
+void a7(aa *p);
+int a8(aa *p, const char *s, bb *q);
+bb *b1(const char *s);
+void b2(bb *q);
+char *b3(const bb *q);
+bb *b4(const bb *q);
+cc *c1(const unsigned char *s, int k);
+int c2(cc *r, bb *q);
+int c3(cc *r);
+void c4(cc *r);
+void c5(cc *r);
+int c6(cc *r, size_t k);
+int c7(cc *r, unsigned char x);
