@@ -204,11 +204,13 @@ impl Scan<'_> {
         }
         for &(a, b) in &summary.related {
             self.relate(&resolve(a), &resolve(b));
-for end in [a, b].into_iter().filter(|end| end.depth == 0 && !summary.of(*end).has(Use::ACCESS)) {
-if let Root::Arg(index) = end.root && let Some(&arg) = call.args.get(index as usize) {
-self.note_end(arg);
-}
-}
+            for end in [a, b].into_iter().filter(|end| end.depth == 0 && !summary.of(*end).has(Use::ACCESS)) {
+                if let Root::Arg(index) = end.root
+                    && let Some(&arg) = call.args.get(index as usize)
+                {
+                    self.note_end(arg);
+                }
+            }
         }
         for store in &summary.stores {
             let values = resolve(store.value);

@@ -24,13 +24,18 @@ const DEEP_FLAGS: Use = Use::FREED
 struct Anchors(Map<Root, Path>);
 
 impl Anchors {
-    fn new(returned: impl Iterator<Item = Origin>, stores: &[Store]) -> Self {
+    fn new(returned: impl Iterator<Item = Origin>, stores: &[Store], uses: &Map<Path, Uses>) -> Self {
         let fresh = |path: &Path| matches!(path.root, Root::Fresh(..)) && path.depth == 0;
         let mut anchors =
             Self(returned.map(|origin| origin.path).filter(fresh).map(|path| (path.root, Path::RESULT)).collect());
         for _ in 0..3 {
             for store in stores.iter().filter(|store| fresh(&store.value)) {
-                if let Some(place) = anchors.name(store.place) {
+                // A global that is left pointing at a block which is then freed, as an error log may be, does not hold it.
+                let freed = uses.get(&store.value).is_some_and(|uses| uses.has(Use::FREED));
+                let holds = |place: &Path| {
+                    !(freed && matches!(place.root, Root::Global(_)) && place.depth == 1 && place.first > 0)
+                };
+                if let Some(place) = anchors.name(store.place).filter(holds) {
                     anchors.0.entry(store.value.root).or_insert(place);
                 }
             }
@@ -66,7 +71,7 @@ impl Scan<'_> {
         let mut returns = self.returns();
         let mut stores: Vec<Store> = self.stores.keys().copied().collect();
         stores.sort_unstable_by_key(|store| (store.place.depth, *store));
-        let anchors = Anchors::new(returns.origins.iter(), &stores);
+        let anchors = Anchors::new(returns.origins.iter(), &stores, &self.uses);
         let returned = returns.origins.iter().filter_map(|origin| match origin.path.root {
             Root::Fresh(..) => Some(Origin { path: Path::RESULT, ..origin }),
             Root::Arg(_) | Root::Global(_) => Some(origin),
@@ -76,9 +81,10 @@ impl Scan<'_> {
 
         let (fields, rest): (Vec<_>, Vec<_>) =
             std::mem::take(&mut self.uses).into_iter().partition(|(path, _)| matches!(path.root, Root::Field(_)));
-        let (mut pairs, field_pairs): (Vec<_>, Vec<_>) = self.resolved_pairs().into_iter().partition(|pair| pair.pointer.is_arg());
-pairs.truncate(MAX_PAIRS);
-let summary = Summary {
+        let (mut pairs, field_pairs): (Vec<_>, Vec<_>) =
+            self.resolved_pairs().into_iter().partition(|pair| pair.pointer.is_arg());
+        pairs.truncate(MAX_PAIRS);
+        let summary = Summary {
             uses: visible_uses(rest, &anchors, self.flow.function.params),
             pairs,
             related: self.visible_relations(),
@@ -91,7 +97,7 @@ let summary = Summary {
     }
 
     /// The pairs, with each position replaced by what it is compared with.
-fn resolved_pairs(&self) -> Vec<Pair> {
+    fn resolved_pairs(&self) -> Vec<Pair> {
         let mut pairs = Vec::new();
         for pair in self.pairs.keys() {
             pairs.push(*pair);
@@ -105,7 +111,7 @@ fn resolved_pairs(&self) -> Vec<Pair> {
             }
         }
         let alike = |pair: &Pair| if pair.pointer.is_arg() { pair.number.is_arg() } else { pair.number.is_field() };
-pairs.retain(|pair| alike(pair) && pair.pointer != pair.number && pair.unit <= 1 << 16);
+        pairs.retain(|pair| alike(pair) && pair.pointer != pair.number && pair.unit <= 1 << 16);
         pairs.sort_unstable_by_key(|pair| (pair.pointer.depth + pair.number.depth, *pair));
         pairs.dedup();
         pairs

@@ -38,7 +38,7 @@ pub struct Effects {
     symbols: BTreeMap<String, usize>,
     summaries: Vec<Summary>,
     fields: Map<Path, Uses>,
-field_pairs: BTreeSet<Pair>,
+    field_pairs: BTreeSet<Pair>,
 }
 
 /// A function with a body.
@@ -141,7 +141,7 @@ impl Effects {
         let mut context = Context::new(&program);
         let mut fields: Map<Path, Uses> = Map::default();
         let mut field_pairs = BTreeSet::new();
-// When each function was last read, and when its summary last changed.
+        // When each function was last read, and when its summary last changed.
         let (mut read, mut changed, mut clock) =
             (vec![0; program.functions.len()], vec![0; program.functions.len()], 0);
         for cycle in context.cycles() {
@@ -154,7 +154,7 @@ impl Effects {
                 let (summary, seen, pairs) = scan::Scan::new(&flow::Flow::new(&context, index)).export();
                 seen.iter().for_each(|(path, uses)| fields.entry(*path).or_default().merge(uses));
                 field_pairs.extend(pairs);
-clock += 1;
+                clock += 1;
                 read[index] = clock;
                 if summary != context.summaries[index] {
                     (context.summaries[index], changed[index]) = (summary, clock);
@@ -190,16 +190,20 @@ clock += 1;
     }
 
     /// How a stored number bounds the accesses through a stored pointer, in any function.
-pub fn later_pairs<'a>(&'a self, pointer: &'a Uses, number: &'a Uses) -> impl Iterator<Item = &'a Pair> {
-let field = |&field: &u32| Path::new(Root::Field(field));
-let both = pointer.fields.iter().map(field).flat_map(move |pointer| number.fields.iter().map(field).map(move |number| (pointer, number)));
-both.flat_map(|(pointer, number)| {
-let first = Pair { pointer, number, ..Pair::like(0, false, false) };
-self.field_pairs.range(first..=Pair { unit: u32::MAX, ..first }).filter(|pair| pair.limits || pair.factor)
-})
-}
+    pub fn later_pairs<'a>(&'a self, pointer: &'a Uses, number: &'a Uses) -> impl Iterator<Item = &'a Pair> {
+        let field = |&field: &u32| Path::new(Root::Field(field));
+        let both = pointer
+            .fields
+            .iter()
+            .map(field)
+            .flat_map(move |pointer| number.fields.iter().map(field).map(move |number| (pointer, number)));
+        both.flat_map(|(pointer, number)| {
+            let first = Pair { pointer, number, ..Pair::like(0, false, false) };
+            self.field_pairs.range(first..=Pair { unit: u32::MAX, ..first }).filter(|pair| pair.limits || pair.factor)
+        })
+    }
 
-fn gather(&self, value: &Uses, path: impl Fn(Path) -> Path) -> Uses {
+    fn gather(&self, value: &Uses, path: impl Fn(Path) -> Path) -> Uses {
         let mut all = Uses::default();
         let found = value.fields.iter().filter_map(|&field| self.fields.get(&path(Path::new(Root::Field(field)))));
         found.for_each(|uses| all.merge(uses));

@@ -123,9 +123,11 @@ impl Scan<'_> {
     /// Whether `condition` being `truth` may mean that an argument is NULL or that an allocation failed.
     fn means_failure(&self, condition: Value, truth: bool) -> bool {
         self.flow.function.implied(condition, !truth).iter().any(|test| {
-            let is_object =
-                |origin: Origin| let allocated = self.uses.get(&origin.path).is_some_and(|uses| uses.has(Use::ALLOCATED) && !uses.has(Use::EXPOSED));
-allocated || (origin.path.depth == 0 && matches!(origin.path.root, Root::Arg(_) | Root::Fresh(..)));
+            let is_object = |origin: Origin| {
+                let allocated =
+                    self.uses.get(&origin.path).is_some_and(|uses| uses.has(Use::ALLOCATED) && !uses.has(Use::EXPOSED));
+                allocated || (origin.path.depth == 0 && matches!(origin.path.root, Root::Arg(_) | Root::Fresh(..)))
+            };
             let null = test.pointers && test.op == Op::Ne && test.right == Value::Int(0);
             null && self
                 .flow

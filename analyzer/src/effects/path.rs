@@ -82,11 +82,11 @@ impl Path {
     }
 
     /// Whatever is in one member or global, not something loaded through that.
-pub fn is_field(self) -> bool {
-matches!(self.root, Root::Field(_)) && self.depth == 0
-}
+    pub fn is_field(self) -> bool {
+        matches!(self.root, Root::Field(_)) && self.depth == 0
+    }
 
-/// An argument, or a member at a known offset in what it points to.
+    /// An argument, or a member at a known offset in what it points to.
     pub fn is_near(self) -> bool {
         self.is_arg() && (self.depth == 0 || (self.depth == 1 && self.first >= 0))
     }

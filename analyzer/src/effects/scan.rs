@@ -245,9 +245,9 @@ impl<'a> Scan<'a> {
                     uses.table = Some(global);
                 }
                 let counter = matches!(number.path.root, Root::Counter(_));
-let named = pointer.path.is_near() && (counter || number.path.is_near());
-let stored = pointer.path.is_field() && (counter || number.path.is_field());
-if (named || stored) && pointer.path != number.path {
+                let named = pointer.path.is_near() && (counter || number.path.is_near());
+                let stored = pointer.path.is_field() && (counter || number.path.is_field());
+                if (named || stored) && pointer.path != number.path {
                     let (unit, factor) = (like.unit.saturating_mul(number.scale), like.factor || number.factor);
                     self.pairs.insert(Pair { pointer: pointer.path, number: number.path, unit, factor, ..like }, ());
                 }
@@ -272,11 +272,15 @@ if (named || stored) && pointer.path != number.path {
     }
 
     pub fn relate(&mut self, left: &Origins, right: &Origins) {
-        let counts = |origin: &Origin| origin.path.is_near() || origin.path.is_field() || matches!(origin.path.root, Root::Counter(_));
+        let counts = |origin: &Origin| {
+            origin.path.is_near() || origin.path.is_field() || matches!(origin.path.root, Root::Counter(_))
+        };
         for (these, those) in [(left, right), (right, left)] {
             for this in these.iter().filter(counts) {
-                let alike = |other: Path| if other.is_field() { !this.path.is_arg() } else { other.is_near() && !this.path.is_field() };
-let others = those.iter().filter(|other| alike(other.path) && other.path != this.path);
+                let alike = |other: Path| {
+                    if other.is_field() { !this.path.is_arg() } else { other.is_near() && !this.path.is_field() }
+                };
+                let others = those.iter().filter(|other| alike(other.path) && other.path != this.path);
                 self.bounds.entry(this.path).or_default().add_all(others);
             }
         }
@@ -375,9 +379,9 @@ let others = those.iter().filter(|other| alike(other.path) && other.path != this
         }
         self.access(access, Use::WRITE, place, &constants);
         self.note_stores(&values, &holders, 0, access.class == Class::Pointer);
-if !place.has(Use::INCREMENTED) {
-self.note_end(value);
-}
+        if !place.has(Use::INCREMENTED) {
+            self.note_end(value);
+        }
         if let Some(field) = flow.field(access) {
             let kept = |origin: &Origin| origin.path.is_near() && origin.scale == 1;
             for origin in values.iter().filter(kept) {
@@ -389,18 +393,21 @@ self.note_end(value);
     }
 
     /// Notes that a pointer plus a number is used as an end, so that the number is a length.
-pub fn note_end(&mut self, end: Value) {
-let function = self.flow.function;
-if let Some(Instruction::Address { base, offset: -8..=0, indices }) = function.definition(function.uncast(end))
-&& let [(index, unit)] = indices[..] {
-let numbers = self.flow.of(index);
-if numbers.only().is_some_and(|only| only.path.is_near()) && self.flow.of(*base).iter().all(Origin::is_exact) {
-self.note_pairs(&self.flow.of(*base), &numbers, Pair::like(unit, true, false));
-}
-}
-}
+    pub fn note_end(&mut self, end: Value) {
+        let function = self.flow.function;
+        if let Some(Instruction::Address { base, offset: -8..=0, indices }) = function.definition(function.uncast(end))
+            && let [(index, unit)] = indices[..]
+        {
+            let numbers = self.flow.of(index);
+            if numbers.only().is_some_and(|only| only.path.is_near())
+                && self.flow.of(*base).iter().all(Origin::is_exact)
+            {
+                self.note_pairs(&self.flow.of(*base), &numbers, Pair::like(unit, true, false));
+            }
+        }
+    }
 
-fn mask(&mut self, value: Value, mask: i64) {
+    fn mask(&mut self, value: Value, mask: i64) {
         self.apply(&self.flow.of(value), Use::NONE, &Uses { masks: vec![mask], ..Uses::default() });
     }
 
@@ -427,7 +434,7 @@ fn mask(&mut self, value: Value, mask: i64) {
         let Value::Int(constant) = comparison.right else {
             [&left, &right].into_iter().for_each(|side| self.mark(side, Use::RELATED));
             [comparison.left, comparison.right].into_iter().for_each(|side| self.note_end(side));
-return self.relate(&left, &right);
+            return self.relate(&left, &right);
         };
         let flags = match constant {
             0 if equality => Use::TESTED | Use::ALWAYS_TESTED,
@@ -443,27 +450,27 @@ return self.relate(&left, &right);
     }
 
     /// Whether `value` is where an inner loop, stepping evenly, leaves the pointer of the outer loop at `outer`.
-fn is_inner_walk(&self, value: Value, outer: usize) -> bool {
-let function = self.flow.function;
-let mut pending = vec![value];
-for _ in 0..6 {
-let Some(next) = pending.pop() else { break };
-match function.definition(next) {
-Some(Instruction::Address { base, indices, .. }) if indices.is_empty() => pending.push(*base),
-Some(Instruction::Phi(incoming, _)) if next != Value::Result(outer as u32) => {
-let steps = |value| matches!(function.definition(value), Some(Instruction::Address { base, indices, .. }) if *base == next && indices.is_empty());
-if incoming.iter().any(|&(value, _)| steps(value)) {
-return true;
-}
-pending.extend(incoming.iter().map(|&(value, _)| value));
-}
-_ => {}
-}
-}
-false
-}
+    fn is_inner_walk(&self, value: Value, outer: usize) -> bool {
+        let function = self.flow.function;
+        let mut pending = vec![value];
+        for _ in 0..6 {
+            let Some(next) = pending.pop() else { break };
+            match function.definition(next) {
+                Some(Instruction::Address { base, indices, .. }) if indices.is_empty() => pending.push(*base),
+                Some(Instruction::Phi(incoming, _)) if next != Value::Result(outer as u32) => {
+                    let steps = |value| matches!(function.definition(value), Some(Instruction::Address { base, indices, .. }) if *base == next && indices.is_empty());
+                    if incoming.iter().any(|&(value, _)| steps(value)) {
+                        return true;
+                    }
+                    pending.extend(incoming.iter().map(|&(value, _)| value));
+                }
+                _ => {}
+            }
+        }
+        false
+    }
 
-/// A pointer that moves on each turn of a loop is bounded by what bounds the loop's counters.
+    /// A pointer that moves on each turn of a loop is bounded by what bounds the loop's counters.
     fn walking_pointer(&mut self, at: usize, incoming: &[(Value, usize)]) {
         let (flow, this) = (self.flow, Value::Result(at as u32));
         let pointers = flow.of(this);
@@ -502,11 +509,11 @@ false
             // A pointer that moves unevenly keeps step only with a count of what is left.
             let even = value == this && !jumps;
             let down = incoming.iter().any(counts_down);
-if by == Some(1) && self.is_inner_walk(value, at) {
-let rows = Origin::new(Path::new(Root::Counter(phi as u32))).into();
-self.note_pairs(&pointers, &rows, Pair::like(1, true, true));
-}
-if !(down || by.is_some()) || (!even && (!down || (jumps && by.is_some()))) {
+            if by == Some(1) && self.is_inner_walk(value, at) {
+                let rows = Origin::new(Path::new(Root::Counter(phi as u32))).into();
+                self.note_pairs(&pointers, &rows, Pair::like(1, true, true));
+            }
+            if !(down || by.is_some()) || (!even && (!down || (jumps && by.is_some()))) {
                 continue;
             }
             let mut numbers = Origins::from(Origin::new(Path::new(Root::Counter(phi as u32))));

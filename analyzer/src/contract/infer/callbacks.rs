@@ -166,7 +166,8 @@ impl Group<'_, '_> {
         let results = match &returns.shape {
             Shape::Enum(name) => {
                 let mut constants: Vec<_> = self.api.enums.get(name).into_iter().flatten().collect();
-                constants.sort_by_key(|constant| (!words::has(&constant.name, "ok continue success"), constant.value < 0));
+                constants
+                    .sort_by_key(|constant| (!words::has(&constant.name, "ok continue success"), constant.value < 0));
                 constants.iter().take(8).map(|constant| constant.value).collect()
             }
             // Anything but zero would promise that a pointer was handed back.

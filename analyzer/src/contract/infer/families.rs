@@ -6,7 +6,7 @@
 use super::group::Group;
 use super::subject::*;
 use super::words;
-use crate::api::{Constant, Family};
+use crate::api::{Api, Constant, Family};
 use crate::contract::{Domain, Source};
 use crate::effects::{Use, Uses};
 
@@ -20,6 +20,17 @@ pub fn are_flags(constants: &[Constant]) -> bool {
     let small = constants.iter().all(|constant| constant.value <= nonzero as i64);
     let counts_up = small && constants.iter().any(|constant| constant.value == 3);
     single > 0 && 4 * single >= 3 * nonzero && !counts_up
+}
+
+/// Flags are passed as a plain integer even where they are declared as an enum.
+pub fn all(api: &Api) -> Vec<Family> {
+    let flags = api.enums.iter().filter(|(_, constants)| constants.len() > 2 && are_flags(constants));
+    let family = |(name, constants): (&String, &Vec<Constant>)| Family {
+        prefix: name.trim_start_matches("enum ").to_owned(),
+        constants: constants.clone(),
+        doc: String::new(),
+    };
+    flags.map(family).chain(api.families.iter().cloned()).collect()
 }
 
 /// What is known about one number.
@@ -63,7 +74,9 @@ impl Clues<'_> {
         let size = family.constants.len();
         let close = hits > 0 && 4 * hits >= 3 * wanted && 3 * hits >= size;
         let is_status = family.constants.iter().any(|constant| words::has(&constant.name, "err error ok version"));
-        let contradicted = (size > 1 && values().min() == values().max()) || (wanted > 1 && 3 * hits < wanted) || (!flags && self.optional && self.bits.count_ones() > 1);
+        let contradicted = (size > 1 && values().min() == values().max())
+            || (wanted > 1 && 3 * hits < wanted)
+            || (!flags && self.optional && self.bits.count_ones() > 1);
         let enough = match flags {
             true => mentioned || (self.optional && (hits > 0 || named > 0)) || close,
             false => {
@@ -73,7 +86,12 @@ impl Clues<'_> {
                         || (close && hits > 2))
             }
         };
-        let score = 40 * usize::from(mentioned) + 30 * named + 60 * hits / wanted.max(1) + 40 * hits / size.max(1);
+        let echoed = prefix.last().is_some_and(|last| self.words.first().is_some_and(|own| own.starts_with(last)));
+        let score = 20 * usize::from(echoed)
+            + 40 * usize::from(mentioned)
+            + 30 * named
+            + 60 * hits / wanted.max(1)
+            + 40 * hits / size.max(1);
         (enough && !contradicted && (!is_status || named > 0)).then_some((score, hits > 0))
     }
 }
@@ -108,7 +126,7 @@ impl Group<'_, '_> {
         {
             return None;
         }
-        let fits = self.api.families.iter().rev().filter_map(|family| Some((clues.fit(family)?, family)));
+        let fits = self.inference.families.iter().rev().filter_map(|family| Some((clues.fit(family)?, family)));
         let best = fits.max_by_key(|(fit, _)| *fit);
         let source = if best.is_none_or(|((_, borne_out), _)| borne_out) { Source::Code } else { Source::Name };
         let mut constants = best.map(|(_, family)| family.constants.clone()).unwrap_or_default();

@@ -55,6 +55,9 @@ fn crossings<'a>(subjects: &[Subject<'a>]) -> BTreeMap<&'a str, Vec<Crossing>> {
         for (position, slot) in subject.slots.iter().enumerate() {
             let indirect = target(slot.ty()).and_then(alias);
             let Some(name) = alias(slot.ty()).or(indirect) else { continue };
+            if name == UNNAMED && position > 0 && slot.is_named("user* opaque data") {
+                continue;
+            }
             let path = if indirect.is_some() { slot.path.at(0) } else { slot.path };
             let uses = summary.of(path);
             let makes = indirect.is_some() && uses.has(Use::ALLOCATED) && (uses.record.is_some() || !sized);

@@ -80,6 +80,16 @@ impl<'a> Kinds<'a> {
         });
         let mut initializers = life.initializers(&finalizers);
         initializers.retain(|&site| !freed_whole || life.at(site).0.is_named("init*"));
+        initializers.retain(|&site| {
+            let (subject, slot) = life.at(site);
+            !finalizers.is_empty()
+                || subject
+                    .summary
+                    .stores
+                    .iter()
+                    .all(|store| store.value != slot.path || !store.exact || store.place.root == slot.path.root)
+                    && slot.now.fields.is_empty()
+        });
         if freed_whole && finalizers.is_empty() {
             return false;
         }

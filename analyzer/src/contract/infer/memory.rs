@@ -27,9 +27,11 @@ impl<'a> Group<'a, '_> {
         let pointers: Vec<_> = (0..self.slots.len()).filter_map(|at| self.pointer(at)).collect();
         let mut sizes: Vec<Option<Fact<Size>>> = vec![None; self.slots.len()];
         for pair in pointers.windows(2) {
-self.inside(&pair[0], &pair[1]);
-}
-for pointer in &pointers { if self.roles[pointer.at].is_none() { sizes[pointer.at] =
+            self.inside(&pair[0], &pair[1]);
+        }
+        for pointer in &pointers {
+            if self.roles[pointer.at].is_none() {
+                sizes[pointer.at] =
                     self.declared_size(pointer).or_else(|| self.area(pointer)).or_else(|| self.end(pointer, &pointers));
             }
         }
@@ -129,13 +131,17 @@ for pointer in &pointers { if self.roles[pointer.at].is_none() { sizes[pointer.a
         let mut factors: Vec<_> =
             numbers.iter().copied().filter(|&at| self.pairs(pointer, at).any(|pair| pair.factor)).collect();
         // One pointer that walks through nested loops covers the product of their bounds.
-let inner: Vec<_> = numbers.iter().copied().filter(|at| !factors.contains(at) && self.pairs(pointer, *at).any(|pair| pair.limits)).collect();
-let nested = matches!((&factors[..], &inner[..]), (&[rows], &[columns]) if self.slots[rows].ty() == self.slots[columns].ty()
+        let inner: Vec<_> = numbers
+            .iter()
+            .copied()
+            .filter(|at| !factors.contains(at) && self.pairs(pointer, *at).any(|pair| pair.limits))
+            .collect();
+        let nested = matches!((&factors[..], &inner[..]), (&[rows], &[columns]) if self.slots[rows].ty() == self.slots[columns].ty()
 && !self.slots[columns].is_named("*len *length *size") && self.pairs(pointer, rows).all(|pair| pair.limits));
-if nested {
-factors.extend(inner);
-}
-let named = |list| {
+        if nested {
+            factors.extend(inner);
+        }
+        let named = |list| {
             let likeness = |at: &usize| {
                 (
                     words::likeness(self.slots[*at].name(), self.slots[pointer.at].name()),
@@ -144,8 +150,11 @@ let named = |list| {
             };
             numbers.iter().copied().filter(|&at| self.slots[at].is_named(list)).max_by_key(likeness)
         };
-        let units =
-            factors.iter().flat_map(|&at| self.pairs(pointer, at)).filter(|pair| pair.factor || nested).map(|pair| pair.unit);
+        let units = factors
+            .iter()
+            .flat_map(|&at| self.pairs(pointer, at))
+            .filter(|pair| pair.factor || nested)
+            .map(|pair| pair.unit);
         let (mut unit, mut source) = (units.max().map_or(1, u64::from), Source::Code);
         // Where a stride of zero stands for a full row, the width seems to be a factor too.
         let row = [words::WIDTH, words::STRIDE].map(|list| factors.iter().any(|&at| self.slots[at].is_named(list)));
@@ -186,15 +195,22 @@ let named = |list| {
     }
 
     /// Finds a pointer that is compared with the bounds of the buffer after it, as in `(position, buffer, length)`.
-fn inside(&mut self, position: &Pointer, buffer: &Pointer) {
-let follows = buffer.at == position.at + 1 && buffer.at + 1 < self.slots.len() && position.element == buffer.element;
-if follows && position.element.is_const && position.path == self.slots[position.at].path
-&& self.summary.relates(position.path, buffer.path) && self.pairs(buffer, buffer.at + 1).any(|pair| !pair.limits) && self.uses(position).has(Use::READ) {
-self.roles[position.at] = Some(Fact::new(Role::Inside(self.slots[buffer.at].name().to_owned()), Source::Code));
-}
-}
+    fn inside(&mut self, position: &Pointer, buffer: &Pointer) {
+        let follows =
+            buffer.at == position.at + 1 && buffer.at + 1 < self.slots.len() && position.element == buffer.element;
+        if follows
+            && position.element.is_const
+            && position.path == self.slots[position.at].path
+            && self.summary.relates(position.path, buffer.path)
+            && self.pairs(buffer, buffer.at + 1).any(|pair| !pair.limits)
+            && self.uses(position).has(Use::READ)
+        {
+            self.roles[position.at] =
+                Some(Fact::new(Role::Inside(self.slots[buffer.at].name().to_owned()), Source::Code));
+        }
+    }
 
-fn end(&mut self, pointer: &Pointer, pointers: &[Pointer]) -> Option<Fact<Size>> {
+    fn end(&mut self, pointer: &Pointer, pointers: &[Pointer]) -> Option<Fact<Size>> {
         let (end, source) = pointers.iter().find_map(|other| {
             let slot = &self.slots[other.at];
             let alike =
@@ -290,7 +306,14 @@ fn end(&mut self, pointer: &Pointer, pointers: &[Pointer]) -> Option<Fact<Size>>
                 -4,
             ),
             (is_size(ty), 2),
-(!is_text(pointer.element) && !scanned && !indexes && !slot.now.has(Use::ACCESS) && !count.now.fields.is_empty(), 2),
+            (
+                !is_text(pointer.element)
+                    && !scanned
+                    && !indexes
+                    && !slot.now.has(Use::ACCESS)
+                    && !count.now.fields.is_empty(),
+                2,
+            ),
             (number == pointer.at + 1, 3),
             (number + 1 == pointer.at, 1),
             (number.abs_diff(pointer.at) > 2 && self.is_record && !stemmed, -4),
@@ -322,7 +345,7 @@ fn end(&mut self, pointer: &Pointer, pointers: &[Pointer]) -> Option<Fact<Size>>
             }
             (Some(1), Some(1)) if self.slots[number].is_named("*bytes *size") => 1,
             (None, _) if self.is_system(pointer.element) && self.slots[number].is_named("*len *size") => 1,
-(Some(least), _) => least.max(element),
+            (Some(least), _) => least.max(element),
             _ => element,
         };
         let count = &self.slots[number];
@@ -335,7 +358,7 @@ fn end(&mut self, pointer: &Pointer, pointers: &[Pointer]) -> Option<Fact<Size>>
         };
         let (name, uses) = (count.name().to_owned(), self.uses(pointer));
         // Where a length of zero means "look for a terminator", a true length of zero cannot be passed.
-        if uses.has(Use::STRING)
+        if self.slots[pointer.at].now.has(Use::STRING)
             && count.now.has(Use::TESTED | Use::SIGN_TESTED)
             && !count.now.compared.contains(&-1)
             && !self.is_record
@@ -351,10 +374,10 @@ fn end(&mut self, pointer: &Pointer, pointers: &[Pointer]) -> Option<Fact<Size>>
     }
 
     fn is_system(&self, ty: &Type) -> bool {
-record_name(ty).and_then(|name| self.api.records.get(name)).is_some_and(|record| record.system)
-}
+        record_name(ty).and_then(|name| self.api.records.get(name)).is_some_and(|record| record.system)
+    }
 
-fn is_output(&self, pointer: &Pointer, pointers: &[Pointer]) -> bool {
+    fn is_output(&self, pointer: &Pointer, pointers: &[Pointer]) -> bool {
         let (slot, uses) = (&self.slots[pointer.at], self.uses(pointer));
         let other_input = pointers.iter().any(|other| other.at != pointer.at && other.element.is_const);
         match (uses.has(Use::READ), uses.has(Use::WRITE)) {

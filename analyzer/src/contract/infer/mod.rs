@@ -21,7 +21,7 @@ mod subject;
 mod words;
 
 use super::{Callback, Contracts, FunctionContract, Role, Source};
-use crate::api::{Api, Origin};
+use crate::api::{Api, Family, Origin};
 use crate::effects::Effects;
 use crate::library::Library;
 use inkwell::module::Module;
@@ -33,6 +33,8 @@ struct Inference<'a> {
     effects: &'a Effects,
     subjects: Vec<Subject<'a>>,
     kinds: kinds::Kinds<'a>,
+    /// The runs of `#define`s, and the enums that are sets of flags.
+    families: Vec<Family>,
     wrappers: calling::Wrappers<'a>,
     /// The source of facts that follow from types.
     declared: Source,
@@ -50,6 +52,7 @@ pub fn infer(module: &Module, library: &Library) -> Contracts {
         api,
         effects: &effects,
         kinds: kinds::Kinds::new(api, &subjects),
+        families: families::all(api),
         wrappers: calling::wrappers(&api.macros),
         declared: if api.origin == Origin::Headers { Source::Header } else { Source::DebugInfo },
         one_means_success: status::one_means_success(&subjects),

@@ -310,6 +310,11 @@ impl Inference<'_> {
             });
             !takes_object && contracts[index].returns.is_none() && contracts[index].exclude.is_none()
         };
+        // A global that many functions set is set up on first use.
+        let setters =
+            |path: &Path| self.subjects.iter().filter(|subject| subject.summary.of(*path).has(Use::ASSIGNED)).count();
+        let [trusted, checked] = [trusted, checked]
+            .map(|paths| paths.into_iter().filter(|path| setters(path) <= MAX_STEPS).collect::<BTreeSet<_>>());
         let mut prepared = BTreeSet::new();
         for (index, subject) in self.subjects.iter().enumerate() {
             let set = globals(subject, &|uses| {
@@ -327,7 +332,8 @@ impl Inference<'_> {
                 || !set.is_disjoint(&checked) && (subject.slots.is_empty() || named && plain);
             if standalone(index, contracts)
                 && !subject.is_named(words::DESTROY)
-                && (needed || (documented && subject.summary.traits.has(Trait::CHANGES)))
+                && !subject.is_named("get is")
+                && (needed || (documented && plain && subject.summary.traits.has(Trait::CHANGES)))
             {
                 let covered = !set.is_empty() && set.is_subset(&prepared) && !documented;
                 if !covered {

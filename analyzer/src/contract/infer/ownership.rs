@@ -20,6 +20,8 @@ struct Destructor {
 pub struct Owners<'a, 'b> {
     inference: &'b Inference<'a>,
     destructors: BTreeMap<String, Vec<Destructor>>,
+    /// What any function does with the pointer that it finds in each global, and with what that leads to.
+    globals: BTreeMap<(Root, i32), Use>,
 }
 
 /// What a function hands back in one place.
@@ -84,7 +86,41 @@ impl<'a, 'b> Owners<'a, 'b> {
                 }
             }
         }
-        Self { inference, destructors }
+        for found in destructors.values_mut() {
+            // Beside a function that is named as a destructor, one that only may free is failing, or seems to.
+            let subject = |destructor: &Destructor| &inference.subjects[destructor.function];
+            let doubtful = |destructor: &Destructor| {
+                let (subject, uses) = (subject(destructor), subject(destructor).summary.of(destructor.object));
+                let plain = destructor.position == 0 && !is_pointer(&subject.declaration.returns);
+                plain
+                    && uses.has(Use::FREED)
+                    && !uses.has(Use::ALONE_FREED)
+                    && !subject.is_named(words::DESTROY)
+                    && !subject.is_named("remove")
+            };
+            if found.iter().any(|destructor| subject(destructor).is_named(words::DESTROY)) {
+                found.retain(|destructor| !doubtful(destructor));
+            }
+        }
+        let mut globals: BTreeMap<_, Use> = BTreeMap::new();
+        for subject in &inference.subjects {
+            let found = subject.summary.uses.iter().filter(|(path, uses)| path.depth > 1 || uses.has(Use::EXPOSED));
+            let returned = subject.summary.returns.origins.iter().map(|origin| (origin.path, Use::READ));
+            for (path, flags) in found.map(|(path, uses)| (*path, uses.flags)).chain(returned) {
+                if matches!(path.root, Root::Global(_)) && path.depth > 0 {
+                    *globals.entry((path.root, path.first)).or_default() |= flags;
+                }
+            }
+        }
+        Self { inference, destructors, globals }
+    }
+
+    /// Whether anything does one of `flags` through the global that `place` is in.
+    fn through_global(&self, place: Path, flags: Use) -> bool {
+        let members = self.globals.range((place.root, i32::MIN)..=(place.root, i32::MAX));
+        members
+            .into_iter()
+            .any(|(&(_, first), done)| done.has(flags) && (first == place.first || first == ANY || place.first == ANY))
     }
 
     fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Destructor> {
@@ -103,7 +139,13 @@ impl<'a, 'b> Owners<'a, 'b> {
                     || (path.depth > 1 && wanted.depth > 1 && path.first == wanted.first && path.last == wanted.last)
             };
             let in_array = |path: Path| {
-                path.depth == wanted.depth && path.last == ANY && (path.depth == 1 || path.first == wanted.first)
+                let element = |path: Path| path.last == ANY;
+                path.depth == wanted.depth
+                    && if path.depth == 1 {
+                        element(wanted)
+                    } else {
+                        path.first == wanted.first && (element(path) || element(wanted))
+                    }
             };
             summary
                 .parts(destructor.object.root)
@@ -117,8 +159,10 @@ impl<'a, 'b> Owners<'a, 'b> {
         let result_kind = returned.as_ref().and_then(|handed| handed.kind.clone());
         let mut detached = false;
         if let Some(handed) = returned {
-contract.returns = self.without_parent(subject, contract, &handed).or_else(|| self.product(subject, contract, &handed, &mut detached));
-}
+            contract.returns = self
+                .without_parent(subject, contract, &handed)
+                .or_else(|| self.product(subject, contract, &handed, &mut detached));
+        }
         for (position, slot) in subject.slots.iter().enumerate() {
             let handed = self.left_in(index, position).filter(|_| role_of(contract, slot) == Some(&Role::Out(None)));
             let product = handed.and_then(|handed| self.product(subject, contract, &handed, &mut detached));
@@ -166,18 +210,24 @@ contract.returns = self.without_parent(subject, contract, &handed).or_else(|| se
             return None;
         }
         if *role == Role::Struct && target(slot.ty()).is_none() {
-return None;
-}
-if kind.is_some_and(|kind| self.retains(subject, slot, kind)) {
+            return None;
+        }
+        if kind.is_some_and(|kind| self.retains(subject, slot, kind)) {
             return code(Fate::Retained);
         }
         if let Role::Stream(_) | Role::Descriptor(_) = role {
             return self.file_fate(subject, slot, contract, result);
         }
+        let borrowed_result =
+            matches!(&contract.returns, Some(Fact { value: Product::Object { destructor: None, .. }, .. }));
         let holders =
             escapes(subject, slot).filter_map(|store| Some((self.holder(subject, contract, store, result)?, store)));
-        let mut holders: Vec<_> =
-            holders.filter(|(_, store)| !self.is_back_pointer(subject, position, store)).collect();
+        let mut holders: Vec<_> = holders
+            .filter(|((holder, _), store)| {
+                !self.is_back_pointer(subject, position, store)
+                    && !(*holder == Holder::Result && borrowed_result && position == 0 && kind.is_some())
+            })
+            .collect();
         let constant = target(slot.ty()).is_some_and(|to| to.is_const);
         let counted = subject.summary.members(slot.path.root).any(|(offset, uses)| {
             uses.has(Use::INCREMENTED) && kind.is_some_and(|kind| self.counts_references(kind, offset))
@@ -186,6 +236,21 @@ if kind.is_some_and(|kind| self.retains(subject, slot, kind)) {
             let by_destructor = holder_kind.as_ref().is_some_and(|(kind, place)| self.frees(kind, *place));
             let unseen = (store.place.depth > 1 && kind.is_some())
                 || holder_kind.as_ref().is_none_or(|(kind, _)| self.of_kind(kind).next().is_none());
+            let by_destructor = by_destructor
+                && (slot.now.fields.is_empty()
+                    || slot.ever.has(Use::FREED)
+                    || store.place.last == ANY
+                    || store.place.last == 0);
+            let abandoned =
+                matches!(store.place.root, Root::Global(_)) && !self.through_global(store.place, Use::FREED);
+            let mutual = subject
+                .summary
+                .stores
+                .iter()
+                .any(|other| other.value == Path::RESULT && other.place.root == slot.path.root);
+            if abandoned || (mutual && store.place.root == Root::Result) || matches!(role, Role::Initialized { .. }) {
+                return false;
+            }
             let by_member = unseen && slot.ever.has(Use::FREED) && (store.place.depth < 3 || kind.is_some());
             store.exact && !constant && !counted && (by_destructor || by_member)
         };
@@ -213,12 +278,7 @@ if kind.is_some_and(|kind| self.retains(subject, slot, kind)) {
                 return code(if moved { Fate::Moved(holder.clone()) } else { Fate::Kept(holder.clone()) });
             }
         }
-        if unique
-            || (subject.gives_up(position, slot.path)
-                && !constant
-                && is_pointer(slot.ty())
-                && !matches!(role, Role::Initialized { .. }))
-        {
+        if unique || (slot.now.has(Use::ALONE_FREED) && !constant && is_pointer(slot.ty()) && kind.is_none()) {
             return code(Fate::Destroyed);
         }
         if let Some(fate) = self.unseen_fate(subject, position, contract) {
@@ -256,28 +316,39 @@ if kind.is_some_and(|kind| self.retains(subject, slot, kind)) {
     }
 
     /// A stream or descriptor that is stored must stay open, and is the holder's to close if anything closes it.
-fn file_fate(&self, subject: &Subject, slot: &Slot, contract: &FunctionContract, result: Option<&str>) -> Option<Fact<Fate>> {
-let mut stores = subject.summary.stores.iter().filter(|store| store.value == slot.path);
-let held = stores.find_map(|store| self.holder(subject, contract, store, result));
-let unplaced = result.filter(|_| !slot.now.fields.is_empty() && slot.ever.has(Use::CLOSED));
-let Some((holder, kind)) = held.map(|(holder, at)| (holder, at.map(|at| at.0))).or(unplaced.map(|kind| (Holder::Result, Some(kind.to_owned())))) else {
-return slot.now.has(Use::CLOSED).then(|| Fact::new(Fate::Destroyed, Source::Code));
-};
-let closes = |destructor: &Destructor| {
-let mut parts = self.inference.subjects[destructor.function].summary.parts(destructor.object.root);
-parts.any(|(_, uses)| uses.has(Use::CLOSED))
-};
-let closed = kind.as_deref().map_or(slot.ever.has(Use::CLOSED), |kind| self.of_kind(kind).any(closes));
-// A holder that can also open a file by name may close only the files that it opened.
-let opens = self.inference.subjects.iter().any(|other| {
-let mut records = other.slots.iter().map(Slot::ty).chain([&other.declaration.returns]).map(record_name);
-other.slots.iter().any(|slot| slot.now.has(Use::PATH)) && records.any(|record| record.is_some() && record == kind.as_deref())
-});
-let stays_open = words::says(&subject.doc, "not close|not be closed|never close|left open|leaves|stays open|remains open");
-let flagged = opens && is_pointer(slot.ty()) && !words::says(&subject.doc, "close|takes ownership");
-let fate = if closed && !stays_open && !flagged { Fate::Moved(holder) } else { Fate::Kept(holder) };
-Some(Fact::new(fate, Source::Code))
-}
+    fn file_fate(
+        &self,
+        subject: &Subject,
+        slot: &Slot,
+        contract: &FunctionContract,
+        result: Option<&str>,
+    ) -> Option<Fact<Fate>> {
+        let mut stores = subject.summary.stores.iter().filter(|store| store.value == slot.path);
+        let held = stores.find_map(|store| self.holder(subject, contract, store, result));
+        let unplaced = result.filter(|_| !slot.now.fields.is_empty() && slot.ever.has(Use::CLOSED));
+        let Some((holder, kind)) = held
+            .map(|(holder, at)| (holder, at.map(|at| at.0)))
+            .or(unplaced.map(|kind| (Holder::Result, Some(kind.to_owned()))))
+        else {
+            return slot.now.has(Use::CLOSED).then(|| Fact::new(Fate::Destroyed, Source::Code));
+        };
+        let closes = |destructor: &Destructor| {
+            let mut parts = self.inference.subjects[destructor.function].summary.parts(destructor.object.root);
+            parts.any(|(_, uses)| uses.has(Use::CLOSED))
+        };
+        let closed = kind.as_deref().map_or(slot.ever.has(Use::CLOSED), |kind| self.of_kind(kind).any(closes));
+        // A holder that can also open a file by name may close only the files that it opened.
+        let opens = self.inference.subjects.iter().any(|other| {
+            let mut records = other.slots.iter().map(Slot::ty).chain([&other.declaration.returns]).map(record_name);
+            other.slots.iter().any(|slot| slot.now.has(Use::PATH))
+                && records.any(|record| record.is_some() && record == kind.as_deref())
+        });
+        let stays_open =
+            words::says(&subject.doc, "not close|not be closed|never close|left open|leaves|stays open|remains open");
+        let flagged = opens && !words::says(&subject.doc, "close|takes ownership");
+        let fate = if closed && !stays_open && !flagged { Fate::Moved(holder) } else { Fate::Kept(holder) };
+        Some(Fact::new(fate, Source::Code))
+    }
 
     /// Who holds a stored value, with the holder's kind and the place within it.
     fn holder(
@@ -292,7 +363,12 @@ Some(Fact::new(fate, Source::Code))
             return Some((Holder::Result, result.map(|kind| (kind.to_owned(), place))));
         }
         let Some(position) = subject.position(place.root) else {
-            return matches!(place.root, Root::Global(_)).then_some((Holder::Global, None));
+            let used = !store.pointer
+                || self.through_global(
+                    place,
+                    Use::ACCESS | Use::FREED | Use::JUMP_BUFFER | Use::INPUT | Use::OUTPUT | Use::HANDED_BACK,
+                );
+            return (matches!(place.root, Root::Global(_)) && used).then_some((Holder::Global, None));
         };
         let slot = &subject.slots[position];
         match role_of(contract, slot)? {
@@ -399,8 +475,10 @@ Some(Fact::new(fate, Source::Code))
                 (false, Source::Header)
             }
             () if unknown && words::says(&subject.doc, GIVES) => (true, Source::Header),
-            () if unknown && subject.has_body && !subject.summary.returns.varies && handed.path == Path::RESULT => (false, Source::Code),
-() if unknown => {
+            () if unknown && subject.has_body && !subject.summary.returns.varies && handed.path == Path::RESULT => {
+                (false, Source::Code)
+            }
+            () if unknown => {
                 (handed.kind.is_some() && subject.is_named(words::CREATE) && !subject.is_named("get"), Source::Name)
             }
             () => {
@@ -418,20 +496,35 @@ Some(Fact::new(fate, Source::Code))
     }
 
     /// A function that adds to a tree and returns it, or starts a new one if given NULL, is always given NULL. Who owns
-/// the result would otherwise depend on the argument.
-fn without_parent(&self, subject: &Subject, contract: &mut FunctionContract, handed: &Handed) -> Option<Fact<Product>> {
-let kind = handed.kind.as_ref().filter(|_| handed.fresh)?;
-let mut objects = subject.slots.iter().filter(|slot| kind_of(role_of(contract, slot)).is_some());
-let parent = objects.next().filter(|parent| objects.next().is_none() && handed.others.contains(&parent.path))?;
-let adds = subject.summary.stores.iter().any(|store| store.value == Path::RESULT && store.place.root == parent.path.root);
-let refused = subject.summary.assertions.iter().any(|check| check.left == Operand::Value(parent.path, 0) && check.op == Op::Ne);
-let destructor = self.destructor(subject, kind, handed).filter(|_| adds && !refused && !parent.now.has(Use::ALONE_FREED))?;
-let param = contract.params.get_mut(parent.name()).filter(|param| param.nullable.is_some())?;
-(param.role, param.nullable) = (Some(Fact::new(Role::Fixed("0".to_owned()), Source::Code)), None);
-Some(Fact::new(Product::Object { kind: kind.clone(), destructor: Some(destructor) }, Source::Code))
-}
+    /// the result would otherwise depend on the argument.
+    fn without_parent(
+        &self,
+        subject: &Subject,
+        contract: &mut FunctionContract,
+        handed: &Handed,
+    ) -> Option<Fact<Product>> {
+        let kind = handed.kind.as_ref().filter(|_| handed.fresh)?;
+        let mut objects = subject.slots.iter().filter(|slot| kind_of(role_of(contract, slot)).is_some());
+        let parent =
+            objects.next().filter(|parent| objects.next().is_none() && handed.others.contains(&parent.path))?;
+        let adds = subject
+            .summary
+            .stores
+            .iter()
+            .any(|store| store.value == Path::RESULT && store.place.root == parent.path.root);
+        let refused = subject
+            .summary
+            .assertions
+            .iter()
+            .any(|check| check.left == Operand::Value(parent.path, 0) && check.op == Op::Ne);
+        let destructor =
+            self.destructor(subject, kind, handed).filter(|_| adds && !refused && !parent.now.has(Use::ALONE_FREED))?;
+        let param = contract.params.get_mut(parent.name()).filter(|param| param.nullable.is_some())?;
+        (param.role, param.nullable) = (Some(Fact::new(Role::Fixed("0".to_owned()), Source::Code)), None);
+        Some(Fact::new(Product::Object { kind: kind.clone(), destructor: Some(destructor) }, Source::Code))
+    }
 
-fn is_new(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed) -> bool {
+    fn is_new(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed) -> bool {
         let summary = &subject.summary;
         let emptied = |place: Path| summary.of(place).has(Use::LEFT_EMPTY) && handed.others.contains(&place);
         let kept =
@@ -444,10 +537,18 @@ fn is_new(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed
                         || (store.place.depth > 2 && !same)
                         || self.frees(kind, store.place) && store.place.depth == 1
                 });
-                (owning || matches!(store.place.root, Root::Global(_)) && !self.is_registry(handed, store.place))
-                    && !self.unlinks(subject, contract, handed, store)
+                (owning || self.is_global_owner(handed, store.place)) && !self.unlinks(subject, contract, handed, store)
             });
         let lends = |path: &Path| match path.root {
+            Root::Arg(_)
+                if path.depth == 0
+                    && summary
+                        .stores
+                        .iter()
+                        .any(|store| store.value == *path && store.place.root != path.root && store.place.is_arg()) =>
+            {
+                true
+            }
             // A resized block comes back as itself or as a new one.
             Root::Arg(_) => {
                 !summary.of(*path).has(Use::FREED) && !emptied(*path) && (path.depth < 2 || handed.kind.is_none())
@@ -457,21 +558,23 @@ fn is_new(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed
         handed.fresh && !kept && !handed.others.iter().any(lends)
     }
 
-    /// Whether a global only lists live objects, so that their destructor takes them out of it.
-    fn is_registry(&self, handed: &Handed, place: Path) -> bool {
-        handed.kind.iter().flat_map(|kind| self.of_kind(kind)).any(|destructor| {
-            self.inference.subjects[destructor.function]
-                .summary
-                .parts(place.root)
-                .any(|(_, uses)| uses.has(Use::CHANGED))
-        })
+    /// Whether a global owns a new object that is put in it. One that the object's destructor edits only lists objects.
+    fn is_global_owner(&self, handed: &Handed, place: Path) -> bool {
+        let cached = handed.others.iter().any(|other| other.root == place.root);
+        matches!(place.root, Root::Global(_))
+            && (cached || self.through_global(place, Use::FREED))
+            && !handed.kind.iter().flat_map(|kind| self.of_kind(kind)).any(|destructor| {
+                self.inference.subjects[destructor.function]
+                    .summary
+                    .parts(place.root)
+                    .any(|(_, uses)| uses.has(Use::CHANGED))
+            })
     }
 
     /// Whether a new object may also stand alone, so that its destructor must take it out of any parent.
     fn unlinks(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed, store: &Store) -> bool {
         let Some(parent) = subject.position(store.place.root).map(|at| &subject.slots[at]) else { return false };
-        let refused =
-            subject.summary.assertions.iter().any(|check| check.left == Operand::Value(parent.path, 0));
+        let refused = subject.summary.assertions.iter().any(|check| check.left == Operand::Value(parent.path, 0));
         let optional = contract.params.get(parent.name()).is_some_and(|param| param.nullable.is_some()) && !refused;
         let links =
             subject.summary.stores.iter().filter(|link| link.value == parent.path && link.place.root == Root::Result);
@@ -506,6 +609,9 @@ fn is_new(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed
         }
         let says_so = subject.is_named("detach* take steal pop remove* unlink extract release shift dequeue")
             || words::says(&subject.doc, GIVES);
+        if handed.others.iter().any(|path| path.is_param()) && !says_so {
+            return false;
+        }
         handed.others.iter().filter(|path| path.depth > 0).any(|&path| {
             let holder = subject.position(path.root).and_then(|at| kind_of(role_of(contract, &subject.slots[at])));
             let place = summary.of(path);
@@ -577,7 +683,15 @@ fn is_new(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed
                 Some("delete".to_owned())
             }
             None if words::says(&subject.doc, "free()|free(3)") => Some("free".to_owned()),
-            None => self.deallocator(subject, handed).filter(|found| handed.fresh && (allocated.is_empty() || self.inference.subjects.iter().any(|other| other.id() == found && other.slots.iter().any(|slot| other.frees_parts(slot))))),
+            None => {
+                self.deallocator(subject, handed).filter(|found| {
+                    handed.fresh
+                        && (allocated.is_empty()
+                            || self.inference.subjects.iter().any(|other| {
+                                other.id() == found && other.slots.iter().any(|slot| other.frees_parts(slot))
+                            }))
+                })
+            }
         }
     }
 
@@ -589,18 +703,24 @@ fn is_new(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed
             counts && role_of(contract, slot) == Some(&Role::Out(None))
         };
         // Beside text, a length may be that of what was consumed, unless its name ties it to the text.
-let is_own = |slot: &Slot| {
-let name = subject.position(handed.path.root).map_or("out", |at| subject.slots[at].name());
-!is_text(element) || slot.name().starts_with(name) || words::split(slot.name()).iter().all(|word| words::is(word, "len length size n out outlen p"))
-};
-let beside = |slot: &&Slot| {
+        let is_own = |slot: &Slot| {
+            let name = subject.position(handed.path.root).map_or("out", |at| subject.slots[at].name());
+            !is_text(element)
+                || slot.name().starts_with(name)
+                || words::split(slot.name()).iter().all(|word| words::is(word, "len length size n out outlen p"))
+        };
+        let beside = |slot: &&Slot| {
             subject
                 .position(handed.path.root)
                 .is_none_or(|at| subject.position(slot.path.root).is_some_and(|other| other.abs_diff(at) == 1))
         };
         let mut lengths = subject.slots.iter().filter(is_length).filter(beside);
         let length = lengths.next().filter(|slot| {
-            is_byte(element) && lengths.next().is_none() && (slot.is_named("*len *length *size *bytes n") || target(slot.ty()).is_some_and(is_size) && !slot.is_named("*offset pos consumed used read")) && is_own(slot)
+            is_byte(element)
+                && lengths.next().is_none()
+                && (slot.is_named("*len *length *size *bytes n")
+                    || target(slot.ty()).is_some_and(is_size) && !slot.is_named("*offset pos consumed used read"))
+                && is_own(slot)
         });
         let measured = subject.slots.iter().any(|slot| {
             is_length(&slot)
@@ -642,7 +762,8 @@ let beside = |slot: &&Slot| {
                 (
                     (
                         mentioned(&other.declaration.name),
-                        same && !is_void_pointer(ty), (other.slots.len() == 1 && other.frees_parts(&other.slots[0])) == handed.kind.is_some(),
+                        same && !is_void_pointer(ty),
+                        (other.slots.len() == 1 && other.frees_parts(&other.slots[0])) == handed.kind.is_some(),
                         words::likeness(subject.id(), other.id()),
                     ),
                     other.id(),

@@ -200,7 +200,9 @@ fn nullable(subject: &Subject, slot: &Slot, role: &Role) -> Option<Fact<bool>> {
     let ignored = subject.has_body
         && slot.path.root != crate::effects::Root::Arg(u32::MAX)
         && slot.now == *crate::effects::Uses::NONE
-        && matches!(role, Role::Object(_)) && subject.summary.stores.iter().all(|store| store.value != slot.path) && subject.summary.returns.origins.iter().all(|origin| origin.path != slot.path);
+        && matches!(role, Role::Object(_))
+        && subject.summary.stores.iter().all(|store| store.value != slot.path)
+        && subject.summary.returns.origins.iter().all(|origin| origin.path != slot.path);
     let only_freed = slot.now.has(Use::FREED) && !slot.now.has(Use::ACCESS);
     ((tested || ignored || only_freed) && !trusted && !asserted).then(|| Fact::new(true, Source::Code))
 }

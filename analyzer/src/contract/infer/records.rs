@@ -77,7 +77,8 @@ impl<'a> Inference<'a> {
             let role = role.or_else(|| self.embedded(name, slot));
             let is_array = matches!(slot.ty().shape, Shape::Array { .. });
             let unsafe_in_union = record.is_union && !is_number(slot.ty());
-            let reserved = slot.ty().shape == Shape::Standard(crate::api::Standard::JmpBuf) || slot.is_named("reserved* pad padding unused private");
+            let reserved = slot.ty().shape == Shape::Standard(crate::api::Standard::JmpBuf)
+                || slot.is_named("reserved* pad padding unused private");
             if let Some(role) = role.filter(|role| {
                 !reserved && !unsafe_in_union && (!is_array || matches!(role.value, Role::Buffer(_) | Role::String))
             }) {

@@ -180,6 +180,10 @@ impl Inference<'_> {
             || (streams && first.sets.is_some() && subject.slots.len() <= 2)
             || (yields && (pulls || streams)))
             || subject.is_named("set reset header info")
+            || (is_pointer(&subject.declaration.returns)
+                && !subject.is_named("next pull poll")
+                && !yields
+                && !documented)
         {
             return None;
         }

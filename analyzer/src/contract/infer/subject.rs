@@ -90,15 +90,22 @@ impl<'a> Subject<'a> {
             Slot::new(param, index.map_or(NOWHERE, Path::arg), &summary, effects)
         };
         let slots: Vec<_> = declaration.params.iter().zip(0..).map(slot).collect();
-let mut summary = summary;
-for pointer in slots.iter().filter(|slot| target(slot.ty()).is_some()) {
-for number in slots.iter().filter(|slot| is_integer(slot.ty())) {
-for pair in effects.later_pairs(&pointer.now, &number.now) {
-summary.to_mut().pairs.push(crate::effects::Pair { pointer: pointer.path, number: number.path, ..*pair });
-}
-}
-}
-Self { declaration, has_body: !bodies.is_empty(), slots,
+        let mut summary = summary;
+        for pointer in slots.iter().filter(|slot| target(slot.ty()).is_some()) {
+            for number in slots.iter().filter(|slot| is_integer(slot.ty())) {
+                for pair in effects.later_pairs(&pointer.now, &number.now) {
+                    summary.to_mut().pairs.push(crate::effects::Pair {
+                        pointer: pointer.path,
+                        number: number.path,
+                        ..*pair
+                    });
+                }
+            }
+        }
+        Self {
+            declaration,
+            has_body: !bodies.is_empty(),
+            slots,
             summary,
             result: if hidden == 1 { Root::Arg(0) } else { Root::Result },
             rest: Path::arg(count),
@@ -156,7 +163,9 @@ fn bodies<'a>(declaration: &Declaration, library: &Library, effects: &'a Effects
     let Form::Method { class, is_virtual: true } = &declaration.form else { return own.into_iter().collect() };
     let marker = format!("{}{}E", declaration.name.len(), declaration.name);
     // Classes among the parameters are abbreviated differently in each symbol, so the comparison stops at the first.
-let plain_params = |symbol: &str| symbol.split_once(&marker).and_then(|(_, params)| params.split(['S', 'N']).next()).map(str::to_owned);
+    let plain_params = |symbol: &str| {
+        symbol.split_once(&marker).and_then(|(_, params)| params.split(['S', 'N']).next()).map(str::to_owned)
+    };
     let unrelated = |symbol: &str| {
         let mut declared = library.api.functions.iter().filter(|other| other.symbol == symbol);
         declared.any(|other| matches!(&other.form, Form::Method { class: other, .. } if !ancestors(&library.api, other).contains(class)))
