@@ -64,6 +64,12 @@ impl<'a> Slots<'a> {
     }
 
     pub fn release_all(&self, w: &mut Writer) {
+        let read = |slot: &SlotId| self.chain.steps.iter().any(|step| step.uses.values().any(|used| used == slot));
+        for unread in
+            (0..self.variables.len()).map(SlotId).filter(|slot| !read(slot) && !self.chain.cleanup.contains(slot))
+        {
+            w.line(format!("(void){};", self.name(unread)));
+        }
         for &id in &self.chain.cleanup {
             let slot = &self.chain.slots[id.0];
             let context = slot.context.map_or("NULL", |context| self.name(context));
