@@ -21,8 +21,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-/// A longer driver is not optimized: it is mostly calls that run rarely, and -O1 takes several times as long.
-const OPTIMIZED_UP_TO: usize = 48 << 10;
+/// Inlining the header's helpers into every call makes a driver several times slower to compile, for little speed.
+const DRIVER_FLAGS: [&str; 2] = ["-O1", "-fno-inline"];
+/// In a longer driver only the header's helpers are optimized. They do the work, and the rest is straight-line calls.
+const OPTIMIZED_UP_TO: usize = 16 << 10;
 
 /// Compiles an instrumented module to `out`.
 pub fn library(toolchain: &Toolchain, module: &Path, out: &Path, deadline: Option<Instant>) -> Result<Built> {
@@ -118,11 +120,12 @@ impl<'a> Compiler<'a> {
             command.arg("-O1");
             return self.program(command, &source, &workspace.lazy_object().path, &link, out);
         }
-        files::write(&out.with_file_name(HEADER_NAME), HEADER)?;
+        let rest = if driver.source.len() > OPTIMIZED_UP_TO { "#pragma clang optimize off\n" } else { "" };
+        files::write(&out.with_file_name(HEADER_NAME), format!("{HEADER}{rest}"))?;
         // The source is compiled from a private copy, but stacks should name the one in the workspace.
         let home = workspace.driver_file(&driver.name, "");
         command.arg(format!("-fdebug-prefix-map={}/={}", folder.display(), home.display()));
-        command.arg(if driver.source.len() <= OPTIMIZED_UP_TO { "-O1" } else { "-O0" });
+        command.args(DRIVER_FLAGS);
         command.args(runtime.then_some("-DFUZZWRIGHT_RUNTIME")).args(&self.flags);
         self.program(command, &source, &self.object, &link, out)
     }

@@ -75,6 +75,8 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
         contracts: files::read_text(&workspace.path(CONTRACTS))?,
         ..Report::default()
     };
+    // What public drivers were taught matters more than the many faults of lazy ones.
+    report.explained.sort_by_key(|explained| !roster.drivers.iter().any(|driver| driver.name == explained.driver));
     let accepted = findings::accepted(workspace, accepted)?;
     for record in findings::load(workspace)? {
         if record.fate == Fate::Withdrawn {

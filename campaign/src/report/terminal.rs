@@ -51,7 +51,7 @@ pub fn summary(report: &Report) -> String {
     reach(&mut page, report);
     let missed: Vec<_> = report.functions.iter().filter_map(|f| Some((&f.name, f.reason.as_ref()?))).collect();
     for (name, reason) in missed.iter().take(SUMMARY_MISSED) {
-        page.short(2, format!("not {}: {reason}", one_line(name, 50)));
+        page.short(2, format!("missed {}: {reason}", one_line(name, 50)));
     }
     if let Some(blocker) = report.blockers.first() {
         let (function, at) = (one_line(&blocker.function, 50), place(&blocker.location));
@@ -85,7 +85,7 @@ pub fn full(report: &Report) -> String {
     }
     reach(&mut page, report);
     for function in &report.functions {
-        function.reason.iter().for_each(|reason| page.line(format!("  not {}: {reason}", function.name)));
+        function.reason.iter().for_each(|reason| page.line(format!("  missed {}: {reason}", function.name)));
     }
     if !report.blockers.is_empty() {
         page.heading("Branches that guard the most uncovered code:");

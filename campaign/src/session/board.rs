@@ -27,6 +27,7 @@ const DOCUMENTS_ON_RESUMING: usize = 16;
 pub struct Spent {
     pub triage: f64,
     pub repair: f64,
+    pub first_builds: f64,
     pub failures: f64,
     pub lazy: f64,
 }

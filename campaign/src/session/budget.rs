@@ -21,6 +21,8 @@ pub const URGENT_TRIAGE: Share = Share { advance: 0.08, growing: 0.08, stalled: 
 pub const REPAIR: Share = Share { advance: 0.03, growing: 0.03, stalled: 0.25 };
 /// Rebuilding drivers that a lesson changed although they do not fail.
 pub const REFRESH: Share = Share { advance: 0.0, growing: 0.02, stalled: 0.20 };
+/// Compiling drivers for the first time, so that in a short session some get to run.
+pub const FIRST_BUILDS: Share = Share { advance: 0.10, growing: 0.25, stalled: 0.50 };
 /// All that is done for lazy drivers, beside others.
 pub const LAZY: Share = Share { advance: 0.0, growing: 0.03, stalled: 0.10 };
 pub const LAZY_DEMANDED: Share = Share { advance: 0.0, growing: 0.33, stalled: 0.50 };

@@ -172,7 +172,7 @@ impl Board {
         self.budget.has_room_for(cost) && tried && (alone || self.is_idle(session) || self.budget.lazy_is_due(cost))
     }
 
-    /// The driver that the chooser picks among those that are free. Failing that, one that is resting, and failing
+    /// The driver that the chooser picks among those that are free. Failing that, one that is resting or waiting to be built, and failing
     /// that, a second process for one that is running, so that no job is idle.
     fn next_slice(&mut self, session: &Session) -> Option<Task> {
         let (lazy, now) = (self.lazy_may_run(session), self.budget.elapsed);
@@ -182,9 +182,10 @@ impl Board {
             let draining = slot.users > 0 && self.rebuild_is_due(slot, session);
             wanted && buildable && !slot.building && !draining && (lazy || slot.kind() != Kind::Lazy)
         };
+        let may_build = self.budget.allows(budget::FIRST_BUILDS, self.spent.first_builds);
         let level = |slot: &Slot| match (slot.users, slot.rest_until > now) {
             _ if !may_run(slot) => None,
-            (0, resting) => Some(u8::from(resting)),
+            (0, resting) => Some(u8::from(resting || !(slot.built || may_build))),
             _ => (slot.state.standing == Standing::Kept).then_some(2),
         };
         let levels: Vec<_> = self.slots.iter().map(level).collect();

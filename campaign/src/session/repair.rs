@@ -66,6 +66,8 @@ impl Session<'_> {
             board.spent.lazy += seconds;
         } else if repair {
             board.spent.repair += seconds;
+        } else {
+            board.spent.first_builds += seconds;
         }
         let slot = &mut board.slots[index];
         slot.building = false;
