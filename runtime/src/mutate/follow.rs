@@ -1,15 +1,16 @@
-//! The work that each new corpus entry gets once, and the repair of checksums.
+//! The work that each new corpus entry gets once.
 //!
 //! - **Replacement.** The entry runs once more with its comparisons traced, and then once for each edit that suggests.
+//!   Edits that found something are then tried together: where a header's fields are all checked before any is acted
+//!   on, getting a second one right shows nothing new.
 //! - **Prefixes.** An over-read at the end of a document needs a document that ends at just that point, so each prefix
 //!   that was not tried before is run.
-//! - **Repair.** Once a replacement has got past a comparison that looks like a checksum, later mutants are traced for
-//!   that comparison alone. One that fails it runs again with the checksum put right.
 
 use fuzzwright_wire::catalog::Catalog;
 use fuzzwright_wire::draft::{Draft, Field};
 use fuzzwright_wire::random::Random;
 
+use super::checksum::Checksums;
 use super::replace::{Edit, Replacer, byte_fields};
 use super::stock::{Stock, mix};
 use crate::compare::{Log, Scope};
@@ -18,12 +19,10 @@ use crate::compare::{Log, Scope};
 const MAX_WAITING: usize = 2048;
 const MAX_PREFIXES: usize = 32;
 const PREFIX_BITS: usize = 1 << 22;
-/// How many checksums of one mutant are put right, one run each.
-const MAX_REPAIRS: u32 = 6;
 /// With no entry waiting, a parent is traced one time in this many, for the edits that were passed over at first.
 const RETRACE: usize = 16;
-/// Tracing for checksums thins out, down to one input in this many, while it finds none to repair.
-const MAX_REPAIR_GAP: usize = 64;
+/// How many mixtures of an input's successful edits are tried.
+const MIXTURES: usize = 6;
 
 /// What the input that is about to run is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,8 +30,7 @@ enum Purpose {
     #[default]
     Mutant,
     Trace,
-    /// A replacement at a site that may be a checksum's.
-    Checksum(usize),
+    Replacement,
     Prefix,
 }
 
@@ -46,6 +44,10 @@ pub struct FollowUps {
     untraced: Vec<Vec<u8>>,
     traced: Vec<u8>,
     replacer: Replacer,
+    /// The edit of the traced input that is being tried, and those that found something.
+    edit: Option<Edit>,
+    successes: Vec<Edit>,
+    mixtures_left: usize,
 
     uncut: Vec<Vec<u8>>,
     cutting: Vec<u8>,
@@ -53,13 +55,7 @@ pub struct FollowUps {
     /// One bit for each hash of a prefix.
     tried_prefixes: Vec<u64>,
 
-    checksum_sites: Vec<usize>,
-    /// The last input that was traced for checksums.
-    checked: Vec<u8>,
-    pending_repair: Option<Edit>,
-    repairs: u32,
-    /// How many traces in a row found no checksum to repair.
-    idle_checks: usize,
+    checksums: Checksums,
 }
 
 impl FollowUps {
@@ -67,6 +63,7 @@ impl FollowUps {
         let mut random = Random::new(seed);
         Self {
             replacer: Replacer::new(random.word()),
+            checksums: Checksums::new(random.word()),
             random,
             draft: Draft::default(),
             scratch: Vec::new(),
@@ -74,24 +71,19 @@ impl FollowUps {
             tracing: None,
             untraced: Vec::new(),
             traced: Vec::new(),
+            edit: None,
+            successes: Vec::new(),
+            mixtures_left: 0,
             uncut: Vec::new(),
             cutting: Vec::new(),
             cuts: Vec::new(),
             tried_prefixes: vec![0; PREFIX_BITS / 64],
-            checksum_sites: Vec::new(),
-            checked: Vec::new(),
-            pending_repair: None,
-            repairs: 0,
-            idle_checks: 0,
         }
     }
 
     pub fn found(&mut self, input: &[u8]) {
-        if let Purpose::Checksum(site) = self.purpose
-            && !self.checksum_sites.contains(&site)
-        {
-            self.checksum_sites.push(site);
-        }
+        self.checksums.found();
+        self.successes.extend(self.edit.take().filter(Edit::moves_nothing));
         enqueue(&mut self.untraced, input, &mut self.random);
         if self.purpose != Purpose::Prefix {
             enqueue(&mut self.uncut, input, &mut self.random);
@@ -100,24 +92,23 @@ impl FollowUps {
 
     /// Starts on the next input, and makes it if the last one has a checksum to put right.
     pub fn repair(&mut self, catalog: &Catalog, out: &mut Vec<u8>) -> bool {
-        self.purpose = Purpose::Mutant;
-        let Some(edit) = self.pending_repair.take() else {
-            self.repairs = 0;
-            return false;
-        };
-        self.repairs += 1;
-        self.draft.load(catalog, &self.checked);
-        edit.apply(&mut self.draft, &mut self.scratch, &mut self.random);
-        self.draft.encode(catalog, out);
-        true
+        let repaired = self.checksums.repair(catalog, out);
+        if !repaired {
+            (self.purpose, self.edit) = (Purpose::Mutant, None);
+        }
+        repaired
     }
 
     pub fn next_replacement(&mut self, catalog: &Catalog, parent: &[u8], out: &mut Vec<u8>) -> bool {
-        if let Some(edit) = self.replacer.edits.pop() {
+        self.edit = self.replacer.edits.pop();
+        if self.edit.is_some() || (self.successes.len() > 1 && self.mixtures_left > 0) {
             self.draft.load(catalog, &self.traced);
-            edit.apply(&mut self.draft, &mut self.scratch, &mut self.random);
+            match self.edit {
+                Some(edit) => edit.apply(&mut self.draft, &mut self.scratch, &mut self.random),
+                None => self.apply_mixture(),
+            }
             self.draft.encode(catalog, out);
-            self.purpose = edit.checksum.map_or(Purpose::Mutant, Purpose::Checksum);
+            self.purpose = Purpose::Replacement;
             return true;
         }
         match dequeue(&mut self.untraced, &mut self.random) {
@@ -145,15 +136,16 @@ impl FollowUps {
     }
 
     /// Decides whether to trace the finished input.
-    pub fn about_to_run(&mut self, input: &[u8]) {
-        self.tracing = if self.purpose == Purpose::Trace {
-            input.clone_into(&mut self.traced);
-            Some(Scope::All)
-        } else if self.checks_next() {
-            input.clone_into(&mut self.checked);
-            Some(Scope::Checksums)
-        } else {
-            None
+    pub fn about_to_run(&mut self, input: &[u8], parent: &[u8]) {
+        self.tracing = match self.purpose {
+            Purpose::Trace => {
+                input.clone_into(&mut self.traced);
+                self.successes.clear();
+                Some(Scope::All)
+            }
+            Purpose::Mutant => self.checksums.wants_trace(input, Some(parent)).then_some(Scope::Checksums),
+            Purpose::Replacement => self.checksums.wants_trace(input, None).then_some(Scope::Checksums),
+            Purpose::Prefix => None,
         };
     }
 
@@ -166,27 +158,23 @@ impl FollowUps {
             Some(Scope::All) => {
                 self.draft.load(catalog, &self.traced);
                 self.replacer.plan(catalog, &self.draft, log, stock);
+                self.mixtures_left = MIXTURES;
+                self.checksums.discover(catalog, &self.draft, log);
             }
-            Some(Scope::Checksums) => {
-                let failed = log
-                    .numbers()
-                    .iter()
-                    .filter(|numbers| numbers.could_be_checksum() && self.checksum_sites.contains(&numbers.site));
-                if failed.clone().next().is_some() {
-                    self.draft.load(catalog, &self.checked);
-                    self.pending_repair = self.replacer.repair(catalog, &self.draft, failed);
-                }
-                self.idle_checks = if self.pending_repair.is_some() { 0 } else { self.idle_checks + 1 };
-            }
+            Some(Scope::Checksums) => self.checksums.compared(catalog, log),
             None => {}
         }
     }
 
-    fn checks_next(&mut self) -> bool {
-        match self.repairs {
-            _ if self.checksum_sites.is_empty() || self.purpose == Purpose::Prefix => false,
-            0 => self.random.one_in((1 + self.idle_checks / 32).min(MAX_REPAIR_GAP)),
-            repairs => repairs < MAX_REPAIRS,
+    /// Applies the successful edits in a random order, since they may overlap: at first all, and later most.
+    fn apply_mixture(&mut self) {
+        let all = self.mixtures_left + 2 > MIXTURES;
+        self.mixtures_left -= 1;
+        for left in (1..=self.successes.len()).rev() {
+            self.successes.swap(self.random.below(left), left - 1);
+            if all || !self.random.one_in(3) {
+                self.successes[left - 1].apply(&mut self.draft, &mut self.scratch, &mut self.random);
+            }
         }
     }
 

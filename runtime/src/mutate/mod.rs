@@ -9,6 +9,7 @@
 mod args;
 mod balance;
 mod calls;
+mod checksum;
 mod follow;
 mod havoc;
 mod replace;
@@ -87,7 +88,7 @@ impl Mutator {
         if out.len() > max_len {
             self.shrink(out);
         }
-        self.follow_ups.about_to_run(out);
+        self.follow_ups.about_to_run(out, parent);
     }
 
     /// Whether the last input came from an earlier find, and not from the parent that was offered.

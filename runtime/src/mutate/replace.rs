@@ -44,8 +44,8 @@ struct Ranked {
     /// The wish's place in the table of tries.
     slot: usize,
     wish: Wish,
-    /// The site, if it may be a checksum's.
-    checksum: Option<usize>,
+    /// A checksum's value is of no use in any other input.
+    checksum: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -59,11 +59,18 @@ enum Change {
 pub struct Edit {
     field: Field,
     change: Change,
-    /// The site of the comparison, if it may be a checksum's.
-    pub checksum: Option<usize>,
 }
 
 impl Edit {
+    /// Whether other edits of the same input still apply after this one.
+    pub fn moves_nothing(&self) -> bool {
+        match self.change {
+            Change::Bytes { remove, insert, .. } => remove == insert.len(),
+            Change::Number(_) => true,
+            Change::Resize(_) => false,
+        }
+    }
+
     pub fn apply(&self, draft: &mut Draft, scratch: &mut Vec<u8>, random: &mut Random) {
         scratch.clear();
         scratch.extend_from_slice(draft.get(self.field).unwrap_or_default());
@@ -116,7 +123,6 @@ impl Replacer {
             if before >= MAX_EDITS || search.searched >= MAX_SEARCHED {
                 break;
             }
-            search.checksum = checksum;
             search.places = if self.tries[slot] == 0 { PLACES } else { 2 };
             let matched = match wish {
                 Wish::Number { width, seen, wanted, exact, constant } => {
@@ -129,41 +135,16 @@ impl Replacer {
                     search.bytes(seen, wanted)
                 }
             };
-            if let Some((seen, wanted)) = matched.filter(|_| checksum.is_none() && self.tries[slot] < 2) {
+            if let Some((seen, wanted)) = matched.filter(|_| !checksum && self.tries[slot] < 4) {
                 stock.keep_word(wanted, search.random);
-                stock.keep_swap(seen, wanted, search.random);
+                // A new wish is left to the edits, whose successes are tried together.
+                if self.tries[slot] > 0 {
+                    stock.keep_swap(seen, wanted, search.random);
+                }
             }
             self.tries[slot] = self.tries[slot].saturating_add(1);
         }
         self.edits.reverse();
-    }
-
-    /// The edit that puts right the first of these failed checksums that can be found in the draft.
-    pub fn repair<'a>(
-        &mut self,
-        catalog: &Catalog,
-        draft: &Draft,
-        failed: impl Iterator<Item = &'a Numbers>,
-    ) -> Option<Edit> {
-        for numbers in failed.take(4) {
-            let Other::Variable(other) = numbers.other else { continue };
-            for (seen, wanted, big_endian) in [false, true]
-                .into_iter()
-                .flat_map(|order| [(numbers.value, other, order), (other, numbers.value, order)])
-            {
-                let needle = encode(seen, 4, big_endian);
-                for (field, bytes, _) in byte_fields(catalog, draft) {
-                    // A plain value such as zero may occur many times, so the search starts anywhere.
-                    if let Some(at) =
-                        find(bytes, &needle, self.random.below(bytes.len())).or_else(|| find(bytes, &needle, 0))
-                    {
-                        let change = Change::Bytes { at, remove: 4, insert: encode(wanted, 4, big_endian) };
-                        return Some(Edit { field, change, checksum: Some(numbers.site) });
-                    }
-                }
-            }
-        }
-        None
     }
 
     /// Lists the wishes that are worth trying, best first.
@@ -174,33 +155,33 @@ impl Replacer {
             let number = |seen, wanted, exact, constant| Wish::Number { width, seen, wanted, exact, constant };
             match other {
                 Other::Cases(cases) => {
-                    cases.iter().for_each(|&case| self.consider(site, case, number(value, case, true, true), 0, None))
+                    cases.iter().for_each(|&case| self.consider(site, case, number(value, case, true, true), 0, false))
                 }
                 Other::Constant(constant) => {
-                    self.consider(site, constant, number(value, constant, false, true), 0, None)
+                    self.consider(site, constant, number(value, constant, false, true), 0, false)
                 }
                 Other::Variable(other) if numbers.could_be_checksum() => {
-                    self.consider(site, other, number(value, other, true, false), 0, Some(site));
-                    self.consider(site, value, number(other, value, true, false), 0, Some(site));
+                    self.consider(site, other, number(value, other, true, false), 0, true);
+                    self.consider(site, value, number(other, value, true, false), 0, true);
                 }
                 // Two addresses.
                 Other::Variable(other) if [value, other].iter().all(|value| (1 << 40..1 << 47).contains(value)) => {}
                 // Mostly counters and bounds, whose values are new each time, so all large ones count as one wish.
                 Other::Variable(other) => {
-                    self.consider(site, other.min(256), number(value, other, false, false), 2, None);
-                    self.consider(site, value.min(256), number(other, value, false, false), 2, None);
+                    self.consider(site, other.min(256), number(value, other, false, false), 2, false);
+                    self.consider(site, value.min(256), number(other, value, false, false), 2, false);
                 }
             }
         }
         for (index, strings) in log.strings().iter().enumerate() {
-            self.consider(strings.site, hash(&strings.right), Wish::Bytes { index, reversed: false }, 0, None);
-            self.consider(strings.site, hash(&strings.left), Wish::Bytes { index, reversed: true }, 0, None);
+            self.consider(strings.site, hash(&strings.right), Wish::Bytes { index, reversed: false }, 0, false);
+            self.consider(strings.site, hash(&strings.left), Wish::Bytes { index, reversed: true }, 0, false);
         }
         self.wishes.sort_unstable_by_key(|wish| wish.rank);
     }
 
     /// `doubt` counts against a wish as that many tries would.
-    fn consider(&mut self, site: usize, identity: u64, wish: Wish, doubt: usize, checksum: Option<usize>) {
+    fn consider(&mut self, site: usize, identity: u64, wish: Wish, doubt: usize, checksum: bool) {
         let slot = mix(site as u64, identity) as usize % TABLE_LEN;
         if matches!(wish, Wish::Number { seen, wanted, .. } if seen == wanted) {
             self.tries[slot] = self.tries[slot].max(GRANTED);
@@ -224,18 +205,17 @@ struct Search<'a> {
     present: [bool; 256],
     searched: usize,
     places: usize,
-    checksum: Option<usize>,
 }
 
 impl<'a> Search<'a> {
     fn new(catalog: &'a Catalog, draft: &'a Draft, edits: &'a mut Vec<Edit>, random: &'a mut Random) -> Self {
         let mut present = [false; 256];
         byte_fields(catalog, draft).flat_map(|(_, bytes, _)| bytes).for_each(|&byte| present[usize::from(byte)] = true);
-        Self { catalog, draft, edits, random, present, searched: 0, places: 0, checksum: None }
+        Self { catalog, draft, edits, random, present, searched: 0, places: 0 }
     }
 
     fn push(&mut self, field: Field, change: Change) {
-        self.edits.push(Edit { field, change, checksum: self.checksum });
+        self.edits.push(Edit { field, change });
     }
 
     /// Returns the seen and wanted bytes, if a constant was wanted in place of bytes of the input.
@@ -313,7 +293,7 @@ impl<'a> Search<'a> {
 
     /// A value that is the length of some bytes, or nearly so, may be how many of them are left to read.
     fn lengths(&mut self, seen: i64, wanted: i64, exact: bool) {
-        if !(1..=MAX_PADDED_LEN as i64).contains(&wanted) || self.checksum.is_some() {
+        if !(1..=MAX_PADDED_LEN as i64).contains(&wanted) {
             return;
         }
         for (field, bytes, document) in byte_fields(self.catalog, self.draft) {
@@ -378,7 +358,7 @@ impl<'a> Search<'a> {
             self.searched += bytes.len();
             let mut from = 0;
             while let Some(at) = find(bytes, needle, from) {
-                let edit = Edit { field, change: Change::Bytes { at, remove, insert }, checksum: self.checksum };
+                let edit = Edit { field, change: Change::Bytes { at, remove, insert } };
                 count += 1;
                 if count <= self.places {
                     self.edits.push(edit);

@@ -143,6 +143,17 @@ fn repairs_a_checksum_over_bytes_that_it_goes_on_changing() {
 }
 
 #[test]
+fn gets_several_fields_right_that_are_checked_together() {
+    check(&Schema::default(), 5000, |input, run| {
+        run.at_least(1, input.document.len(), 24)?;
+        let field = |at: usize| {
+            run.equal(at + 2, 4, be32(&input.document, at * 4)?, Other::Constant(0x0101_0101 * (at as u64 + 1)))
+        };
+        ((0..6).filter_map(field).count() == 6).then(|| run.features.push(GOAL))
+    });
+}
+
+#[test]
 fn extends_a_keyword_that_runs_off_the_end() {
     check(&Schema::default(), 5000, |input, run| {
         for (at, &letter) in b"<!keyword".iter().enumerate() {
