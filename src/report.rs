@@ -4,7 +4,7 @@ use crate::console;
 use crate::options::AcceptedArgs;
 use anyhow::Result;
 use fuzzwright_campaign::project::Project;
-use fuzzwright_campaign::report::{self, Detail, terminal};
+use fuzzwright_campaign::report::{self, Detail, html, sarif, terminal};
 use fuzzwright_campaign::workspace::{Workspace, files};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -36,8 +36,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let detail = if args.html.is_some() { Detail::WithSources } else { Detail::Brief };
     let report = report::gather(&project, detail, args.accepted.accepted.as_deref())?;
     match (&args.html, &args.sarif) {
-        (Some(file), _) => write(file, &terminal::full(&report))?,
-        (_, Some(file)) => write(file, &terminal::full(&report))?,
+        (Some(file), _) => write(file, &html::render(&report))?,
+        (_, Some(file)) => write(file, &sarif::render(&report))?,
         _ if args.json => console::print(&(serde_json::to_string_pretty(&report)? + "\n"))?,
         _ => console::print(&terminal::full(&report))?,
     }

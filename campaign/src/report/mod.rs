@@ -2,7 +2,9 @@
 
 mod coverage;
 mod gather;
+pub mod html;
 mod model;
+pub mod sarif;
 pub mod terminal;
 
 pub use gather::{Detail, gather};
