@@ -63,6 +63,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     if layout == Layout::Plain {
         text.extend(how_to_build(&bundle, &args.to));
+    } else {
+        text += "\nRead build.sh and the Dockerfile, and complete any line that is marked FILL IN.\n";
     }
     console::print(&printable(&text))?;
     Ok(ExitCode::SUCCESS)

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod choose;
+mod cluster;
 mod gather;
 mod place;
 
@@ -22,7 +23,8 @@ pub enum Layout {
 /// Writes a bundle into `folder`.
 pub fn write(bundle: &Bundle, layout: Layout, folder: &Path) -> Result<()> {
     match layout {
-        Layout::OssFuzz | Layout::ClusterFuzzLite => anyhow::bail!("this layout is not available yet"),
+        Layout::OssFuzz => place::place(folder, &cluster::oss_fuzz(bundle)),
+        Layout::ClusterFuzzLite => place::place(folder, &cluster::clusterfuzzlite(bundle)),
         Layout::Plain => {
             place::place(folder, &plain(bundle))?;
             bundle.harnesses.iter().try_for_each(|harness| files::create_folder(&folder.join(corpus_folder(harness))))
