@@ -9,6 +9,16 @@ use super::summary::{Assertion, Guard, Operand, Summary, Trait, Use, Uses, note}
 /// Copies of fewer bytes than this are mostly of numbers.
 const SMALLEST_COPIED_STRUCT: u32 = 24;
 
+/// How many bytes of `pointer` a standard function touches, if the call gives it constant counts.
+fn fixed_extent(call: &Call, summary: &Summary, pointer: Path) -> Option<u32> {
+    let mut pairs = summary.pairs.iter().filter(|pair| pair.pointer == pointer).peekable();
+    let unit = pairs.peek()?.unit;
+    pairs.try_fold(unit, |bytes, pair| {
+        let Root::Arg(index) = pair.number.root else { return None };
+        bytes.checked_mul(call.args.get(index as usize)?.constant()?.try_into().ok()?)
+    })
+}
+
 impl Scan<'_> {
     pub fn call(&mut self, at: usize, call: &Call) {
         let flow = self.flow;
@@ -165,6 +175,15 @@ impl Scan<'_> {
                     flags = flags.without(Use::FREEING);
                 }
             }
+            let fixed = callee
+                .blocks
+                .is_empty()
+                .then(|| fixed_extent(call, summary, *path))
+                .flatten()
+                .map(|extent| Uses { extent, ..Uses::default() });
+            if fixed.is_some() {
+                flags = flags.without(Use::INDEXED);
+            }
             let guard = if flags.has(Use::FREED) { self.guard_at(call, uses.freed_if) } else { Some(outer) };
             self.reach[self.block].guard = guard.unwrap_or(outer);
             if guard.is_none() {
@@ -187,7 +206,7 @@ impl Scan<'_> {
                     .map(|values| values.map(|value| Origin { loose: value.loose || value.path.is_param(), ..value }));
             }
             let values = loaded.as_ref().unwrap_or(&holders.1);
-            self.apply(values, flags, uses);
+            self.apply(values, flags, fixed.as_ref().unwrap_or(uses));
             if checks && flags.has(Use::TESTED) && !flags.has(Use::UNCHECKED) {
                 tested.extend(values.iter().filter(|value| value.is_exact()).map(|value| value.path));
             }

@@ -42,6 +42,8 @@ struct Clues<'a> {
     optional: bool,
     /// Its own name, and the function's if it is the only number.
     words: Vec<String>,
+    /// The words that start the name of the function, and of most others.
+    namespace: Vec<String>,
     /// The identifiers in what the comment says about it.
     mentioned: Vec<&'a str>,
 }
@@ -63,8 +65,12 @@ impl Clues<'_> {
             }
         };
         let prefix = words::split(&family.prefix);
-        let specific = prefix.iter().skip(1).filter(|word| word.len() > 2 && !words::is(word, VAGUE));
-        let named = specific.clone().filter(|word| self.words.contains(word)).count();
+        let shared = prefix.iter().zip(&self.namespace).take_while(|(a, b)| a == b).count();
+        let specific = prefix.iter().skip(shared.max(1)).filter(|word| word.len() > 2 && !words::is(word, VAGUE));
+        let named = specific
+            .clone()
+            .filter(|word| self.words.iter().any(|own| own == *word || own.strip_suffix('s') == Some(word)))
+            .count();
         let all_named = named > 0 && named == specific.count();
         let stem = family.prefix.trim_end_matches('_');
         let mentioned = self.mentioned.iter().any(|word| {
@@ -89,7 +95,7 @@ impl Clues<'_> {
         let echoed = prefix.last().is_some_and(|last| self.words.first().is_some_and(|own| own.starts_with(last)));
         let score = 20 * usize::from(echoed)
             + 40 * usize::from(mentioned)
-            + 30 * named
+            + 50 * named
             + 60 * hits / wanted.max(1)
             + 40 * hits / size.max(1);
         (enough && !contradicted && (!is_status || named > 0)).then_some((score, hits > 0))
@@ -115,6 +121,7 @@ impl Group<'_, '_> {
             compared: &uses.compared,
             optional,
             words: words::split(slot.name()),
+            namespace: words::split(self.name.split('_').next().unwrap_or_default()).into_iter().take(2).collect(),
             mentioned: about.chain([slot.param.doc.as_str()]).flat_map(words::identifiers).collect(),
         };
         if alone {

@@ -234,7 +234,7 @@ impl<'a> Life<'a, '_> {
         let in_arrays = self.usage.pairs.iter().any(|pair| pair.pointer.depth == 0 && u64::from(pair.unit) == size);
         if in_arrays
             || (size <= 16 && self.record.fields.iter().all(|field| is_number(&field.ty)))
-                && self.record.fields.len() > 4
+                && (self.record.fields.len() > 4 || size < 4)
         {
             return false;
         }

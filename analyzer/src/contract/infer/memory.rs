@@ -12,6 +12,8 @@ use crate::effects::{ANY, Pair, Path, Use};
 
 /// The score at which a number is taken for a pointer's length.
 const ENOUGH: i32 = 5;
+/// Allowed for where a count is multiplied by a number that the caller cannot see. A guess.
+const MAX_CHANNELS: u64 = 8;
 
 /// A pointer whose role is still open.
 #[derive(Clone, Copy)]
@@ -130,6 +132,15 @@ impl<'a> Group<'a, '_> {
         let numbers: Vec<_> = (0..self.slots.len()).filter(plain).collect();
         let mut factors: Vec<_> =
             numbers.iter().copied().filter(|&at| self.pairs(pointer, at).any(|pair| pair.factor)).collect();
+        let is_length = |at: &usize| self.slots[*at].is_named("*len *length *bytes");
+        if numbers.iter().any(|at| *at == pointer.at + 1 && is_length(at))
+            && is_byte(pointer.element)
+            && !factors.contains(&(pointer.at + 2))
+            || numbers.iter().any(|at| *at == pointer.at + 1 && self.slots[*at].is_named("len maxlen max"))
+        {
+            return None;
+        }
+        factors.retain(|at| !is_length(at) || *at == pointer.at + 1);
         // One pointer that walks through nested loops covers the product of their bounds.
         let inner: Vec<_> = numbers
             .iter()
@@ -270,7 +281,10 @@ impl<'a> Group<'a, '_> {
             && count.now != *crate::effects::Uses::NONE
             && !by_address
             && !count.now.has(Use::RELATED);
+        let spacing =
+            count.is_named(words::STRIDE) || (count.ever.has(Use::SHIFT) && count.is_named("*bits log* shift order"));
         if unread
+            || spacing
             || unrelated
             || one_record
             || written_through
@@ -348,9 +362,14 @@ impl<'a> Group<'a, '_> {
             (Some(least), _) => least.max(element),
             _ => element,
         };
+        // Samples are also multiplied by something that the object knows, such as its number of channels.
+        let interleaved =
+            element > 1 && is_number(pointer.element) && self.pairs(pointer, number).any(|pair| pair.factor);
+        let unit = if interleaved { unit * MAX_CHANNELS } else { unit };
         let count = &self.slots[number];
         let proved = self.pairs(pointer, number).next().is_some();
         let source = match () {
+            () if interleaved => Source::Guess,
             () if proved => Source::Code,
             () if is_size(target(count.ty()).unwrap_or(count.ty())) => self.declared,
             () if count.is_named(words::LENGTH) => Source::Name,
@@ -420,7 +439,8 @@ impl<'a> Group<'a, '_> {
         let only_written =
             uses.has(Use::WRITE) && !element.is_const && (!uses.has(Use::READ) || slot.is_named(words::OUTPUT));
         let fixed = !uses.has(Use::INDEXED)
-            && u64::from(slot.ever.extent) > size_of(self.api, element)
+            && u64::from(slot.ever.extent) + u64::from(element.is_const && is_byte(element))
+                > size_of(self.api, element)
             && pointer.path == slot.path;
         if let Some(inner) = target(element).filter(|_| is_pointer(element)) {
             let listed = uses.has(Use::INDEXED)
@@ -458,7 +478,11 @@ impl<'a> Group<'a, '_> {
             return Some(self.text(slot, if element.is_const { self.declared } else { Source::Guess }));
         }
         let one = slot.ever.extent > 0 && !uses.has(Use::INDEXED | Use::ESCAPES) && element.shape != Shape::Void;
-        let many = uses.has(Use::INDEXED) || (is_byte(element) && !one) || matches!(element.shape, Shape::Array { .. });
+        let unseen = element.is_const && self.has_body && !one;
+        let many = unseen
+            || uses.has(Use::INDEXED)
+            || (is_byte(element) && !one)
+            || matches!(element.shape, Shape::Array { .. });
         let has_pointers = record_name(element).and_then(|name| self.api.records.get(name)).is_some();
         match () {
             () if !many || has_pointers => None,

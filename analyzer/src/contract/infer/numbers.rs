@@ -169,6 +169,18 @@ impl Group<'_, '_> {
                 range(1, if narrow { MAX_UNCHECKED_WIDTH } else { MAX_DIMENSION }, USUAL_SIZE)
             };
         }
+        // A few large, unround constants, such as sample rates, are all that the code accepts.
+        let large = slot.now.compared.iter().filter(|&&value| (MAX_SIZE..1 << 20).contains(&value) && value % 25 == 0);
+        if large.clone().count() > 2 && !slot.is_named(words::LENGTH) {
+            let choices = large.map(|&value| Constant { name: value.to_string(), value }).collect();
+            return (Domain::Choice(choices), 0, Source::Code);
+        }
+        if slot.is_named(words::STRIDE) && uses.has(Use::TESTED) {
+            return range(0, 0, 0);
+        }
+        if slot.is_named("channels components") {
+            return range(1, 4, 1);
+        }
         let sizes = slot.now.has(Use::ALLOCATION_SIZE | Use::COUNT) || slot.is_named("*len *length *size count");
         if let Some((domain, source)) = self.family(slot, uses).filter(|_| !sizes) {
             return (domain, 0, source);

@@ -97,7 +97,29 @@ impl Inference<'_> {
                 && !subject.summary.traits.has(Trait::THROWS)
                 && !(set_by_caller && uses.has(Use::INCREMENTED))
             {
-                needs.push((self.ids(others().filter(sets)), format!("uses the pointer at offset {offset} unchecked")));
+                needs.push((
+                    0,
+                    self.ids(others().filter(sets)),
+                    format!("uses the pointer at offset {offset} unchecked"),
+                ));
+            } else if made_without
+                && uses.has(Use::UNCHECKED)
+                && !uses.has(Use::TESTED | Use::INDEXED | Use::ASSIGNED)
+                && uses.record.is_some()
+            {
+                // Some other state may guard the use, so this counts only if the setters exist just to provide it.
+                let provides = |user: &(usize, Path)| {
+                    sets(user)
+                        && self.member(*user, offset).has(Use::ALLOCATED)
+                        && self.subjects[user.0].slots.len() > 1
+                };
+                if others().filter(sets).all(|user| provides(&user)) {
+                    needs.push((
+                        2,
+                        self.ids(others().filter(sets)),
+                        format!("may use the pointer at offset {offset} unchecked"),
+                    ));
+                }
             }
             let wanted: Vec<_> = subject
                 .summary
@@ -130,13 +152,13 @@ impl Inference<'_> {
                     let member = self.member(*user, offset);
                     member.assigned.iter().any(|&value| passes(value)) || member.has(Use::COMPUTED)
                 };
-                needs.push((self.ids(others().filter(enters)), format!("checks the state at offset {offset}")));
+                needs.push((1, self.ids(others().filter(enters)), format!("checks the state at offset {offset}")));
             }
         }
-        let (value, evidence) = needs
+        let (_, value, evidence) = needs
             .into_iter()
-            .filter(|(steps, _)| (1..=MAX_STEPS).contains(&steps.len()))
-            .min_by_key(|(steps, _)| steps.len())?;
+            .filter(|(_, steps, _)| (1..=MAX_STEPS).contains(&steps.len()))
+            .min_by_key(|(doubt, steps, _)| (*doubt, steps.len()))?;
         Some(Fact { value, source: Source::Code, evidence: Some(evidence) })
     }
 

@@ -4,8 +4,8 @@ use super::group::Group;
 use super::subject::*;
 use super::{Inference, role_of, words};
 use crate::api::{Param, Record, Shape};
-use crate::contract::{Callback, Fact, FunctionContract, Op, Role, Size, Source};
-use crate::effects::{Operand, Path, Summary, Use, Uses};
+use crate::contract::{Callback, Fact, FunctionContract, Role, Size, Source};
+use crate::effects::{Path, Summary, Use, Uses};
 use std::collections::BTreeMap;
 
 type Fields = BTreeMap<String, Fact<Role>>;
@@ -114,7 +114,10 @@ impl<'a> Inference<'a> {
     fn caller_fields(&self, name: &str, record: &'a Record) -> Fields {
         let sites = &self.kinds.sites[name];
         let callers_own = sites.iter().any(|site| self.kinds.initializers.contains_key(site));
-        let Some(usage) = self.kinds.usage.get(name) else { return Fields::new() };
+        // The fields of a common prefix are set through the structs that start with it.
+        let is_prefix =
+            !callers_own && self.kinds.passes_as.values().any(|others| others.value.iter().any(|other| other == name));
+        let Some(usage) = self.kinds.usage.get(name).filter(|_| !is_prefix) else { return Fields::new() };
 
         let mut fields = self.fields(name, record);
         let slots = self.slots(record, usage);
@@ -144,7 +147,8 @@ impl<'a> Inference<'a> {
                     let copied =
                         callers_own && record.fields.len() > 16 && reading > 1 && self.is_only_copied(sites, slot);
                     let constant = !slot.now.assigned.is_empty();
-                    (callers_own && self.read_at_start(sites, slot)) || ((never_set || copied) && !constant)
+                    (callers_own && self.read_at_start(sites, slot) && !slot.is_named("err* warning* status"))
+                        || ((never_set || copied) && !constant)
                 }
                 Role::Object(_) => callers_own && assigning == 0 && slot.now.has(Use::UNCHECKED),
                 Role::Callback(Callback::Allocate { .. } | Callback::Reallocate { .. } | Callback::Free { .. }) => {
@@ -226,25 +230,16 @@ impl<'a> Inference<'a> {
         if starts().any(|start| self.field_uses(start, field).has(Use::EXPOSED)) {
             return self.kinds.initializers.contains_key(&site);
         }
-        let states = subject.summary.assertions.iter().filter_map(|check| match (check.left, check.op, check.right) {
-            (Operand::Value(path, 0), Op::Eq, Operand::Constant(state))
-                if path.root == object.root && path.depth == 1 && state > 1 =>
-            {
-                Some((path.first, state))
+        for &(index, at) in starts() {
+            let start = &self.subjects[index];
+            for (offset, initial) in start.summary.members(start.slots[at].path.root) {
+                let checked = &subject.summary.of(object.at(offset)).compared;
+                if let [state @ (2..)] = initial.assigned[..]
+                    && !checked.is_empty()
+                {
+                    return checked.contains(&state);
+                }
             }
-            _ => None,
-        });
-        let initial = |(offset, state): (i32, i64)| {
-            starts().any(|&(index, at)| {
-                self.subjects[index]
-                    .summary
-                    .of(self.subjects[index].slots[at].path.at(offset))
-                    .assigned
-                    .contains(&state)
-            })
-        };
-        if states.clone().next().is_some() {
-            return states.clone().any(initial);
         }
         let sizes = |site: &(usize, usize)| self.field_uses(site, field).has(Use::ALLOCATION_SIZE);
         let sized =
