@@ -19,6 +19,7 @@ mod scan;
 mod standard;
 mod summary;
 mod targets;
+mod walks;
 
 pub use path::{ANY, CALL, Origin, Path, Root};
 pub use summary::{Assertion, Operand, Pair, Returns, Store, Summary, Trait, Use, Uses};

@@ -1,4 +1,4 @@
-//! Gives roles to pointers to plain memory, and finds the numbers that measure them.
+//! Finds the numbers that measure pointers to plain memory.
 //!
 //! Every pointer is scored against every number beside it, on what the code does first and on names and positions
 //! second. Parameters of a function and fields of a struct are treated alike.
@@ -7,8 +7,8 @@ use super::group::Group;
 use super::subject::*;
 use super::words;
 use crate::api::{Shape, Type};
-use crate::contract::{Direction, Fact, Op, Relation, Role, Size, Source, Term};
-use crate::effects::{ANY, Pair, Path, Use};
+use crate::contract::{Fact, Op, Relation, Role, Size, Source, Term};
+use crate::effects::{Pair, Path, Use};
 
 /// The score at which a number is taken for a pointer's length.
 const ENOUGH: i32 = 5;
@@ -17,11 +17,11 @@ const MAX_CHANNELS: u64 = 8;
 
 /// A pointer whose role is still open.
 #[derive(Clone, Copy)]
-struct Pointer<'a> {
-    at: usize,
+pub struct Pointer<'a> {
+    pub at: usize,
     /// For a cursor, the pointer that the parameter points to.
-    path: Path,
-    element: &'a Type,
+    pub path: Path,
+    pub element: &'a Type,
 }
 
 impl<'a> Group<'a, '_> {
@@ -91,13 +91,13 @@ impl<'a> Group<'a, '_> {
         }
     }
 
-    fn uses(&self, pointer: &Pointer) -> Use {
+    pub fn uses(&self, pointer: &Pointer) -> Use {
         let slot = &self.slots[pointer.at];
         if pointer.path == slot.path { slot.ever.flags } else { self.summary.of(pointer.path).flags }
     }
 
     /// The path of the number that a slot holds or points to.
-    fn number_path(&self, at: usize) -> Option<Path> {
+    pub fn number_path(&self, at: usize) -> Option<Path> {
         let slot = &self.slots[at];
         match target(slot.ty()) {
             Some(to) => (is_integer(to) && !slot.ever.has(Use::INDEXED) && !self.is_record).then(|| slot.path.at(0)),
@@ -106,7 +106,7 @@ impl<'a> Group<'a, '_> {
         }
     }
 
-    fn pairs(&self, pointer: &Pointer, number: usize) -> impl Iterator<Item = &Pair> {
+    pub fn pairs(&self, pointer: &Pointer, number: usize) -> impl Iterator<Item = &Pair> {
         let (path, number) = (pointer.path, self.number_path(number));
         // Smaller steps index an array inside one struct.
         let step =
@@ -394,144 +394,5 @@ impl<'a> Group<'a, '_> {
 
     fn is_system(&self, ty: &Type) -> bool {
         record_name(ty).and_then(|name| self.api.records.get(name)).is_some_and(|record| record.system)
-    }
-
-    fn is_output(&self, pointer: &Pointer, pointers: &[Pointer]) -> bool {
-        let (slot, uses) = (&self.slots[pointer.at], self.uses(pointer));
-        let other_input = pointers.iter().any(|other| other.at != pointer.at && other.element.is_const);
-        match (uses.has(Use::READ), uses.has(Use::WRITE)) {
-            _ if pointer.element.is_const => false,
-            (false, true) => true,
-            (true, true) => {
-                slot.is_named(words::OUTPUT)
-                    || (other_input && !slot.is_named("in input src source"))
-                    || ((self.reads_into || self.writes_out) && is_byte(pointer.element))
-            }
-            (true, false) => slot.is_named("out output dst dest") && !self.has_body,
-            (false, false) => slot.is_named(words::OUTPUT) || self.reads_into,
-        }
-    }
-
-    fn sized(&self, pointer: &Pointer, size: Fact<Size>, pointers: &[Pointer]) -> Fact<Role> {
-        let count = if let Size::Length { param, .. } = &size.value { Some(param.clone()) } else { None };
-        let held = self.summary.of(pointer.path.at(ANY));
-        let fills = self.is_output(pointer, pointers) && !held.has(Use::ACCESS);
-        let holds_pointers = record_name(pointer.element)
-            .and_then(|name| self.api.records.get(name))
-            .is_some_and(|record| holds_pointers(self.api, record));
-        let role = match target(pointer.element).filter(|_| is_pointer(pointer.element)) {
-            _ if fills => Role::Output(size.value),
-            Some(inner) if is_text(inner) => Role::Strings(count),
-            Some(_) if record_name(pointer.element).is_some() => {
-                Role::Object(format!("array of {}", pointer.element.spelling))
-            }
-            Some(_) => Role::Rows(count),
-            None if holds_pointers => Role::Struct,
-            None => Role::Buffer(size.value),
-        };
-        Fact::new(role, size.source)
-    }
-
-    /// The role of a pointer that nothing measures, unless it leads to a single value.
-    fn unsized_role(&self, pointer: &Pointer) -> Option<Fact<Role>> {
-        let (slot, uses, element) = (&self.slots[pointer.at], self.uses(pointer), pointer.element);
-        let fact = |role, source| Some(Fact::new(role, source));
-        let only_written =
-            uses.has(Use::WRITE) && !element.is_const && (!uses.has(Use::READ) || slot.is_named(words::OUTPUT));
-        let fixed = !uses.has(Use::INDEXED)
-            && u64::from(slot.ever.extent) + u64::from(element.is_const && is_byte(element))
-                > size_of(self.api, element)
-            && pointer.path == slot.path;
-        if let Some(inner) = target(element).filter(|_| is_pointer(element)) {
-            let listed = uses.has(Use::INDEXED)
-                || element.is_const
-                || slot.is_named("argv")
-                || (self.has_body && !uses.has(Use::WRITE) && !slot.now.fields.is_empty());
-            return match () {
-                () if !listed || function_type(element).is_some() => None,
-                () if only_written => fact(Role::Output(Size::Unknown), Source::Guess),
-                () if is_text(inner) => fact(Role::Strings(None), self.declared),
-                () if record_name(element).is_some() => {
-                    fact(Role::Object(format!("array of {}", element.spelling)), Source::Code)
-                }
-                () => fact(Role::Rows(None), Source::Guess),
-            };
-        }
-        let character = matches!(element.shape, Shape::Int { bits: 8, .. }) || is_text(element);
-        let scanned = uses.has(Use::STRING)
-            || (matches!(element.shape, Shape::Int { .. })
-                && (character || element.is_const)
-                && slot.is_scanned(self.summary));
-        if scanned && !only_written {
-            return Some(self.text(slot, Source::Code));
-        }
-        if fixed && !(is_text(element) && element.is_const) && record_name(element).is_none() {
-            let size = Size::Product(vec![Term::Constant(slot.ever.extent.into())]);
-            let sure = !uses.has(Use::ESCAPES | Use::HANDED_BACK);
-            return fact(
-                if only_written { Role::Output(size) } else { Role::Buffer(size) },
-                if sure { Source::Code } else { Source::Guess },
-            );
-        }
-        let writes = only_written || (!element.is_const && !uses.has(Use::READ) && slot.is_named(words::OUTPUT));
-        if is_text(element) && !writes {
-            return Some(self.text(slot, if element.is_const { self.declared } else { Source::Guess }));
-        }
-        let one = slot.ever.extent > 0 && !uses.has(Use::INDEXED | Use::ESCAPES) && element.shape != Shape::Void;
-        let unseen = element.is_const && self.has_body && !one;
-        let many = unseen
-            || uses.has(Use::INDEXED)
-            || (is_byte(element) && !one)
-            || matches!(element.shape, Shape::Array { .. });
-        let has_pointers = record_name(element).and_then(|name| self.api.records.get(name)).is_some();
-        match () {
-            () if !many || has_pointers => None,
-            () if element.shape == Shape::Void && !uses.has(Use::READ) && !element.is_const => {
-                fact(Role::Output(Size::Unknown), Source::Guess)
-            }
-            () if writes => fact(Role::Output(Size::Unknown), Source::Guess),
-            () => fact(Role::Buffer(Size::Unknown), Source::Guess),
-        }
-    }
-
-    fn text(&self, slot: &Slot, source: Source) -> Fact<Role> {
-        let uses = &slot.ever;
-        let names_file = slot.is_named("filename fname pathname") || (slot.is_named(words::PATH) && self.reads_files);
-        if slot.now.has(Use::FORMAT) && self.variadic {
-            Fact::new(Role::Format, Source::Code)
-        } else if slot.now.has(Use::PATH) || (uses.has(Use::PATH) && slot.is_named(words::PATH)) || names_file {
-            let writes =
-                if uses.has(Use::INPUT) != uses.has(Use::OUTPUT) { uses.has(Use::OUTPUT) } else { self.writes_out };
-            let source = if uses.has(Use::PATH) { Source::Code } else { Source::Name };
-            Fact::new(Role::Path(if writes { Direction::Write } else { Direction::Read }), source)
-        } else {
-            Fact::new(Role::String, source)
-        }
-    }
-
-    /// Finds the numbers that are positions in a buffer or string.
-    fn positions(&mut self, pointer: &Pointer) {
-        let length = match self.roles[pointer.at].as_ref().map(|role| &role.value) {
-            Some(Role::Buffer(Size::Length { param, .. }) | Role::Output(Size::Length { param, .. })) => {
-                self.slots.iter().find(|slot| slot.name() == param).map(|slot| slot.path)
-            }
-            Some(Role::String) => None,
-            _ => return,
-        };
-        for at in 0..self.slots.len() {
-            let slot = &self.slots[at];
-            let indexes = self.pairs(pointer, at).any(|pair| !pair.limits && !pair.factor);
-            let checked =
-                length.is_some_and(|length| self.summary.relates(length, self.number_path(at).unwrap_or(slot.path)));
-            let named = slot.is_named("start* pos position begin") && checked;
-            let unread = target(slot.ty()).is_some() && !self.summary.of(slot.path.at(0)).has(Use::EXPOSED);
-            if self.roles[at].is_some() || unread || !(indexes || named) {
-                continue;
-            }
-            let name = self.slots[pointer.at].name().to_owned();
-            let role =
-                if checked || length.is_none() || !indexes { Role::Offset(name) } else { super::numbers::exactly(0) };
-            self.roles[at] = Some(Fact::new(role, if indexes { Source::Code } else { Source::Name }));
-        }
     }
 }

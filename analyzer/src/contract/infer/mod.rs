@@ -4,9 +4,11 @@
 //! argument is moved only if its holder's destructor frees it. Where the evidence is weak they lean towards the rule
 //! that cannot crash a correct library, even at the price of a leak or of some coverage.
 
+mod blocks;
 mod callbacks;
 mod calling;
 mod families;
+mod fates;
 mod group;
 mod handles;
 mod kinds;
@@ -15,6 +17,7 @@ mod numbers;
 mod order;
 mod ownership;
 mod params;
+mod products;
 mod records;
 mod status;
 mod subject;

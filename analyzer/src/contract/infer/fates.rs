@@ -1,0 +1,233 @@
+//! What becomes of each argument: kept, moved, destroyed, retained or disturbed.
+
+use super::ownership::{Destructor, Owners, escapes, kind_of};
+use super::subject::*;
+use super::{role_of, words};
+use crate::api::{Form, Shape, Standard};
+use crate::contract::{Fact, Fate, FunctionContract, Holder, Product, Role, Source};
+use crate::effects::{ANY, Path, Root, Store, Use};
+
+const TAKES: &str =
+    "takes ownership|take ownership|takes over|ownership is transferred|ownership passes|owns it from|then belongs to";
+
+impl Owners<'_, '_> {
+    pub fn fate(
+        &self,
+        index: usize,
+        position: usize,
+        contract: &FunctionContract,
+        result: Option<&str>,
+        detached: bool,
+    ) -> Option<Fact<Fate>> {
+        let subject = &self.inference.subjects[index];
+        let slot = &subject.slots[position];
+        let role = role_of(contract, slot)?;
+        let code = |fate| Some(Fact::new(fate, Source::Code));
+        let kind = kind_of(Some(role));
+        if kind
+            .is_some_and(|kind| self.of_kind(kind).any(|found| (found.function, found.position) == (index, position)))
+        {
+            return code(Fate::Destroyed);
+        }
+        if matches!(
+            role,
+            Role::Number(_)
+                | Role::Length
+                | Role::Fixed(_)
+                | Role::Callback(_)
+                | Role::UserData
+                | Role::Out(_)
+                | Role::Offset(_)
+        ) {
+            return None;
+        }
+        if *role == Role::Struct && target(slot.ty()).is_none() {
+            return None;
+        }
+        if kind.is_some_and(|kind| self.retains(subject, slot, kind)) {
+            return code(Fate::Retained);
+        }
+        if let Role::Stream(_) | Role::Descriptor(_) = role {
+            return self.file_fate(subject, slot, contract, result);
+        }
+        let borrowed_result =
+            matches!(&contract.returns, Some(Fact { value: Product::Object { destructor: None, .. }, .. }));
+        let holders =
+            escapes(subject, slot).filter_map(|store| Some((self.holder(subject, contract, store, result)?, store)));
+        let mut holders: Vec<_> = holders
+            .filter(|((holder, _), store)| {
+                !self.is_back_pointer(subject, position, store)
+                    && !(*holder == Holder::Result && borrowed_result && position == 0 && kind.is_some())
+            })
+            .collect();
+        let constant = target(slot.ty()).is_some_and(|to| to.is_const);
+        let counted = subject.summary.members(slot.path.root).any(|(offset, uses)| {
+            uses.has(Use::INCREMENTED) && kind.is_some_and(|kind| self.counts_references(kind, offset))
+        });
+        let owned = |holder_kind: &Option<(String, Path)>, store: &Store| {
+            let by_destructor = holder_kind.as_ref().is_some_and(|(kind, place)| self.frees(kind, *place));
+            let unseen = (store.place.depth > 1 && kind.is_some())
+                || holder_kind.as_ref().is_none_or(|(kind, _)| self.of_kind(kind).next().is_none());
+            let by_destructor = by_destructor
+                && (slot.now.fields.is_empty()
+                    || slot.ever.has(Use::FREED)
+                    || store.place.last == ANY
+                    || store.place.last == 0);
+            let abandoned =
+                matches!(store.place.root, Root::Global(_)) && !self.through_global(store.place, Use::FREED);
+            let mutual = subject
+                .summary
+                .stores
+                .iter()
+                .any(|other| other.value == Path::RESULT && other.place.root == slot.path.root);
+            if abandoned || (mutual && store.place.root == Root::Result) || matches!(role, Role::Initialized { .. }) {
+                return false;
+            }
+            let by_member = unseen && slot.ever.has(Use::FREED) && (store.place.depth < 3 || kind.is_some());
+            store.exact && !constant && !counted && (by_destructor || by_member)
+        };
+        holders
+            .sort_by_key(|((holder, kind), store)| (!owned(kind, store), *holder == Holder::Global, store.place.depth));
+        // A struct that is copied into the holder, parts and all, and cleaned up from there.
+        let swallowed = |store: &Store| {
+            !store.exact
+                && store.place.last == ANY
+                && position > 0
+                && !constant
+                && subject.frees_parts(slot)
+                && matches!(role, Role::Object(_))
+                && self.inference.kinds.is_callers(slot.ty())
+        };
+        let unique = matches!(slot.ty().shape, Shape::Standard(Standard::UniquePtr(_)));
+        if let Some(((holder, holder_kind), store)) = holders.first() {
+            let documented = kind.is_some() && !constant && position > 0 && words::says(&subject.doc, TAKES);
+            let moved = owned(holder_kind, store)
+                || documented
+                || unique
+                || ((subject.gives_up(position, slot.path) || swallowed(store)) && kind.is_some());
+            // Being pointed to by a later argument matters less than losing parts to it.
+            if moved || position > 0 || !subject.frees_parts(slot) || kind.is_none() || *holder == Holder::Result {
+                return code(if moved { Fate::Moved(holder.clone()) } else { Fate::Kept(holder.clone()) });
+            }
+        }
+        if unique || (slot.now.has(Use::ALONE_FREED) && !constant && is_pointer(slot.ty()) && kind.is_none()) {
+            return code(Fate::Destroyed);
+        }
+        if let Some(fate) = self.unseen_fate(subject, position, contract) {
+            return Some(fate);
+        }
+        let shares = subject.summary.stores.iter().find(|store| {
+            store.value.root == slot.path.root
+                && store.value.depth > 0
+                && store.pointer
+                && store.place.root == subject.result
+        });
+        let owned_result =
+            matches!(&contract.returns, Some(Fact { value: Product::Object { destructor: Some(_), .. }, .. }));
+        if kind.is_some() && shares.is_some() && owned_result && !detached {
+            return code(Fate::Kept(Holder::Result));
+        }
+        let loses = !constant && (subject.frees_parts(slot) || detached || (!subject.has_body && position == 0));
+        (matches!(role, Role::Object(_)) && loses).then(|| Fact::new(Fate::Disturbed, Source::Code))
+    }
+
+    /// What the header says where the code shows no store: views that a constructor may keep, and documented moves.
+    fn unseen_fate(&self, subject: &Subject, position: usize, contract: &FunctionContract) -> Option<Fact<Fate>> {
+        let slot = &subject.slots[position];
+        let first = subject.slots.first().filter(|first| position > 0 && kind_of(role_of(contract, first)).is_some());
+        let holder = first.map_or(Holder::Result, |first| Holder::Param(first.name().to_owned()));
+        let is_object = matches!(role_of(contract, slot), Some(Role::Object(_)))
+            && target(slot.ty()).is_some_and(|to| !to.is_const);
+        if is_object && first.is_some() && is_pointer(slot.ty()) && words::says(&subject.doc, TAKES) {
+            return Some(Fact::new(Fate::Moved(holder), Source::Header));
+        }
+        let constructs = matches!(subject.declaration.form, Form::Constructor { .. });
+        let lends =
+            target(slot.ty()).is_some() || matches!(role_of(contract, slot), Some(Role::Buffer(_) | Role::Standard));
+        (constructs && lends).then(|| Fact::new(Fate::Kept(Holder::Result), Source::Guess))
+    }
+
+    /// A stream or descriptor that is stored must stay open, and is the holder's to close if anything closes it.
+    fn file_fate(
+        &self,
+        subject: &Subject,
+        slot: &Slot,
+        contract: &FunctionContract,
+        result: Option<&str>,
+    ) -> Option<Fact<Fate>> {
+        let mut stores = subject.summary.stores.iter().filter(|store| store.value == slot.path);
+        let held = stores.find_map(|store| self.holder(subject, contract, store, result));
+        let unplaced = result.filter(|_| !slot.now.fields.is_empty() && slot.ever.has(Use::CLOSED));
+        let Some((holder, kind)) = held
+            .map(|(holder, at)| (holder, at.map(|at| at.0)))
+            .or(unplaced.map(|kind| (Holder::Result, Some(kind.to_owned()))))
+        else {
+            return slot.now.has(Use::CLOSED).then(|| Fact::new(Fate::Destroyed, Source::Code));
+        };
+        let closes = |destructor: &Destructor| {
+            let mut parts = self.inference.subjects[destructor.function].summary.parts(destructor.object.root);
+            parts.any(|(_, uses)| uses.has(Use::CLOSED))
+        };
+        let closed = kind.as_deref().map_or(slot.ever.has(Use::CLOSED), |kind| self.of_kind(kind).any(closes));
+        // A holder that can also open a file by name may close only the files that it opened.
+        let opens = self.inference.subjects.iter().any(|other| {
+            let mut records = other.slots.iter().map(Slot::ty).chain([&other.declaration.returns]).map(record_name);
+            other.slots.iter().any(|slot| slot.now.has(Use::PATH))
+                && records.any(|record| record.is_some() && record == kind.as_deref())
+        });
+        let stays_open =
+            words::says(&subject.doc, "not close|not be closed|never close|left open|leaves|stays open|remains open");
+        let flagged = opens && !words::says(&subject.doc, "close|takes ownership");
+        let fate = if closed && !stays_open && !flagged { Fate::Moved(holder) } else { Fate::Kept(holder) };
+        Some(Fact::new(fate, Source::Code))
+    }
+
+    /// Who holds a stored value, with the holder's kind and the place within it.
+    fn holder(
+        &self,
+        subject: &Subject,
+        contract: &FunctionContract,
+        store: &Store,
+        result: Option<&str>,
+    ) -> Option<(Holder, Option<(String, Path)>)> {
+        let place = store.place;
+        if place.root == subject.result {
+            return Some((Holder::Result, result.map(|kind| (kind.to_owned(), place))));
+        }
+        let Some(position) = subject.position(place.root) else {
+            let used = !store.pointer
+                || self.through_global(
+                    place,
+                    Use::ACCESS | Use::FREED | Use::JUMP_BUFFER | Use::INPUT | Use::OUTPUT | Use::HANDED_BACK,
+                );
+            return (matches!(place.root, Root::Global(_)) && used).then_some((Holder::Global, None));
+        };
+        let slot = &subject.slots[position];
+        match role_of(contract, slot)? {
+            Role::Out(Some(Product::Object { kind, .. })) if place.depth > 1 => {
+                let inside = Path::RESULT.at(place.last);
+                Some((
+                    Holder::Result,
+                    Some((kind.clone(), if place.depth == 2 { inside } else { Path::RESULT.at(ANY).at(place.last) })),
+                ))
+            }
+            role => {
+                kind_of(Some(role)).map(|kind| (Holder::Param(slot.name().to_owned()), Some((kind.to_owned(), place))))
+            }
+        }
+    }
+
+    /// Whether a store only lets a later argument point back at the earlier one that now holds it.
+    fn is_back_pointer(&self, subject: &Subject, position: usize, store: &Store) -> bool {
+        let Some(holder) = subject.position(store.place.root).filter(|&holder| holder > position) else { return false };
+        escapes(subject, &subject.slots[holder]).any(|other| other.place.root == store.value.root)
+    }
+
+    fn retains(&self, subject: &Subject, slot: &Slot, kind: &str) -> bool {
+        let mut changed = subject.summary.members(slot.path.root).filter(|(_, uses)| uses.has(Use::CHANGED));
+        let only_counts = changed.next().is_some_and(|(offset, uses)| {
+            uses.has(Use::INCREMENTED) && !uses.has(Use::DECREMENTED) && self.counts_references(kind, offset)
+        });
+        only_counts && changed.next().is_none() && subject.slots.len() == 1
+    }
+}

@@ -1,0 +1,414 @@
+//! What a call hands back, and whether the caller owns it.
+
+use super::ownership::{Destructor, Owners, kind_of};
+use super::params::ALLOCATION;
+use super::subject::*;
+use super::{role_of, words};
+use crate::api::{Form, Shape, Type};
+use crate::contract::{Fact, FunctionContract, Op, Product, Role, Source};
+use crate::effects::{ANY, Operand, Path, Root, Store, Trait, Use};
+
+const GIVES: &str = "caller must free|caller frees|caller owns|caller is responsible|must be freed|to the caller|must be released|freed by the caller";
+const LENDS: &str = "still owned|must not be freed|do not free|not be freed|don't free|borrowed";
+
+/// What a function hands back in one place.
+pub struct Handed<'a> {
+    ty: &'a Type,
+    pub kind: Option<String>,
+    /// Where the function's summary describes it.
+    path: Path,
+    fresh: bool,
+    /// What else it may be.
+    others: Vec<Path>,
+}
+
+impl<'a> Owners<'a, '_> {
+    pub fn returned(&self, index: usize) -> Option<Handed<'a>> {
+        let (subject, kinds) = (&self.inference.subjects[index], &self.inference.kinds);
+        let ty = &subject.declaration.returns;
+        let kind = match &subject.declaration.form {
+            Form::Constructor { class } => Some(class.clone()),
+            _ => kinds.handles.results.get(&index).cloned().or_else(|| kinds.of_type(ty)),
+        };
+        let origins = &subject.summary.returns.origins;
+        let fresh = origins.iter().any(|origin| origin.path == Path::RESULT) || is_integer(ty);
+        let others =
+            origins.iter().filter(|origin| origin.path != Path::RESULT && !(fresh && origin.loose) && !is_integer(ty));
+        let others = others.map(|origin| origin.path).filter(|path| {
+            !path.is_param() || subject.position(path.root).is_some_and(|at| target(subject.slots[at].ty()).is_some())
+        });
+        (kind.is_some() || is_pointer(ty)).then(|| Handed {
+            ty,
+            kind,
+            path: Path::RESULT,
+            fresh,
+            others: others.collect(),
+        })
+    }
+
+    pub fn left_in(&self, index: usize, position: usize) -> Option<Handed<'a>> {
+        let subject = &self.inference.subjects[index];
+        let slot = &subject.slots[position];
+        let (ty, path) = (target(slot.ty())?, slot.path.at(0));
+        let kind = self.inference.kinds.of_param((index, position), ty).filter(|_| is_pointer(ty) || is_integer(ty));
+        let fresh = subject.summary.of(path).has(Use::ALLOCATED) || is_integer(ty);
+        let stored = subject
+            .summary
+            .stores
+            .iter()
+            .filter(|store| store.place == path && store.pointer && (store.exact || !fresh));
+        let others =
+            stored.map(|store| store.value).filter(|value| !matches!(value.root, Root::Fresh(..) | Root::Result));
+        (kind.is_some() || is_pointer(ty)).then(|| Handed { ty, kind, path, fresh, others: others.collect() })
+    }
+
+    pub fn product(
+        &self,
+        subject: &Subject,
+        contract: &FunctionContract,
+        handed: &Handed,
+        detached: &mut bool,
+    ) -> Option<Fact<Product>> {
+        if function_type(handed.ty).is_some()
+            || target(handed.ty).is_some_and(|to| matches!(to.shape, Shape::Standard(_)))
+        {
+            return None;
+        }
+        let by_value = matches!(handed.ty.shape, Shape::Record(_) | Shape::Standard(_))
+            || matches!(subject.declaration.form, Form::Constructor { .. });
+        if let Some(kind) = handed.kind.clone().filter(|_| by_value) {
+            return Some(Fact::new(
+                Product::Object { kind, destructor: Some("delete".to_owned()) },
+                self.inference.declared,
+            ));
+        }
+        let takes_part = self.detaches(subject, contract, handed);
+        *detached |= takes_part;
+        let unknown = !handed.fresh && handed.others.is_empty();
+        let (owned, source) = match () {
+            () if words::says(&subject.doc, LENDS) && !handed.fresh
+                || matches!(handed.ty.shape, Shape::Reference { .. }) =>
+            {
+                (false, Source::Header)
+            }
+            () if unknown && words::says(&subject.doc, GIVES) => (true, Source::Header),
+            () if unknown && subject.has_body && !subject.summary.returns.varies && handed.path == Path::RESULT => {
+                (false, Source::Code)
+            }
+            () if unknown => {
+                (handed.kind.is_some() && subject.is_named(words::CREATE) && !subject.is_named("get"), Source::Name)
+            }
+            () => {
+                (takes_part || self.is_new(subject, contract, handed) || self.is_shared(subject, handed), Source::Code)
+            }
+        };
+        let product = match &handed.kind {
+            Some(kind) => Product::Object {
+                kind: kind.clone(),
+                destructor: self.destructor(subject, kind, handed).filter(|_| owned),
+            },
+            None => self.data(subject, contract, handed, owned)?,
+        };
+        Some(Fact::new(product, source))
+    }
+
+    /// A function that adds to a tree and returns it, or starts a new one if given NULL, is always given NULL. Who owns
+    /// the result would otherwise depend on the argument.
+    pub fn without_parent(
+        &self,
+        subject: &Subject,
+        contract: &mut FunctionContract,
+        handed: &Handed,
+    ) -> Option<Fact<Product>> {
+        let kind = handed.kind.as_ref().filter(|_| handed.fresh)?;
+        let mut objects = subject.slots.iter().filter(|slot| kind_of(role_of(contract, slot)).is_some());
+        let parent =
+            objects.next().filter(|parent| objects.next().is_none() && handed.others.contains(&parent.path))?;
+        let adds = subject
+            .summary
+            .stores
+            .iter()
+            .any(|store| store.value == Path::RESULT && store.place.root == parent.path.root);
+        let refused = subject
+            .summary
+            .assertions
+            .iter()
+            .any(|check| check.left == Operand::Value(parent.path, 0) && check.op == Op::Ne);
+        let destructor =
+            self.destructor(subject, kind, handed).filter(|_| adds && !refused && !parent.now.has(Use::ALONE_FREED))?;
+        let param = contract.params.get_mut(parent.name()).filter(|param| param.nullable.is_some())?;
+        (param.role, param.nullable) = (Some(Fact::new(Role::Fixed("0".to_owned()), Source::Code)), None);
+        Some(Fact::new(Product::Object { kind: kind.clone(), destructor: Some(destructor) }, Source::Code))
+    }
+
+    fn is_new(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed) -> bool {
+        let summary = &subject.summary;
+        let emptied = |place: Path| summary.of(place).has(Use::LEFT_EMPTY) && handed.others.contains(&place);
+        let kept =
+            summary.stores.iter().filter(|store| store.value == handed.path && !emptied(store.place)).any(|store| {
+                let holder = subject.position(store.place.root).and_then(|at| role_of(contract, &subject.slots[at]));
+                let owning = kind_of(holder).is_some_and(|kind| {
+                    let same = handed.kind.as_deref() == Some(kind);
+                    self.of_kind(kind).next().is_none()
+                        || store.place.depth == 2
+                        || (store.place.depth > 2 && !same)
+                        || self.frees(kind, store.place) && store.place.depth == 1
+                });
+                (owning || self.is_global_owner(handed, store.place)) && !self.unlinks(subject, contract, handed, store)
+            });
+        let lends = |path: &Path| match path.root {
+            Root::Arg(_)
+                if path.depth == 0
+                    && summary
+                        .stores
+                        .iter()
+                        .any(|store| store.value == *path && store.place.root != path.root && store.place.is_arg()) =>
+            {
+                true
+            }
+            // A resized block comes back as itself or as a new one.
+            Root::Arg(_) => {
+                !summary.of(*path).has(Use::FREED) && !emptied(*path) && (path.depth < 2 || handed.kind.is_none())
+            }
+            _ => path.depth == 0 && handed.kind.is_none(),
+        };
+        handed.fresh && !kept && !handed.others.iter().any(lends)
+    }
+
+    /// Whether a global owns a new object that is put in it. One that the object's destructor edits only lists objects.
+    fn is_global_owner(&self, handed: &Handed, place: Path) -> bool {
+        let cached = handed.others.iter().any(|other| other.root == place.root);
+        matches!(place.root, Root::Global(_))
+            && (cached || self.through_global(place, Use::FREED))
+            && !handed.kind.iter().flat_map(|kind| self.of_kind(kind)).any(|destructor| {
+                self.inference.subjects[destructor.function]
+                    .summary
+                    .parts(place.root)
+                    .any(|(_, uses)| uses.has(Use::CHANGED))
+            })
+    }
+
+    /// Whether a new object may also stand alone, so that its destructor must take it out of any parent.
+    fn unlinks(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed, store: &Store) -> bool {
+        let Some(parent) = subject.position(store.place.root).map(|at| &subject.slots[at]) else { return false };
+        let refused = subject.summary.assertions.iter().any(|check| check.left == Operand::Value(parent.path, 0));
+        let optional = contract.params.get(parent.name()).is_some_and(|param| param.nullable.is_some()) && !refused;
+        let links =
+            subject.summary.stores.iter().filter(|link| link.value == parent.path && link.place.root == Root::Result);
+        optional
+            && links.into_iter().any(|link| {
+                handed.kind.iter().flat_map(|kind| self.of_kind(kind)).any(|destructor| {
+                    let summary = &self.inference.subjects[destructor.function].summary;
+                    summary.of(destructor.object.at(link.place.first).at(store.place.first)).has(Use::CHANGED)
+                })
+            })
+    }
+
+    /// Whether the result is a part of an argument to which the caller is given a reference of its own.
+    fn is_shared(&self, subject: &Subject, handed: &Handed) -> bool {
+        let Some(kind) = &handed.kind else { return false };
+        handed.others.iter().any(|path| {
+            let parts = subject.summary.parts(path.root);
+            parts.into_iter().any(|(part, uses)| {
+                part == path.at(part.last) && uses.has(Use::INCREMENTED) && self.counts_references(kind, part.last)
+            })
+        })
+    }
+
+    /// Whether the result is taken out of an argument that would otherwise have freed it.
+    fn detaches(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed) -> bool {
+        let summary = &subject.summary;
+        if !summary.traits.has(Trait::CHANGES)
+            || target(handed.ty).is_none_or(|to| to.is_const)
+            || words::says(&subject.doc, LENDS)
+        {
+            return false;
+        }
+        let says_so = subject.is_named("detach* take steal pop remove* unlink extract release shift dequeue")
+            || words::says(&subject.doc, GIVES);
+        if handed.others.iter().any(|path| path.is_param()) && !says_so {
+            return false;
+        }
+        handed.others.iter().filter(|path| path.depth > 0).any(|&path| {
+            let holder = subject.position(path.root).and_then(|at| kind_of(role_of(contract, &subject.slots[at])));
+            let place = summary.of(path);
+            let shrinks =
+                summary.members(path.root).any(|(_, uses)| uses.has(Use::DECREMENTED) && !uses.has(Use::INCREMENTED));
+            let replaced = place.has(Use::CHANGED) && !place.has(Use::ALLOCATED) && !handed.fresh;
+            let taken = place.has(Use::LEFT_EMPTY) && (handed.kind.is_some() || !place.has(Use::FREED));
+            let owning = holder.is_some_and(|kind| self.frees(kind, path));
+            let reorders = summary.stores.iter().any(|store| store.value == path && store.place.root == path.root);
+            (owning || says_so || taken)
+                && (taken
+                    || (replaced && !reorders && !place.has(Use::INCREMENTED))
+                    || (shrinks && path.last == ANY && !place.has(Use::FREED)))
+        })
+    }
+
+    fn destructor(&self, subject: &Subject, kind: &str, handed: &Handed) -> Option<String> {
+        let allocated: Vec<_> = subject
+            .summary
+            .parts(handed.path.root)
+            .filter(|(path, uses)| *path == handed.path.at(path.last) && uses.has(Use::ALLOCATED))
+            .map(|(path, _)| path.last)
+            .collect();
+        let merit = |destructor: &&Destructor| {
+            let other = &self.inference.subjects[destructor.function];
+            let whole = other.summary.of(destructor.object).has(Use::FREED) || is_integer(handed.ty) || !other.has_body;
+            let covered = allocated
+                .iter()
+                .filter(|&&offset| other.summary.of(destructor.object.at(offset)).has(Use::FREED))
+                .count();
+            let documented = words::identifiers(&subject.declaration.doc).any(|word| word == other.declaration.name);
+            let plain = target(&other.declaration.returns).is_none();
+            let needless =
+                other.slots.iter().filter(|slot| !subject.slots.iter().any(|own| own.ty() == slot.ty())).count();
+            let exact = self
+                .destructors
+                .get(kind)
+                .is_some_and(|own| own.iter().any(|found| found.function == destructor.function));
+            (
+                (
+                    whole,
+                    plain,
+                    exact,
+                    documented,
+                    covered > 0 || allocated.is_empty(),
+                    other.is_named(words::DESTROY),
+                    destructor.position == 0 || other.slots.len() == 2,
+                ),
+                (
+                    words::likeness(subject.id(), other.id()),
+                    covered,
+                    std::cmp::Reverse(needless),
+                    std::cmp::Reverse(other.id().len()),
+                ),
+            )
+        };
+        let best = self
+            .of_kind(kind)
+            .filter(|found| {
+                !matches!(self.inference.subjects[found.function].declaration.form, Form::Destructor { .. })
+            })
+            .max_by_key(merit);
+        let record = self.inference.api.records.get(kind);
+        match best.filter(|best| merit(best).0.1) {
+            Some(best) => Some(self.inference.subjects[best.function].id().to_owned()),
+            None if record
+                .is_some_and(|record| !record.is_aggregate && record.size.is_some() && record.destructible) =>
+            {
+                Some("delete".to_owned())
+            }
+            None if words::says(&subject.doc, "free()|free(3)") => Some("free".to_owned()),
+            None => {
+                self.deallocator(subject, handed).filter(|found| {
+                    handed.fresh
+                        && (allocated.is_empty()
+                            || self.inference.subjects.iter().any(|other| {
+                                other.id() == found && other.slots.iter().any(|slot| other.frees_parts(slot))
+                            }))
+                })
+            }
+        }
+    }
+
+    fn data(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed, owned: bool) -> Option<Product> {
+        let element = target(handed.ty)?;
+        let is_length = |slot: &&Slot| {
+            let counts =
+                target(slot.ty()).is_some_and(|to| is_size(to) || (is_integer(to) && slot.is_named(words::LENGTH)));
+            counts && role_of(contract, slot) == Some(&Role::Out(None))
+        };
+        // Beside text, a length may be that of what was consumed, unless its name ties it to the text.
+        let is_own = |slot: &Slot| {
+            let name = subject.position(handed.path.root).map_or("out", |at| subject.slots[at].name());
+            !is_text(element)
+                || slot.name().starts_with(name)
+                || words::split(slot.name()).iter().all(|word| words::is(word, "len length size n out outlen p"))
+        };
+        let beside = |slot: &&Slot| {
+            subject
+                .position(handed.path.root)
+                .is_none_or(|at| subject.position(slot.path.root).is_some_and(|other| other.abs_diff(at) == 1))
+        };
+        let mut lengths = subject.slots.iter().filter(is_length).filter(beside);
+        let length = lengths.next().filter(|slot| {
+            is_byte(element)
+                && lengths.next().is_none()
+                && (slot.is_named("*len *length *size *bytes n")
+                    || target(slot.ty()).is_some_and(is_size) && !slot.is_named("*offset pos consumed used read"))
+                && is_own(slot)
+        });
+        let measured = subject.slots.iter().any(|slot| {
+            is_length(&slot)
+                || role_of(contract, slot) == Some(&Role::Length) && handed.others.iter().any(|path| path.is_param())
+        });
+        let counted = handed.path != Path::RESULT && is_size(&subject.declaration.returns);
+        let terminated = is_text(element)
+            && !measured
+            && !counted
+            && !subject.is_named("*alloc *buffer buf")
+            && (handed.path == Path::RESULT || handed.fresh);
+        let destructor = self
+            .deallocator(subject, handed)
+            .filter(|_| owned && !(element.is_const && !words::says(&subject.doc, GIVES) && !handed.others.is_empty()));
+        let length = length.map(|slot| slot.name().to_owned());
+        (terminated || length.is_some() || destructor.is_some()).then_some(Product::Data {
+            length,
+            terminated,
+            destructor,
+        })
+    }
+
+    /// The function that frees plain memory from this library.
+    fn deallocator(&self, subject: &Subject, handed: &Handed) -> Option<String> {
+        let mentioned = |name: &str| words::identifiers(&subject.declaration.doc).any(|word| word == name);
+        let merit = |destructor: &Destructor| {
+            let other = &self.inference.subjects[destructor.function];
+            let ty = other.slots[destructor.position].ty();
+            let same = target(ty).map(|to| &to.shape) == target(handed.ty).map(|to| &to.shape);
+            let callable = other.slots.iter().all(|slot| {
+                std::ptr::eq(slot.ty(), ty)
+                    || subject
+                        .slots
+                        .iter()
+                        .any(|own| record_name(own.ty()).is_some() && record_name(own.ty()) == record_name(slot.ty()))
+            });
+            let fits = (same || is_void_pointer(ty)) && callable && target(&other.declaration.returns).is_none();
+            fits.then(|| {
+                (
+                    (
+                        mentioned(&other.declaration.name),
+                        same && !is_void_pointer(ty),
+                        (other.slots.len() == 1 && other.frees_parts(&other.slots[0])) == handed.kind.is_some(),
+                        words::likeness(subject.id(), other.id()),
+                    ),
+                    other.id(),
+                )
+            })
+        };
+        let best = self.destructors.get(ALLOCATION).into_iter().flatten().filter_map(merit).max();
+        let hook =
+            self.inference.api.variables.iter().find(|variable| self.inference.effects.is_free_hook(&variable.name));
+        let inside = match handed.path {
+            Path::RESULT => {
+                subject.summary.returns.origins.iter().any(|origin| origin.path == Path::RESULT && origin.offset > 0)
+            }
+            place => {
+                !subject.summary.stores.iter().any(|store| store.place == place && store.exact && !store.value.is_arg())
+            }
+        };
+        match (best, hook) {
+            (Some(((true, ..), id)), _) => Some(id.to_owned()),
+            (_, Some(hook)) => Some(hook.name.clone()),
+            _ if words::says(&subject.doc, " free()| free(3)") => Some("free".to_owned()),
+            (Some((_, id)), None) => Some(id.to_owned()),
+            (None, None)
+                if inside || subject.declaration.symbol.starts_with("_Z") && !words::says(&subject.doc, "free") =>
+            {
+                None
+            }
+            (None, None) => Some("free".to_owned()),
+        }
+    }
+}
