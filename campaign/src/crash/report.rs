@@ -89,6 +89,10 @@ impl SanitizerReport {
             self.address = landmarks.iter().find_map(|landmark| hex(headline.split_once(landmark)?.1));
         }
         for line in body {
+            // A negative size or an overlap has no address in its headline.
+            if let Some((address, _)) = line.split_once(" is located ") {
+                self.address = self.address.or(hex(address.trim_start_matches("Address ")));
+            }
             if let Some((access @ ("READ" | "WRITE"), rest)) = line.split_once(" of size ") {
                 (self.write, self.access_size) = (access == "WRITE", decimal(rest));
             }
