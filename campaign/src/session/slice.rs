@@ -5,6 +5,7 @@ use super::board::Board;
 use super::slot::{Edition, Slot, Stock};
 use super::{Session, budget, lock};
 use crate::process::{Event, FailureKind, Fuzzer, Launch, Slice};
+use crate::project::Design;
 use crate::text::{count, one_line};
 use crate::workspace::files::checksum;
 use crate::workspace::state::Standing;
@@ -142,7 +143,11 @@ impl Session<'_> {
             let seeds = self.seeds.iter().filter(|_| brief.wants_seeds);
             let seeded =
                 seeds.flat_map(|text| (0..variants(SEED_VARIANTS)).map(|way| seed::with_document(schema, text, way)));
-            [seed::starting_inputs(schema), seeded.filter(|input| !input.is_empty()).collect()].concat()
+            let starting = match &edition.driver.design {
+                Design::Calls(_) => seed::starting_inputs(schema),
+                Design::Lazy(plan) => plan.starting_inputs(),
+            };
+            [starting, seeded.filter(|input| !input.is_empty()).collect()].concat()
         });
         for text in &brief.documents {
             let ways = [0, checksum(text) | 1].into_iter().take(variants(2) as usize);

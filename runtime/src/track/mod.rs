@@ -23,8 +23,8 @@ const DESCRIPTOR_PERIOD: u32 = 16;
 /// The lowest descriptors that are opened after start-up are never closed: a log or a device that the library opens
 /// once is among them, as are those of the runtime.
 const KEPT_DESCRIPTORS: i32 = 32;
-/// How many more may pile up before they are closed.
-const MAX_LEAKED_DESCRIPTORS: i32 = 512;
+/// How many more may pile up before they are closed. Well under what the sandbox allows.
+const MAX_LEAKED_DESCRIPTORS: i32 = 256;
 /// The usual limit on a process's descriptors.
 const DESCRIPTORS: i32 = 1024;
 

@@ -6,10 +6,10 @@
 use super::ir::{Writer, operands};
 use super::{Error, libc};
 use fuzzwright_analyzer::value::Value;
-use fuzzwright_wire::lazy::{ARENA, Access, OBJECT_SIZE, Site};
+use fuzzwright_wire::lazy::{ARENA, OBJECT_SIZE};
 use inkwell::IntPredicate;
 use inkwell::module::Linkage;
-use inkwell::values::{BasicValueEnum, FunctionValue, IntValue, PointerValue};
+use inkwell::values::{FunctionValue, IntValue, PointerValue};
 
 /// A guess: well above what a short input needs, and below what the sanitizer refuses while fuzzing.
 const MAX_ALLOCATION: u64 = 16 << 20;
@@ -63,11 +63,8 @@ fn refuse_huge<'c>(
     let is_huge = builder.build_int_compare(IntPredicate::UGE, bits, writer.word(MAX_ALLOCATION), "")?;
     builder.build_conditional_branch(is_huge, huge, go)?;
 
-    // The runtime ends a call that is about to read from NULL. Outside a call it does nothing.
     builder.position_at_end(huge);
-    let null: BasicValueEnum = writer.pointer_type().const_null().into();
-    let site = writer.int(Site::new(Access::Bytes, 0).0);
-    writer.call("fuzzwright_lazy_touch", &[null, writer.word(1).into(), site.into(), null])?;
+    writer.abandon()?;
     builder.build_unconditional_branch(go)?;
     builder.position_at_end(go);
     Ok(())

@@ -218,6 +218,10 @@ impl<'m, 'c> Hooks<'m, 'c> {
         let view = self.view(call);
         let (Some(callee), Ok(site)) = (view.callee(), CallSiteValue::try_from(call)) else { return Ok(()) };
         let name = (callee.is_function() && !callee.is_defined()).then(|| callee.name());
+        if name.as_deref().is_some_and(libc::gives_up) {
+            self.writer.builder.position_before(&call);
+            return self.writer.abandon();
+        }
         for position in 0..site.count_arguments() {
             let Some(address) = self.suspect(call, position) else { continue };
             self.writer.builder.position_before(&call);

@@ -1,7 +1,7 @@
 //! The pieces of IR that the hooks and the drivers share.
 
 use super::Error;
-use fuzzwright_wire::lazy::{ARENA_END, Site};
+use fuzzwright_wire::lazy::{ARENA_END, Access, Site};
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::builder::Builder;
 use inkwell::context::ContextRef;
@@ -120,6 +120,12 @@ impl<'m, 'c> Writer<'m, 'c> {
     /// Asks the runtime for a pointer.
     pub fn pointer(&self, site: Site, label: &str) -> Result<BasicValueEnum<'c>, Error> {
         self.ask("fuzzwright_lazy_pointer", self.pointer_type(), &[self.int(site.0).into()], label)
+    }
+
+    /// Ends the driver's call, as the runtime does for one that is about to read from NULL. Outside a call it does nothing.
+    pub fn abandon(&self) -> Result<(), Error> {
+        let (null, site) = (self.pointer_type().const_null().into(), self.int(Site::new(Access::Bytes, 0).0));
+        self.call("fuzzwright_lazy_touch", &[null, self.word(1).into(), site.into(), null])
     }
 
     /// Whether a pointer is into the arena or below it.

@@ -15,6 +15,12 @@ pub fn is_deallocator(name: &str) -> bool {
     name == "free" || name.starts_with("_ZdlPv") || name.starts_with("_ZdaPv")
 }
 
+/// Functions by which a library refuses to go on. In a made-up state that is no news, so the call just ends.
+pub fn gives_up(name: &str) -> bool {
+    matches!(name, "__assert_fail" | "__assert_perror_fail" | "__assert" | "exit")
+        || name.contains("__glibcxx_assert_fail")
+}
+
 /// The positions of the arguments whose product is the size that an allocating function is asked for.
 pub fn allocation_factors(name: &str) -> &'static [usize] {
     match name {

@@ -50,13 +50,14 @@ impl LazyPlan {
         Schema { layout: Layout::Raw, calls: Vec::new() }
     }
 
-    /// Inputs that make each call with NULL for every pointer that may be, and then with an object for each.
+    /// Inputs that make each call with NULL and zero throughout, with objects and ones, and with objects and the first
+    /// constant that each number is compared with.
     pub fn starting_inputs(&self) -> Vec<Vec<u8>> {
         let picks: Vec<Vec<u8>> = match self.order {
             Order::InTurn => vec![Vec::new()],
             Order::Chosen => (0..self.calls.len()).map(|index| vec![index as u8]).collect(),
         };
-        picks.iter().flat_map(|pick| [[pick, &[0][..]].concat(), [pick, &[1; 32][..]].concat()]).collect()
+        picks.iter().flat_map(|pick| [0, 1, 0x80].map(|byte| [&pick[..], &[byte; 32]].concat())).collect()
     }
 }
 

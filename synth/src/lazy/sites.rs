@@ -56,11 +56,8 @@ impl Uses {
                     Some(Opcode::LLVMPtrToInt) => {
                         uses.related |= user.users().any(|user| user.opcode() == Some(Opcode::LLVMSub));
                     }
-                    Some(Opcode::LLVMGetElementPtr) if user.operand(0) == Some(value) => {
-                        // Only a pointer that is stepped along can be a cursor. Other offsets are fields.
-                        if user.users().any(|user| matches!(user.opcode(), Some(Opcode::LLVMICmp | Opcode::LLVMPHI))) {
-                            follow(user, false);
-                        }
+                    Some(Opcode::LLVMGetElementPtr) if user.operand(0) == Some(value) && is_cursor(user) => {
+                        follow(user, false)
                     }
                     Some(
                         Opcode::LLVMZExt | Opcode::LLVMSExt | Opcode::LLVMTrunc | Opcode::LLVMFreeze | Opcode::LLVMPHI,
@@ -92,6 +89,11 @@ impl Uses {
 
 pub fn pointer_flags(nullable: bool, related: bool) -> u32 {
     (if nullable { Site::NULLABLE } else { 0 }) | if related { Site::RELATED } else { 0 }
+}
+
+/// Whether an offset from a pointer steps it along. Other offsets are fields.
+fn is_cursor(offset: Value<'_>) -> bool {
+    offset.users().any(|user| matches!(user.opcode(), Some(Opcode::LLVMICmp | Opcode::LLVMPHI)))
 }
 
 fn is_equality(comparison: Value<'_>) -> bool {
