@@ -2,7 +2,7 @@
 
 use crate::console::{self, Console};
 use crate::options::{AcceptedArgs, SessionArgs};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use fuzzwright_campaign::project::{self, Project, Warmup};
 use fuzzwright_campaign::report::{self, Detail, Finding, terminal};
 use fuzzwright_campaign::session::{self, Mode};
@@ -38,6 +38,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// Prints the closing summary, and gives the exit status.
 pub fn conclude(project: &Project, accepted: &AcceptedArgs) -> Result<ExitCode> {
     let report = report::gather(project, Detail::Brief, accepted.accepted.as_deref())?;
+    if report.findings.is_empty()
+        && report.drivers.iter().all(|driver| driver.status == "rejected")
+        && let Some(first) = report.drivers.first()
+    {
+        bail!("every driver was rejected; {}: {}", first.name, first.reason);
+    }
     console::print(&terminal::summary(&report))?;
     Ok(ExitCode::from(u8::from(report.findings.iter().any(Finding::fails_build))))
 }

@@ -18,6 +18,7 @@ mod synth;
 mod trial;
 
 use clap::{Parser, Subcommand};
+use fuzzwright_campaign::workspace::files::is_out_of_room;
 use std::process::ExitCode;
 
 /// Writes, validates and runs libFuzzer drivers for a C or C++ library, and proves the bugs it finds.
@@ -72,7 +73,8 @@ fn main() -> ExitCode {
         Command::Completions(args) => completions::run(args),
     };
     result.unwrap_or_else(|error| {
-        console::say(&format!("error: {error:#}"));
+        let cure = if is_out_of_room(&error) { "; make room and run it again: what was saved is intact" } else { "" };
+        console::say(&format!("error: {error:#}{cure}"));
         ExitCode::from(2)
     })
 }

@@ -111,7 +111,7 @@ pub fn full(report: &Report) -> String {
 /// A table of the drivers: each one's share of the time and why, or why it has none.
 pub fn drivers(report: &Report) -> String {
     let mut page = Page::default();
-    let width = report.drivers.iter().map(|driver| driver.name.len()).max().unwrap_or(0).clamp(4, 40);
+    let width = report.drivers.iter().map(|driver| driver.name.len()).max().unwrap_or(0).clamp(4, 56);
     page.line(format!(
         "  {:width$}  {:8}  {:8}  {:>4}  {:>10}  {:>6}  why",
         "name", "kind", "status", "time", "executions", "edges"

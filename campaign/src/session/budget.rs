@@ -40,27 +40,31 @@ pub struct Budget {
     total: f64,
     jobs: f64,
     pub elapsed: f64,
-    /// When coverage last grew, and to what.
+    /// The time in slices alone. Coverage cannot grow during other work, so only this can show a stall.
+    fuzzed: f64,
+    /// When, by `fuzzed`, coverage last grew, and to what.
     growth: (f64, usize),
 }
 
 impl Budget {
     pub fn new(total: Duration, jobs: usize) -> Self {
-        Self { total: total.as_secs_f64(), jobs: jobs as f64, elapsed: 0.0, growth: (0.0, 0) }
+        Self { total: total.as_secs_f64(), jobs: jobs as f64, elapsed: 0.0, fuzzed: 0.0, growth: (0.0, 0) }
     }
 
     pub fn remaining(&self) -> f64 {
         (self.total - self.elapsed).max(0.0)
     }
 
-    pub fn observe(&mut self, covered: usize) {
+    /// Records a slice, and the coverage after it.
+    pub fn observe(&mut self, seconds: f64, covered: usize) {
+        self.fuzzed += seconds;
         if covered as f64 > self.growth.1 as f64 * (1.0 + GROWTH) {
-            self.growth = (self.elapsed, covered);
+            self.growth = (self.fuzzed, covered);
         }
     }
 
     pub fn stalled(&self) -> bool {
-        self.elapsed - self.growth.0 > (self.elapsed * 0.05).max(1.0)
+        self.fuzzed - self.growth.0 > (self.fuzzed * 0.05).max(1.0)
     }
 
     /// Whether work that has taken `spent` so far may take more.
@@ -101,7 +105,7 @@ mod tests {
 
     fn at(elapsed: f64, growing: bool) -> Budget {
         let mut budget = Budget { elapsed, ..Budget::new(Duration::from_secs(100), 1) };
-        budget.observe(usize::from(growing));
+        budget.observe(elapsed, usize::from(growing));
         budget
     }
 
@@ -121,11 +125,10 @@ mod tests {
     #[test]
     fn a_trickle_of_coverage_is_a_stall() {
         let mut budget = at(10.0, true);
-        budget.observe(10_000);
-        budget.elapsed = 20.0;
-        budget.observe(10_005);
+        budget.observe(1.0, 10_000);
+        budget.observe(10.0, 10_005);
         assert!(budget.stalled());
-        budget.observe(10_100);
+        budget.observe(1.0, 10_100);
         assert!(!budget.stalled());
     }
 

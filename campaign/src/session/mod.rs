@@ -147,7 +147,8 @@ impl Session<'_> {
             board = self.board();
             board.running -= 1;
             used.into_iter().for_each(|index| board.slots[index].users -= 1);
-            board.error = board.error.take().or(result.err());
+            // A terminal sends Ctrl-C to helpers such as the symbolizer too, and their dying of it is no error.
+            board.error = board.error.take().or(result.err().filter(|_| !interrupt::requested()));
             self.changed.notify_all();
         }
         self.changed.notify_all();

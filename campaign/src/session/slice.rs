@@ -274,7 +274,7 @@ impl Board {
         let counters: Vec<u32> = harvest.found.iter().flat_map(|(_, counters)| counters).copied().collect();
         self.slots[index].edges += counters.len();
         self.chooser.record(&edition.driver.name, elapsed, slice.executions, &counters);
-        self.budget.observe(self.covered());
+        self.budget.observe(elapsed.as_secs_f64(), self.covered());
     }
 
     /// Keeps a driver once it covers something, and rejects one that keeps getting nowhere.

@@ -29,11 +29,14 @@ pub fn checksum(bytes: &[u8]) -> u64 {
     mix(tail.iter().fold(hash, |hash, &byte| mix(hash, byte.into())), 0)
 }
 
-/// The error for a failed write, with the cure if the disk is full.
 pub fn write_error(path: &Path, error: io::Error) -> anyhow::Error {
-    let full = matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge);
-    let cure = if full { "; make room and run the command again: what was saved so far is intact" } else { "" };
-    anyhow!("cannot write {}: {error}{cure}", path.display())
+    anyhow::Error::new(error).context(format!("cannot write {}", path.display()))
+}
+
+/// Whether a full disk, or a limit that acts like one, is behind an error.
+pub fn is_out_of_room(error: &anyhow::Error) -> bool {
+    let mut kinds = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>()).map(io::Error::kind);
+    kinds.any(|kind| matches!(kind, ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge))
 }
 
 pub fn create_folder(path: &Path) -> Result<()> {
@@ -167,8 +170,8 @@ mod tests {
     }
 
     #[test]
-    fn a_full_disk_comes_with_its_cure() {
-        let message = write_error(Path::new("x"), io::Error::from_raw_os_error(libc::ENOSPC)).to_string();
-        assert!(message.contains("make room"), "{message}");
+    fn a_full_disk_is_recognized_under_any_context() {
+        let error = |code| write_error(Path::new("x"), io::Error::from_raw_os_error(code)).context("while saving");
+        assert!(is_out_of_room(&error(libc::ENOSPC)) && !is_out_of_room(&error(libc::EACCES)));
     }
 }

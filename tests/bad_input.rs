@@ -1,0 +1,69 @@
+//! Bad input gives exit status 2 and one message with the cause and the cure.
+
+mod common;
+
+use common::{Done, Folder};
+
+#[test]
+fn a_file_that_is_no_library_is_refused_and_leaves_no_workspace() {
+    let folder = Folder::new(&[]);
+    let bitcode = std::fs::read(folder.path("memo.bc")).unwrap();
+    folder.write("empty.bc", "");
+    folder.write("cut.bc", &bitcode[..bitcode.len() / 2]);
+    folder.write("text.bc", "some notes\n");
+    for file in ["missing.bc", "empty.bc", "cut.bc", "text.bc"] {
+        folder.run(&format!("run {file}")).expect_error(&[file]);
+        assert!(!folder.path("fuzzwright-out").exists());
+    }
+}
+
+#[test]
+fn bad_flags_are_named() {
+    let folder = Folder::new(&[]);
+    folder.write("hints.toml", "this is not TOML\n");
+    for (flags, words) in [
+        ("--entry memo_lod", &["memo_lod", "did you mean `memo_load`"][..]),
+        ("--entry read_number --kind entry", &["not public", "--kind lazy"]),
+        ("--hints nowhere.toml", &["nowhere.toml"]),
+        ("--hints hints.toml", &["hints.toml"]),
+        ("--seeds nowhere", &["nowhere", "does not exist"]),
+        ("--headers nowhere", &["nowhere"]),
+        ("--time soon", &["--time", "90s"]),
+        ("--jobs 0", &["--jobs"]),
+        ("--schedule fast", &["uniform, reach"]),
+    ] {
+        folder.run(&format!("run memo.bc --headers include {flags}")).expect_error(words);
+    }
+}
+
+#[test]
+fn what_does_not_link_is_named_with_the_flag_that_cures_it() {
+    let folder = Folder::new(&["-DUNDEFINED"]);
+    folder.run("run memo.bc --headers include").expect_error(&["undefined", "from_another_library", "-l"]);
+    folder.run("run memo.bc --headers include -l no_such_thing").expect_error(&["no_such_thing", "-L"]);
+}
+
+#[test]
+fn a_missing_compiler_is_named() {
+    let folder = Folder::new(&[]);
+    let output = folder.command("run memo.bc").env("FUZZWRIGHT_LLVM", folder.path("include")).output().unwrap();
+    Done::of(output).expect_error(&["FUZZWRIGHT_LLVM"]);
+}
+
+#[test]
+fn a_folder_that_is_no_workspace_is_left_alone() {
+    let folder = Folder::new(&[]);
+    folder.run("run memo.bc --out include").expect_error(&["include", "not a fuzzwright workspace"]);
+    for command in [
+        "fuzz include",
+        "trial include",
+        "report include",
+        "export include --to x",
+        "repro include 12",
+        "replay include",
+    ] {
+        folder.run(command).expect_error(&["not a fuzzwright workspace"]);
+    }
+    folder.run("fuzz nowhere").expect_error(&["no workspace at nowhere"]);
+    assert_eq!(std::fs::read_dir(folder.path("include")).unwrap().count(), 1);
+}

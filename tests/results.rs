@@ -1,0 +1,61 @@
+//! What a user does with a finished campaign: reproduce, accept, replay, export and import.
+
+mod common;
+
+use common::{Folder, has_bug, succeed, tool};
+use fuzzwright_campaign::process::Sandbox;
+use std::time::Duration;
+
+#[test]
+fn repro_shows_a_bug_until_a_build_fixes_it() {
+    let (folder, id) = Folder::with_bug();
+    let finding = folder.report()["findings"][0].clone();
+    assert_eq!((&finding["kind"], &finding["function"]), (&"heap-buffer-overflow".into(), &"read_quoted".into()));
+    for file in ["input", "reproducer"] {
+        assert!(folder.path("out").join(finding[file].as_str().unwrap()).is_file());
+    }
+    folder.run(&format!("repro out {}", &id[..4])).expect(1, "#0 read_quoted");
+    folder.run(&format!("repro out {id} memo.c -D FIXED")).expect(0, "is gone from the new build");
+    folder.run("repro out zzz").expect_error(&["no finding `zzz`"]);
+}
+
+#[test]
+fn replay_fails_only_for_what_has_not_been_accepted() {
+    let (folder, id) = Folder::with_bug();
+    folder.run("replay out").expect(1, "read_quoted still happens");
+    folder.run(&format!("accept out {id} --file known.txt")).expect(0, &id);
+    folder.run("replay out --accepted known.txt").expect(0, "(accepted)");
+    folder.start("fuzz out --accepted known.txt").until(has_bug).stop().expect(0, "accepted");
+
+    let broken = folder
+        .run("replay out memo.c -D FIXED -D BROKEN --save failing")
+        .expect(1, "heap-buffer-overflow in read_number");
+    assert!(broken.stdout.contains("read_quoted is gone") && folder.path("failing").read_dir().unwrap().count() == 1);
+    folder.run("replay out memo.c -D FIXED -D OVERFLOWS --ubsan").expect(1, "signed integer overflow");
+    folder.run("replay out --ubsan").expect_error(&["-fsanitize=undefined"]);
+}
+
+#[test]
+fn an_export_runs_on_an_untouched_library_and_its_corpus_comes_back() {
+    let (folder, _) = Folder::with_bug();
+    folder.write("harnesses/mine.c", "mine");
+    folder.run("export out --to harnesses").expect(0, "entry_memo_load.c");
+    let flags = ["-Wall", "-Wextra", "-Werror", "-fsanitize=address,fuzzer", "-Iinclude", "-o", "fuzzer"];
+    succeed(tool("clang").args(flags).args(["harnesses/entry_memo_load.c", "memo.c"]).current_dir(folder.path("")));
+    let corpus = folder.path("harnesses/entry_memo_load.corpus");
+    let inputs: Vec<_> = corpus.read_dir().unwrap().map(|entry| entry.unwrap().path().into_os_string()).collect();
+    let run = Sandbox::new()
+        .unwrap()
+        .run(&folder.path("fuzzer"), &inputs, &folder.path("scratch"), Duration::from_secs(300))
+        .unwrap();
+    assert!(inputs.len() > 2 && run.status.success(), "{}", run.stderr);
+
+    folder.write("harnesses/entry_memo_load.corpus/new", "M:#1 from elsewhere");
+    folder.run("import out harnesses").expect(0, "entry_memo_load: 1 new");
+    assert!(folder.inputs().iter().any(|(_, input)| input == b"M:#1 from elsewhere"));
+    folder.run("import out seeds").expect_error(&["--driver", "entry_memo_load"]);
+
+    folder.write("harnesses/entry_memo_load.c", "edited");
+    folder.run("export out --to harnesses --no-check").expect_error(&["entry_memo_load.c", "in the way"]);
+    assert_eq!([folder.read("harnesses/mine.c"), folder.read("harnesses/entry_memo_load.c")], ["mine", "edited"]);
+}
