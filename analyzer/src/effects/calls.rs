@@ -48,7 +48,13 @@ impl Scan<'_> {
         let last = self.cfg.doomed[self.block] && (!flow.function.symbol.starts_with("_Z") || self.aborts(self.block));
         let called = if last { Use::CALLED_LAST } else { Use::CALLED };
         self.apply(&flow.of(call.callee), called | Use::UNCHECKED | Use::NEEDED, Uses::NONE);
-        if last || flow.callees(at).any(|(_, summary)| summary.traits.has(Trait::NEVER_RETURNS)) {
+        // A virtual call seems to reach the traps that stand in for what an abstract class cannot do.
+        let is_handler = |(callee, summary): (&Function, &Summary)| {
+            summary.traits.has(Trait::NEVER_RETURNS)
+                && !callee.symbol.starts_with("_Z")
+                && !callee.symbol.starts_with("__cxa")
+        };
+        if last || flow.callees(at).any(is_handler) {
             self.traits |= Trait::JUMPS;
         }
         if flow.targets(at).is_empty() {

@@ -35,6 +35,8 @@ impl Group<'_, '_> {
         let role = match target(pointer.element).filter(|_| is_pointer(pointer.element)) {
             _ if fills => Role::Output(size.value),
             Some(inner) if is_text(inner) => Role::Strings(count),
+            // Drivers build no arrays of objects, but can pass an empty one.
+            Some(_) if record_name(pointer.element).is_some() && count.is_some() => Role::Fixed("0".to_owned()),
             Some(_) if record_name(pointer.element).is_some() => {
                 Role::Object(format!("array of {}", pointer.element.spelling))
             }

@@ -66,7 +66,7 @@ impl Clues<'_> {
         };
         let prefix = words::split(&family.prefix);
         let shared = prefix.iter().zip(&self.namespace).take_while(|(a, b)| a == b).count();
-        let specific = prefix.iter().skip(shared.max(1)).filter(|word| word.len() > 2 && !words::is(word, VAGUE));
+        let specific = prefix.iter().skip(shared).filter(|word| word.len() > 2 && !words::is(word, VAGUE));
         let named = specific
             .clone()
             .filter(|word| self.words.iter().any(|own| own == *word || own.strip_suffix('s') == Some(word)))

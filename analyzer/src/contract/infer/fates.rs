@@ -195,11 +195,14 @@ impl Owners<'_, '_> {
             return Some((Holder::Result, result.map(|kind| (kind.to_owned(), place))));
         }
         let Some(position) = subject.position(place.root) else {
+            // A static object that stands in for allocated ones, such as a shared empty node, holds nothing.
+            let stand_in = matches!(place.root, Root::Global(global) if self.inference.effects.is_initialized(global) && place.depth > 1 && self.inference.kinds.of_type(subject.slots[subject.position(store.value.root)?].ty()).is_some());
             let used = !store.pointer
-                || self.through_global(
-                    place,
-                    Use::ACCESS | Use::FREED | Use::JUMP_BUFFER | Use::INPUT | Use::OUTPUT | Use::HANDED_BACK,
-                );
+                || !stand_in
+                    && self.through_global(
+                        place,
+                        Use::ACCESS | Use::FREED | Use::JUMP_BUFFER | Use::INPUT | Use::OUTPUT | Use::HANDED_BACK,
+                    );
             return (matches!(place.root, Root::Global(_)) && used).then_some((Holder::Global, None));
         };
         let slot = &subject.slots[position];

@@ -137,6 +137,12 @@ impl<'a, 'b> Group<'a, 'b> {
                 role.value = Role::Fixed("0".to_owned());
             }
             let name = self.slots[at].name();
+            let is_null = |other: Option<usize>| {
+                other
+                    .and_then(|other| self.roles.get(other)?.as_ref())
+                    .is_some_and(|role| role.value == Role::Fixed("0".to_owned()))
+            };
+            let count = i64::from(!is_null(at.checked_sub(1)) && !is_null(Some(at + 1)));
             let measures = self.roles.iter().flatten().any(|role| match &role.value {
                 Role::Buffer(size) | Role::Output(size) => {
                     matches!(size, Size::Length { param, .. } | Size::End(param) if param == name)
@@ -149,7 +155,7 @@ impl<'a, 'b> Group<'a, 'b> {
                 {
                     Role::Fixed("0".to_owned())
                 } else {
-                    super::numbers::exactly(1)
+                    super::numbers::exactly(count)
                 };
             }
         }

@@ -365,7 +365,13 @@ impl<'a> Group<'a, '_> {
         // Samples are also multiplied by something that the object knows, such as its number of channels.
         let interleaved =
             element > 1 && is_number(pointer.element) && self.pairs(pointer, number).any(|pair| pair.factor);
-        let unit = if interleaved { unit * MAX_CHANNELS } else { unit };
+        // In `(from, to, count)` with no code to see, the count may be of anything.
+        let is_untyped = |at: usize| {
+            is_void_pointer(self.slots[at].ty()) && !self.slots[at].ever.has(Use::ACCESS) && self.roles[at].is_none()
+        };
+        let interleaved =
+            interleaved || (pointer.at > 0 && self.has_body && is_untyped(pointer.at) && is_untyped(pointer.at - 1));
+        let unit = if interleaved { unit.max(4) * MAX_CHANNELS } else { unit };
         let count = &self.slots[number];
         let proved = self.pairs(pointer, number).next().is_some();
         let source = match () {

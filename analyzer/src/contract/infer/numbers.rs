@@ -10,6 +10,7 @@ use crate::effects::{Assertion, Operand, Path, Use, Uses};
 
 /// Large enough to cross the thresholds at which code grows or splits things, and small enough to stay quick.
 const MAX_SIZE: i64 = 4096;
+const MAX_MEMORY: i64 = 8 << 20;
 const MAX_DIMENSION: i64 = 64;
 const MAX_INDEX: i64 = 80;
 /// The width of a row whose stride the library does not check.
@@ -182,7 +183,7 @@ impl Group<'_, '_> {
             return range(1, 4, 1);
         }
         let sizes = slot.now.has(Use::ALLOCATION_SIZE | Use::COUNT) || slot.is_named("*len *length *size count");
-        if let Some((domain, source)) = self.family(slot, uses).filter(|_| !sizes) {
+        if let Some((domain, source)) = self.family(slot, uses).filter(|_| !sizes || slot.is_named("*flags *options")) {
             return (domain, 0, source);
         }
         if matches!(ty.shape, Shape::Int { bits: ..=8, .. }) || slot.param.bit_width.is_some() {
@@ -202,6 +203,9 @@ impl Group<'_, '_> {
                 && !uses.has(Use::ALLOCATION_SIZE | Use::COUNT | Use::LOOP_BOUND));
         match () {
             // A low limit would stop the library before it does anything.
+            () if is_limit && !slot.now.has(Use::SIZE) && words::has(self.name, "mem memory heap malloc") => {
+                range(0, MAX_MEMORY, MAX_MEMORY)
+            }
             () if is_limit && !slot.now.has(Use::SIZE) => range(0, MAX_SIZE, MAX_SIZE),
             () if uses.has(Use::SHIFT) && uses.has(Use::ALLOCATION_SIZE) && checked => {
                 let most = uses

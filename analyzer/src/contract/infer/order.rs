@@ -337,6 +337,11 @@ impl Inference<'_> {
             |path: &Path| self.subjects.iter().filter(|subject| subject.summary.of(*path).has(Use::ASSIGNED)).count();
         let [trusted, checked] = [trusted, checked]
             .map(|paths| paths.into_iter().filter(|path| setters(path) <= MAX_STEPS).collect::<BTreeSet<_>>());
+        // A flag is a reason to initialize only if a good part of the library refuses to work without it.
+        let testers =
+            |path: &Path| self.subjects.iter().filter(|subject| subject.summary.of(*path).has(Use::TESTED)).count();
+        let checked: BTreeSet<_> =
+            checked.into_iter().filter(|path| 8 * testers(path) >= self.subjects.len()).collect();
         let mut prepared = BTreeSet::new();
         for (index, subject) in self.subjects.iter().enumerate() {
             let set = globals(subject, &|uses| {

@@ -93,7 +93,8 @@ impl Inference<'_> {
         let (slot, site) = (&subject.slots[at], (index, at));
         let is_this = at == 0 && matches!(subject.declaration.form, Form::Method { .. } | Form::Destructor { .. });
         if let Some(class) = record_name(slot.ty()).filter(|class| !is_this && is_view(self.api, class)) {
-            let written = target(slot.ty()).is_some_and(|to| !to.is_const) && self.api.records.contains_key(class);
+            let read = subject.summary.members(slot.path.root).any(|(_, uses)| uses.has(Use::EXPOSED));
+            let written = target(slot.ty()).is_some_and(|to| !to.is_const) && !read;
             let role = match () {
                 () if is_pointer(slot.ty()) && slot.ever.has(Use::INDEXED)
                     || matches!(slot.ty().shape, Shape::Array { .. }) =>

@@ -7,6 +7,7 @@ use super::{role_of, words};
 use crate::api::{Form, Shape, Type};
 use crate::contract::{Fact, FunctionContract, Op, Product, Role, Source};
 use crate::effects::{ANY, Operand, Path, Root, Store, Trait, Use};
+use std::collections::BTreeSet;
 
 const GIVES: &str = "caller must free|caller frees|caller owns|caller is responsible|must be freed|to the caller|must be released|freed by the caller";
 const LENDS: &str = "still owned|must not be freed|do not free|not be freed|don't free|borrowed";
@@ -91,6 +92,8 @@ impl<'a> Owners<'a, '_> {
             {
                 (false, Source::Header)
             }
+            // Kept for the thread or the process, in a way that the code does not show.
+            () if subject.slots.is_empty() && handed.kind.is_some() && subject.is_named("get") => (false, Source::Name),
             () if unknown && words::says(&subject.doc, GIVES) => (true, Source::Header),
             () if unknown && subject.has_body && !subject.summary.returns.varies && handed.path == Path::RESULT => {
                 (false, Source::Code)
@@ -144,12 +147,23 @@ impl<'a> Owners<'a, '_> {
     fn is_new(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed) -> bool {
         let summary = &subject.summary;
         let emptied = |place: Path| summary.of(place).has(Use::LEFT_EMPTY) && handed.others.contains(&place);
-        let kept =
-            summary.stores.iter().filter(|store| store.value == handed.path && !emptied(store.place)).any(|store| {
+        let kept = summary
+            .stores
+            .iter()
+            .filter(|store| {
+                store.value == handed.path && (store.exact || handed.kind.is_none()) && !emptied(store.place)
+            })
+            .any(|store| {
                 let holder = subject.position(store.place.root).and_then(|at| role_of(contract, &subject.slots[at]));
                 let owning = kind_of(holder).is_some_and(|kind| {
                     let same = handed.kind.as_deref() == Some(kind);
-                    self.of_kind(kind).next().is_none()
+                    let standalone = handed.kind.iter().any(|own| self.of_kind(own).next().is_some())
+                        && subject.is_named("parse compile build");
+                    if standalone && !same && self.of_kind(kind).next().is_some() {
+                        return self.frees(kind, store.place) && store.place.depth == 1;
+                    }
+                    handed.kind.is_none()
+                        || self.of_kind(kind).next().is_none()
                         || store.place.depth == 2
                         || (store.place.depth > 2 && !same)
                         || self.frees(kind, store.place) && store.place.depth == 1
@@ -177,9 +191,11 @@ impl<'a> Owners<'a, '_> {
 
     /// Whether a global owns a new object that is put in it. One that the object's destructor edits only lists objects.
     fn is_global_owner(&self, handed: &Handed, place: Path) -> bool {
-        let cached = handed.others.iter().any(|other| other.root == place.root);
+        let cached =
+            handed.others.iter().any(|other| other.root == place.root && other.depth > 0 && other.first == place.first);
+        let has_destructor = handed.kind.iter().any(|kind| self.of_kind(kind).next().is_some());
         matches!(place.root, Root::Global(_))
-            && (cached || self.through_global(place, Use::FREED))
+            && (cached || (!has_destructor && self.through_global(place, Use::FREED)))
             && !handed.kind.iter().flat_map(|kind| self.of_kind(kind)).any(|destructor| {
                 self.inference.subjects[destructor.function]
                     .summary
@@ -252,6 +268,26 @@ impl<'a> Owners<'a, '_> {
             .filter(|(path, uses)| *path == handed.path.at(path.last) && uses.has(Use::ALLOCATED))
             .map(|(path, _)| path.last)
             .collect();
+        let freed = |destructor: &Destructor| -> BTreeSet<i32> {
+            let parts = self.inference.subjects[destructor.function].summary.parts(destructor.object.root);
+            parts
+                .filter(|(path, uses)| *path == destructor.object.at(path.last) && uses.has(Use::FREED))
+                .map(|(path, _)| path.last)
+                .collect()
+        };
+        // One that leaves what another frees is for when the caller has taken that out.
+        let outdone = |destructor: &Destructor| {
+            let (own, arity) =
+                (freed(destructor), |found: &Destructor| self.inference.subjects[found.function].slots.len());
+            self.of_kind(kind).any(|other| {
+                let (theirs, subject) = (freed(other), &self.inference.subjects[other.function]);
+                arity(other) == arity(destructor)
+                    && subject.is_named(words::DESTROY)
+                    && own.len() < theirs.len()
+                    && own.is_subset(&theirs)
+                    && !subject.is_named("list all")
+            })
+        };
         let merit = |destructor: &&Destructor| {
             let other = &self.inference.subjects[destructor.function];
             let whole = other.summary.of(destructor.object).has(Use::FREED) || is_integer(handed.ty) || !other.has_body;
@@ -273,8 +309,8 @@ impl<'a> Owners<'a, '_> {
                     plain,
                     exact,
                     documented,
-                    covered > 0 || allocated.is_empty(),
                     other.is_named(words::DESTROY),
+                    !outdone(destructor),
                     destructor.position == 0 || other.slots.len() == 2,
                 ),
                 (
@@ -292,7 +328,10 @@ impl<'a> Owners<'a, '_> {
             })
             .max_by_key(merit);
         let record = self.inference.api.records.get(kind);
-        match best.filter(|best| merit(best).0.1) {
+        match best.filter(|best| {
+            merit(best).0.1
+                && (merit(best).0.0 || !self.inference.kinds.finalizers.contains(&(best.function, best.position)))
+        }) {
             Some(best) => Some(self.inference.subjects[best.function].id().to_owned()),
             None if record
                 .is_some_and(|record| !record.is_aggregate && record.size.is_some() && record.destructible) =>
