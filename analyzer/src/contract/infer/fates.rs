@@ -52,12 +52,12 @@ impl Owners<'_, '_> {
         }
         let borrowed_result =
             matches!(&contract.returns, Some(Fact { value: Product::Object { destructor: None, .. }, .. }));
+        let lends_result = borrowed_result && position == 0 && kind.is_some();
         let holders =
             escapes(subject, slot).filter_map(|store| Some((self.holder(subject, contract, store, result)?, store)));
         let mut holders: Vec<_> = holders
             .filter(|((holder, _), store)| {
-                !self.is_back_pointer(subject, position, store)
-                    && !(*holder == Holder::Result && borrowed_result && position == 0 && kind.is_some())
+                !self.is_back_pointer(subject, position, store) && (*holder != Holder::Result || !lends_result)
             })
             .collect();
         let constant = target(slot.ty()).is_some_and(|to| to.is_const);

@@ -265,10 +265,8 @@ impl<'a> Group<'a, '_> {
             && self.has_body
             && !uses.has(Use::INDEXED | Use::ESCAPES | Use::HANDED_BACK)
             && !indexes;
-        let one_record = matches!(pointer.element.shape, Shape::Record(_))
-            && !indexes
-            && !stemmed
-            && !(sized && number == pointer.at + 1);
+        let announced = stemmed || (sized && number == pointer.at + 1);
+        let one_record = matches!(pointer.element.shape, Shape::Record(_)) && !indexes && !announced;
         let written_through = is_pointer(pointer.element) && !uses.has(Use::INDEXED) && self.has_body;
         let terminated = uses.has(Use::ALWAYS_STRING) && !uses.has(Use::WRITE) && !(limits && stemmed);
         // A few bytes at fixed places, beside a number that is used but never checked.
@@ -289,7 +287,7 @@ impl<'a> Group<'a, '_> {
             || one_record
             || written_through
             || terminated
-            || (single && !(stemmed && !uses.has(Use::WRITE)))
+            || (single && (!stemmed || uses.has(Use::WRITE)))
             || self.dimensions.contains(&number)
         {
             return None;
@@ -333,7 +331,7 @@ impl<'a> Group<'a, '_> {
             (number.abs_diff(pointer.at) > 2 && self.is_record && !stemmed, -4),
             (used_as_size && !scanned && !limits, 2),
             (count.is_named(words::NOT_LENGTH) && !sized, if limits { -2 } else { -5 }),
-            (scanned && !limits && !stemmed && !(sized && number == pointer.at + 1), -4),
+            (scanned && !limits && !announced, -4),
             (matches!(ty.shape, Shape::Int { bits: 8, .. }) && !limits, -3),
         ];
         Some(clues.iter().filter(|clue| clue.0).map(|clue| clue.1).sum())

@@ -92,7 +92,7 @@ impl Inference<'_> {
         let subject = &self.subjects[index];
         let (slot, site) = (&subject.slots[at], (index, at));
         let is_this = at == 0 && matches!(subject.declaration.form, Form::Method { .. } | Form::Destructor { .. });
-        if let Some(class) = record_name(slot.ty()).filter(|class| !is_this && is_view(self.api, class)) {
+        if !is_this && record_name(slot.ty()).is_some_and(|class| is_view(self.api, class)) {
             let read = subject.summary.members(slot.path.root).any(|(_, uses)| uses.has(Use::EXPOSED));
             let written = target(slot.ty()).is_some_and(|to| !to.is_const) && !read;
             let role = match () {
