@@ -62,6 +62,8 @@ const BYTE_CHANGES: &[Change] = &[
     set_integer,
     set_integer,
     set_length,
+    set_small_fields,
+    set_small_fields,
     erase,
     erase,
     erase,
@@ -283,6 +285,15 @@ fn set_length(havoc: &mut Havoc) {
     havoc.integer(|random, _, rest| {
         (if random.one_in(2) { rest + random.below(9) } else { rest - random.small(rest) }) as u64
     });
+}
+
+/// A binary header is mostly zeros and small numbers, and often all of its fields must be legal at once.
+fn set_small_fields(havoc: &mut Havoc) {
+    let Some(start) = havoc.place(1).filter(|_| !havoc.text) else { return set_byte(havoc) };
+    let len = 2 + havoc.random.below(15);
+    for byte in havoc.bytes[start..].iter_mut().take(len) {
+        *byte = [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 2, 3, 4, 8][havoc.random.below(16)];
+    }
 }
 
 fn erase(havoc: &mut Havoc) {

@@ -23,6 +23,8 @@ const MAX_EDITS: usize = 192;
 const MAX_SEARCHED: usize = 1 << 20;
 /// At how many places a new wish is tried. An old one gets two.
 const PLACES: usize = 8;
+/// How many tokens one wanted letter may be completed to.
+const MAX_COMPLETIONS: usize = 8;
 /// A wish that the library has seen granted counts as tried this often.
 const GRANTED: u8 = 12;
 /// The most that a document is padded to because its length was compared.
@@ -135,6 +137,11 @@ impl Replacer {
                     search.bytes(seen, wanted)
                 }
             };
+            if let Wish::Number { wanted, .. } = wish
+                && u8::try_from(wanted).is_ok_and(|letter| letter.is_ascii_alphabetic())
+            {
+                search.complete_keywords(before, wanted as u8, stock);
+            }
             if let Some((seen, wanted)) = matched.filter(|_| !checksum && self.tries[slot] < 4) {
                 stock.keep_word(wanted, search.random);
                 // A new wish is left to the edits, whose successes are tried together.
@@ -338,6 +345,29 @@ impl<'a> Search<'a> {
             self.append(wanted);
         }
         (self.edits.len() > before).then_some((seen, wanted))
+    }
+
+    /// A library that matches a keyword one letter at a time shows no new coverage for most letters. So where the edits
+    /// from `first` on write `letter`, the whole word is also replaced by tokens that go on in that way.
+    fn complete_keywords(&mut self, first: usize, letter: u8, stock: &Stock) {
+        let is_letter = |byte: &&u8| byte.is_ascii_alphanumeric();
+        let mut left = MAX_COMPLETIONS;
+        for index in first..self.edits.len() {
+            let Edit { field, change: Change::Bytes { at, insert, .. } } = self.edits[index] else { continue };
+            if !matches!(*insert, [byte] if byte == letter) {
+                continue;
+            }
+            let (before, after) = self.draft.get(field).unwrap_or_default().split_at(at);
+            let start = at - before.iter().rev().take_while(is_letter).count();
+            let remove = at - start + after.iter().take_while(is_letter).count();
+            let tokens =
+                stock.tokens_starting_with(&before[start..].iter().copied().chain([letter]).collect::<Operand>());
+            let offset = self.random.below(tokens.len());
+            for token in tokens.iter().cycle().skip(offset).take(tokens.len().min(left).min(MAX_COMPLETIONS / 2)) {
+                self.push(field, Change::Bytes { at: start, remove, insert: Operand::new(token) });
+                left -= 1;
+            }
+        }
     }
 
     /// Adds to the end of one field.

@@ -16,6 +16,7 @@ const EXAMPLES_PER_CALL: usize = 8;
 const MAX_KEPT_LEN: usize = 16 << 10;
 
 pub struct Stock {
+    /// Sorted.
     tokens: Vec<Vec<u8>>,
     /// Values that the library compared part of an input with.
     words: Vec<Operand>,
@@ -33,6 +34,7 @@ pub struct Stock {
 impl Stock {
     pub fn new(mut tokens: Vec<Vec<u8>>, catalog: &Catalog) -> Self {
         tokens.retain(|token| !token.is_empty());
+        tokens.sort_unstable();
         Self {
             tokens,
             words: Vec::with_capacity(MAX_WORDS),
@@ -51,6 +53,11 @@ impl Stock {
         } else {
             random.pick(&self.tokens).map(Vec::as_slice)
         }
+    }
+
+    pub fn tokens_starting_with(&self, prefix: &[u8]) -> &[Vec<u8>] {
+        let rest = &self.tokens[self.tokens.partition_point(|token| token.iter().lt(prefix))..];
+        &rest[..rest.partition_point(|token| token.iter().take(prefix.len()).eq(prefix))]
     }
 
     pub fn swap(&self, random: &mut Random) -> Option<(&[u8], &[u8])> {

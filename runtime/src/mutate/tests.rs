@@ -50,10 +50,15 @@ fn engine(bytes: &mut Vec<u8>, limit: usize) {
     bytes.truncate(limit);
 }
 
+/// One keyword among very many.
+fn tokens() -> Vec<Vec<u8>> {
+    (0..20_000).map(|index| format!("noise{index}").into_bytes()).chain([b"DECLARATION".to_vec()]).collect()
+}
+
 /// Asserts that the library's goal is reached within `budget` executions, whatever the seed.
 fn check(schema: &Schema, budget: usize, library: impl Fn(&Input, &mut Run) -> Option<()>) {
     'seeds: for seed in 0..4 {
-        let (mut mutator, mut random) = (Mutator::new(schema.clone(), Vec::new(), seed), Random::new(seed));
+        let (mut mutator, mut random) = (Mutator::new(schema.clone(), tokens(), seed), Random::new(seed));
         let (mut seeds, mut corpus, mut seen) = (starting_inputs(schema), vec![Vec::new()], HashSet::new());
         let (mut run, mut input) = (Run::default(), Vec::new());
         for _ in 0..budget {
@@ -150,6 +155,21 @@ fn gets_several_fields_right_that_are_checked_together() {
             run.equal(at + 2, 4, be32(&input.document, at * 4)?, Other::Constant(0x0101_0101 * (at as u64 + 1)))
         };
         ((0..6).filter_map(field).count() == 6).then(|| run.features.push(GOAL))
+    });
+}
+
+#[test]
+fn completes_a_keyword_whose_letters_show_no_progress() {
+    check(&Schema::default(), 3000, |input, run| {
+        run.equal(1, 1, (*input.document.first()?).into(), Other::Constant(b'<'.into()))?;
+        run.at_least(3, input.document.len(), 4)?;
+        for (at, &letter) in (1..).zip(b"DECLARATION") {
+            let seen = *input.document.get(at)?;
+            run.log.add_numbers(2, 1, seen.into(), Other::Variable(letter.into()));
+            (seen == letter).then_some(())?;
+        }
+        run.features.push(GOAL);
+        Some(())
     });
 }
 
