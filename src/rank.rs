@@ -84,7 +84,10 @@ fn table(ranked: &[&Function]) -> String {
         let parts = function.priority;
         let [total, dereferences, memory_calls, callees] =
             [parts.total(), parts.dereferences, parts.memory_calls, parts.from_callees].map(|part| part.to_string());
-        let place = function.location.as_ref().map_or(String::new(), |at| format!("  {}:{}", at.file, at.line));
+        let place = function
+            .location
+            .as_ref()
+            .map_or(String::new(), |at| format!("  {}:{}", at.file.rsplit('/').next().unwrap_or(&at.file), at.line));
         let public = if function.public { "yes" } else { "no" };
         text +=
             &line([&total, &dereferences, &memory_calls, &callees, public, &format!("{}{place}", function.signature)]);

@@ -101,7 +101,10 @@ impl<'m> Value<'m> {
         let mut length = 0;
         let start = ffi!(LLVMGetDebugLocFilename(self.0, &mut length));
         let file = String::from_utf8_lossy(bytes_at(start.cast(), length as usize)).into_owned();
-        (!file.is_empty()).then(|| (file, ffi!(LLVMGetDebugLocLine(self.0))))
+        let start = ffi!(LLVMGetDebugLocDirectory(self.0, &mut length));
+        let directory = String::from_utf8_lossy(bytes_at(start.cast(), length as usize));
+        let path = std::path::Path::new(&*directory).join(&file).to_string_lossy().into_owned();
+        (!file.is_empty()).then(|| (path, ffi!(LLVMGetDebugLocLine(self.0))))
     }
 
     /// The operation of an instruction or constant expression.

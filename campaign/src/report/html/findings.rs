@@ -60,16 +60,19 @@ fn body(page: &mut Page, finding: &Finding, report: &Report, sources: &Sources) 
             page.leaf("pre", "", &format!("{}  {}", location.line, line.trim()));
         }
     }
-    if !finding.stack.is_empty() {
+    // The frames beyond the driver are the fuzzer's own.
+    let driver = finding.stack.iter().position(|frame| frame.function == "LLVMFuzzerTestOneInput");
+    let stack = &finding.stack[..driver.map_or(finding.stack.len(), |driver| driver + 1)];
+    if !stack.is_empty() {
         page.leaf("h3", "", "Stack").element("ol", &[("class", "stack"), ("start", "0")], |page| {
-            for frame in finding.stack.iter().take(MAX_FRAMES) {
+            for frame in stack.iter().take(MAX_FRAMES) {
                 page.element("li", &[("class", if frame.in_library { "" } else { "outside" })], |page| {
                     sources.place(page.leaf("code", "", &frame.function).text(" "), &frame.location);
                 });
             }
         });
-        if finding.stack.len() > MAX_FRAMES {
-            page.note(&format!("And {} more.", finding.stack.len() - MAX_FRAMES));
+        if stack.len() > MAX_FRAMES {
+            page.note(&format!("And {} more.", stack.len() - MAX_FRAMES));
         }
     }
     if let (Some(path), Some(source)) = (&finding.reproducer, &finding.reproducer_source) {

@@ -42,6 +42,8 @@ function reveal(anchor) {
 }
 
 document.querySelectorAll(".table").forEach(shorten);
+// A reproducer's calls are at its end, after the helpers that they use.
+for (const listing of document.querySelectorAll(".finding > details[open] > pre")) listing.scrollTop = listing.scrollHeight;
 addEventListener("hashchange", () => reveal(location.hash));
 addEventListener("click", (event) => {
   // Following the same link twice changes no hash.

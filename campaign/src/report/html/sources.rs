@@ -50,7 +50,9 @@ impl<'a> Sources<'a> {
                 Some((number, _)) => {
                     page.link(&format!("file-{number}:{line}"), &format!("{}:{line}", self.short(file)))
                 }
-                None => page.text(&format!("{}:{line}", self.short(file))),
+                None => page.element("span", &[("title", file)], |page| {
+                    page.text(&format!("{}:{line}", file.rsplit('/').next().unwrap_or(file)));
+                }),
             };
         });
     }
