@@ -85,7 +85,7 @@ impl Inference<'_> {
         if !subject.summary.traits.has(Trait::JUMPS) {
             return None;
         }
-        let inside = subject.slots.iter().filter(|_| !given).find_map(|slot| {
+        let inside = subject.slots.iter().find_map(|slot| {
             let name = record_name(slot.ty())?;
             let field = self
                 .api
@@ -106,8 +106,8 @@ impl Inference<'_> {
             });
             let expression = field
                 .map(|field| format!("{{}}->{}", field.name))
-                .or_else(|| by_function.map(|other| format!("*{}({{}})", other.declaration.name)))
-                .or_else(|| by_macro.map(|found| format!("{}({{}})", found.name)))?;
+                .or_else(|| by_function.filter(|_| !given).map(|other| format!("*{}({{}})", other.declaration.name)))
+                .or_else(|| by_macro.filter(|_| !given).map(|found| format!("{}({{}})", found.name)))?;
             Some(Jump::Inside { param: slot.name().to_owned(), expression })
         });
         Some(Fact::new(inside.unwrap_or(Jump::Given), Source::Code))

@@ -5,7 +5,7 @@ use super::kinds::is_view;
 use super::subject::*;
 use super::{Inference, words};
 use crate::api::{Form, Shape, Standard};
-use crate::contract::{Fact, FunctionContract, ParamContract, Role, Size, Source, Term};
+use crate::contract::{Callback, Fact, FunctionContract, ParamContract, Role, Size, Source, Term};
 use crate::effects::Use;
 
 /// The kind of a pointer that is only there to be freed. No function makes one, so it is only passed to clean up.
@@ -186,7 +186,12 @@ fn nullable(subject: &Subject, slot: &Slot, role: &Role) -> Option<Fact<bool>> {
         role,
         Role::Object(_) | Role::Out(_) | Role::Struct | Role::Callback(_) | Role::String | Role::Strings(_)
     );
-    if !optional || !is_pointer(slot.ty()) || slot.param.nonnull || slot.name() == "this" {
+    if !optional
+        || *role == Role::Callback(Callback::Fail)
+        || !is_pointer(slot.ty())
+        || slot.param.nonnull
+        || slot.name() == "this"
+    {
         return None;
     }
     let asserted = subject
