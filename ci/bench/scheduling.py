@@ -54,7 +54,9 @@ class Bench:
     def fuzz(self, workspace: Path, policy: str, seed: int = 1, jobs: int = 1) -> Run:
         with tempfile.TemporaryDirectory() as scratch:
             copy = str(shutil.copytree(workspace, Path(scratch) / "workspace", symlinks=True))
-            self.call("fuzz", copy, f"--time={self.seconds}s", f"--schedule={policy}", f"--seed={seed}", f"--jobs={jobs}")
+            self.call(
+                "fuzz", copy, f"--time={self.seconds}s", f"--schedule={policy}", f"--seed={seed}", f"--jobs={jobs}"
+            )
             report = json.loads(self.call("report", copy, "--json"))
         run = Run(
             covered=report["coverage"]["covered"],
@@ -77,14 +79,18 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 def overhead(bench: Bench, workspaces: Sequence[Path]) -> bool:
     """The part of the run that scheduling takes, at both levels together."""
     shares = {path: [bench.fuzz(path, method).scheduling_share for method in METHODS] for path in workspaces}
-    print_table(["library", *METHODS], [[path.name, *(f"{share:.1%}" for share in row)] for path, row in shares.items()])
+    print_table(
+        ["library", *METHODS], [[path.name, *(f"{share:.1%}" for share in row)] for path, row in shares.items()]
+    )
     return all(share <= MOST_OVERHEAD for row in shares.values() for share in row)
 
 
 def jobs(bench: Bench, workspaces: Sequence[Path], seeds: Sequence[int], policy: str) -> bool:
     """Executions with two jobs over executions with one."""
     counts = {
-        path: [statistics.median(bench.fuzz(path, policy, seed, count).executions for seed in seeds) for count in (1, 2)]
+        path: [
+            statistics.median(bench.fuzz(path, policy, seed, count).executions for seed in seeds) for count in (1, 2)
+        ]
         for path in workspaces
     }
     rows = [[path.name, f"{one:.0f}", f"{two:.0f}", f"{two / one:.2f}"] for path, (one, two) in counts.items()]
@@ -132,7 +138,9 @@ def main() -> int:
     parser.add_argument("--fuzzwright", default=str(Path(__file__).resolve().parents[2] / "target/release/fuzzwright"))
     parser.add_argument("--seconds", type=int, default=60, help="the length of each run")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3], help="for jobs and ablation")
-    parser.add_argument("--policies", nargs="+", help="for ablation (default: all); jobs takes the first (default: auto)")
+    parser.add_argument(
+        "--policies", nargs="+", help="for ablation (default: all); jobs takes the first (default: auto)"
+    )
     options = parser.parse_args()
     if not shutil.which(options.fuzzwright):
         parser.error(f"cannot run {options.fuzzwright}: use `cargo build --release`, or give --fuzzwright")

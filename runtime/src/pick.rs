@@ -42,8 +42,8 @@ impl Picker {
         }
     }
 
-    /// Adds an input of the corpus: the counters it hit, how long it ran, and the value of `fuzzwright_trace_hash` after
-    /// it. Adding an `id` again replaces that input.
+    /// Adds an input of the corpus: the counters it hit, how long it ran, and the value of `fuzzwright_trace_hash`
+    /// after it. Adding an `id` again replaces that input.
     pub fn add(&mut self, id: usize, counters: &[u32], cost_ns: u64, size: usize, trace: u32) {
         let seed = Seed { id, counters, cost: Duration::from_nanos(cost_ns), size, trace: trace as u16 };
         self.timed(1, |inputs| inputs.add(seed));
@@ -64,8 +64,8 @@ impl Picker {
         }
     }
 
-    /// The input to mutate, and how many executions to spend on it before asking again. `None` leaves the next few
-    /// executions to libFuzzer's own choice.
+    /// The input to mutate, and how many executions to spend on it before asking again. `None` leaves the choice to
+    /// libFuzzer, and happens only under `uniform`, without a graph, or before the first input.
     pub fn pick(&mut self, now: Instant) -> Option<(usize, u32)> {
         let before = self.last_pick.replace(now).unwrap_or(now);
         self.running += now.saturating_duration_since(before).min(LONGEST_GAP);
@@ -119,10 +119,12 @@ mod tests {
         assert_eq!(picker.pick(start), Some((7, 32)));
         assert!(picker.cool_at > Duration::ZERO);
 
-        // With everything covered, the next rescoring leaves nothing to pick.
         picker.covered_elsewhere(&[1, 3]);
+        let is_stale = |picker: &Picker| picker.inputs.as_ref().unwrap().is_stale(picker.running);
         picker.cool_at = 2 * LONGEST_GAP;
-        assert_eq!(picker.pick(start + Duration::from_secs(60)), Some((7, 32)));
-        assert_eq!(picker.pick(start + Duration::from_secs(60) + LONGEST_GAP), None);
+        picker.pick(start + Duration::from_secs(60));
+        assert!(is_stale(&picker));
+        picker.pick(start + Duration::from_secs(60) + LONGEST_GAP);
+        assert!(!is_stale(&picker));
     }
 }

@@ -1,8 +1,8 @@
 //! PrescientFuzz: an input is worth the uncovered code that can be reached from the blocks it covers.
 //!
-//! Each reachable block counts in inverse proportion to its depth, and is shared between all the inputs that reach it at
-//! that depth. Only blocks with counters count, and depth is the number of decisions on the way, so that the result does
-//! not depend on how the compiler cut straight-line code into blocks.
+//! Each reachable block counts in inverse proportion to its depth, and is shared between all the inputs that reach it
+//! at that depth. Only blocks with counters count, and depth is the number of decisions on the way, so that the result
+//! does not depend on how the compiler cut straight-line code into blocks.
 
 use std::collections::HashMap;
 

@@ -23,8 +23,8 @@ const PATIENCE: f64 = 0.02;
 /// The seconds that a choice should last, and the bounds on the executions that this makes.
 const TURN: f64 = 0.001;
 const ENERGY_BOUNDS: (f64, f64) = (4.0, 64.0);
-/// The part of the choices left to libFuzzer, which alone sees hit counts, and shrinks only the inputs it chose itself.
-const DEFERENCE: f64 = 0.3;
+/// The part of the choices that ignores the weights, for the sake of inputs that were kept only for their hit counts.
+const EXPLORATION: f64 = 0.2;
 /// With no new inputs, the weights are refreshed each time the run has grown by this factor.
 const REFRESH: f64 = 1.05;
 /// The most times the mean weight that a newcomer gets for its new counters, until the next rescoring.
@@ -111,7 +111,7 @@ impl Scorer for Mixed {
         energy(input) as u32
     }
 
-    fn deference(&self) -> f64 {
-        DEFERENCE
+    fn exploration(&self) -> f64 {
+        EXPLORATION
     }
 }

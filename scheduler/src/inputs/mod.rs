@@ -1,7 +1,8 @@
 //! Chooses which of one driver's inputs to mutate next.
 //!
 //! A choice is a draw from a table of weights, so it costs a binary search. Working the weights out again is a separate
-//! step, [`Inputs::rescore`], which the caller runs as often as it can afford. Until then a new input has the mean weight.
+//! step, [`Inputs::rescore`], which the caller runs as often as it can afford. Until then a new input has the mean
+//! weight.
 
 mod by_importance;
 mod by_reach;
@@ -71,8 +72,8 @@ trait Scorer {
         ENERGY
     }
 
-    /// The part of the choices that is left to libFuzzer.
-    fn deference(&self) -> f64 {
+    /// The part of the choices that ignores the weights.
+    fn exploration(&self) -> f64 {
         0.0
     }
 }
@@ -146,13 +147,17 @@ impl Inputs {
         }
     }
 
-    /// The id of an input and the executions to spend on it. None leaves the choice to libFuzzer.
+    /// The id of an input and the executions to spend on it. None only while there are no inputs.
     pub fn pick(&mut self) -> Option<(usize, u32)> {
-        if self.total() <= 0.0 || self.random.fraction() < self.scorer.deference() {
-            return None;
+        let last = self.totals.len().checked_sub(1)?;
+        let index = if self.total() <= 0.0 || self.random.fraction() < self.scorer.exploration() {
+            // Without weights, an input's chance grows in step with how late it was found.
+            (self.random.fraction().sqrt() * self.totals.len() as f64) as usize
+        } else {
+            let target = self.random.fraction() * self.total();
+            self.totals.partition_point(|&total| total <= target)
         }
-        let target = self.random.fraction() * self.total();
-        let index = self.totals.partition_point(|&total| total <= target).min(self.totals.len() - 1);
+        .min(last);
         Some((self.corpus.inputs[index].id, self.scorer.energy(&self.corpus, index)))
     }
 

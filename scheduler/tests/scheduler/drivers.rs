@@ -31,7 +31,8 @@ fn shares(drivers: &Drivers, count: usize) -> Vec<f64> {
     seconds.iter().map(|own| own / seconds.iter().sum::<f64>()).collect()
 }
 
-/// `count` functions, each a switch with `cases` cases, with a driver for each. Function `f` starts at `f * (cases + 1)`.
+/// `count` functions, each a switch with `cases` cases, with a driver for each. Function `f` starts at `f * (cases +
+/// 1)`.
 fn switches(method: Method, count: u32, cases: u32, lazy: impl Fn(u32) -> bool) -> (Graph, Drivers) {
     let block = |id: u32| {
         let successors = if id.is_multiple_of(cases + 1) { (id + 1..=id + cases).collect() } else { Vec::new() };

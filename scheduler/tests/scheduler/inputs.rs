@@ -59,8 +59,10 @@ fn a_newcomer_has_the_mean_score_until_the_next_rescoring() {
 fn code_covered_elsewhere_is_no_longer_worth_reaching() {
     let mut inputs = scored(Method::Reach, FORK, &[("ABD", 10), ("ACD", 10)]);
     inputs.covered_elsewhere(&ids("E"));
+    assert_near(&frequencies(&mut inputs, 2), &[0.0, 1.0], 0.0);
+    // With nothing within reach, only the order of discovery counts.
     settle(&mut inputs);
-    assert_eq!(inputs.pick(), None);
+    assert_near(&frequencies(&mut inputs, 2), &[0.25, 0.75], 0.02);
 }
 
 #[test]
@@ -93,9 +95,9 @@ fn auto_prefers_inputs_that_border_code_or_are_fast_or_rare() {
     let bordering = frequencies(&mut scored(Method::Auto, FORK, &[("ABD", 10), ("ACD", 10)]), 2);
     assert!(bordering[1] > 1.5 * bordering[0] && bordering[0] > 0.1, "{bordering:?}");
     let fast = frequencies(&mut scored(Method::Auto, FORK, &[("ACD", 20), ("ACD", 200)]), 2);
-    assert!(fast[0] > 5.0 * fast[1], "{fast:?}");
-    let rare = frequencies(&mut scored(Method::Auto, "A>BC", &[("AB", 10), ("AB", 10), ("AB", 10), ("AC", 10)]), 4);
-    assert!(rare[3] > 1.7 * rare[0], "{rare:?}");
+    assert!(fast[0] > 2.5 * fast[1], "{fast:?}");
+    let rare = frequencies(&mut scored(Method::Auto, "A>BC", &[("AC", 10), ("AB", 10), ("AB", 10), ("AB", 10)]), 4);
+    assert!(rare[0] > 1.3 * rare[3], "{rare:?}");
 }
 
 #[test]

@@ -191,7 +191,8 @@ pub fn offset<'c>(base: PointerValue<'c>, offset: u64) -> PointerValue<'c> {
     llvm!(base.const_in_bounds_gep(context.i8_type(), &[index]))
 }
 
-/// Whether [`move_terminator`] works on `block`. Once critical edges are split, only a computed jump can loop to itself.
+/// Whether [`move_terminator`] works on `block`. Once critical edges are split, only a computed jump can loop to
+/// itself.
 pub fn can_move_terminator(block: BasicBlock<'_>) -> bool {
     successors(block).all(|next| next != block) && !instructions(block).any(Value::is_must_tail_call)
 }

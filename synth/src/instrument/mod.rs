@@ -1,8 +1,8 @@
 //! Turns the library's bitcode into a module with coverage counters, and the graph that those counters belong to.
 //!
-//! The instrumentation is SanitizerCoverage's (inline 8-bit counters, the table of addresses, comparison callbacks), but
-//! it is added here and not by clang. All counters are one array, numbered by the same walk that builds the graph, so
-//! no linker can reorder or drop any of them.
+//! The instrumentation is SanitizerCoverage's (inline 8-bit counters, the table of addresses, comparison callbacks),
+//! but it is added here and not by clang. All counters are one array, numbered by the same walk that builds the graph,
+//! so no linker can reorder or drop any of them.
 //!
 //! LINK: the object needs only `-fsanitize=address`. It defines, weakly, `uint8_t fuzzwright_trace_compares` (1 at
 //! first; comparisons are traced while it is not 0) and `uint32_t fuzzwright_trace_hash` (updated on entry to every
