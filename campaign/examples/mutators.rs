@@ -25,8 +25,10 @@ fn main() -> Result<()> {
     let (bitcode, seconds, toolchain) = (Path::new(bitcode), seconds.parse()?, Toolchain::find()?);
     let scratch = tempfile::tempdir()?;
     let scratch = scratch.path();
-    let tokens =
-        fuzzwright_analyzer::survey(bitcode, &Build::default(), &toolchain).map_err(|error| anyhow!("{error}"))?.tokens;
+    let tokens = fuzzwright_analyzer::analyze(bitcode, &Build::default(), &toolchain)
+        .map_err(|error| anyhow!("{error}"))?
+        .0
+        .tokens;
     let graph = instrument(bitcode, &scratch.join("library.bc")).map_err(|error| anyhow!("{error}"))?.encode();
     let binary = link(&toolchain, scratch, harness, flags)?;
 
