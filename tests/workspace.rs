@@ -101,3 +101,24 @@ fn running_out_of_room_stops_a_campaign_and_harms_nothing() {
     folder.start("fuzz out").until(|report| report["findings"][0]["stale"] == false).stop().expect(1, &id);
     assert!(inputs.is_subset(&folder.inputs()));
 }
+
+#[test]
+fn a_lesson_that_no_plan_reflects_yet_reaches_the_export_and_the_next_run() {
+    let (folder, id) = Folder::with_bug();
+    folder.write("out/learned.toml", "[functions.memo_total]\nexclude = \"an experiment showed it to be unsafe\"\n");
+    folder.run("export out --to harnesses").expect(0, "entry_memo_load.c");
+    let exported = folder.read("harnesses/entry_memo_load.c");
+    assert!(exported.contains("memo_load(") && !exported.contains("memo_total("));
+    folder.start("fuzz out").until(has_bug).stop().expect(1, &id);
+    assert_eq!(folder.read("out/drivers/entry_memo_load/entry_memo_load.c"), exported);
+}
+
+#[test]
+fn a_failure_that_was_left_in_the_queue_is_counted_and_then_examined() {
+    let folder = Folder::new(&[]);
+    folder.run("synth memo.bc --headers include --out out --entry memo_load --kind entry").expect(0, "1 driver");
+    folder.write("out/drivers/entry_memo_load/queue/crash-0000000000000001-0", folder.read("seeds/cut"));
+    assert_eq!(folder.report()["unexamined"], 1);
+    folder.run("trial out --time 1h").expect(0, "1 bug");
+    assert_eq!(folder.report()["unexamined"], 0);
+}

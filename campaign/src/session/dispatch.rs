@@ -86,10 +86,13 @@ impl Board {
 
     fn rebuild_is_due(&self, slot: &Slot, session: &Session) -> bool {
         let cost = slot.build_seconds.max(USUAL_BUILD) + slot.reload_seconds;
-        let share = if slot.lost.is_some() || !slot.is_active() { budget::REPAIR } else { budget::REFRESH };
+        // A driver that is failing may overdraw the budget once. One that is not must wait until there is enough.
+        let failing = slot.lost.is_some() || !slot.is_active();
+        let (share, spent) =
+            if failing { (budget::REPAIR, self.spent.repair) } else { (budget::REFRESH, self.spent.repair + cost) };
         let first = slot.built_at == 0.0 || !slot.is_active();
         let spaced = first || self.budget.stalled() || self.budget.elapsed - slot.built_at >= cost * REBUILD_SPACING;
-        let affordable = self.is_idle(session) || (spaced && self.budget.allows(share, self.spent.repair));
+        let affordable = self.is_idle(session) || (spaced && self.budget.allows(share, spent));
         slot.next.is_some() && !slot.building && !slot.dropped && affordable && self.budget.has_room_for(cost)
     }
 
