@@ -86,10 +86,11 @@ impl Numbers {
     }
 }
 
-/// Whether two computed values differ, and are too large to be lengths or counters and too small to be addresses.
+/// Whether two computed values differ, and are too large to be counters and too small to be addresses.
 pub(super) fn could_be_checksum(value: u64, other: Other) -> bool {
     let large = |value: u64| (0x1_0000..0xffff_ff00).contains(&value);
-    matches!(other, Other::Variable(other) if other != value && (large(value) || large(other)) && (value | other) >> 32 == 0)
+    let Other::Variable(other) = other else { return false };
+    other != value && (large(value) || large(other)) && (value | other) >> 32 == 0
 }
 
 #[derive(Clone, Copy, Default)]

@@ -1,8 +1,9 @@
 //! Puts checksums right, so that a mutant of checksummed data gets past the check.
 //!
 //! A site is taken for a checksum's when four bytes of the input were compared with a computed value that looks random
-//! and is nowhere in the input. From then on mutants are traced for such comparisons alone, and one that fails runs again
-//! with the computed value written in. A site can be mistaken, so repairs that never find anything are thinned out.
+//! and is nowhere in the input. From then on mutants are traced for such comparisons alone, and one that fails runs
+//! again with the computed value written in. A site can be mistaken, so repairs that never find anything are thinned
+//! out.
 
 use fuzzwright_wire::catalog::Catalog;
 use fuzzwright_wire::draft::{Draft, Field};
@@ -156,7 +157,7 @@ fn locate(catalog: &Catalog, draft: &Draft, numbers: &Numbers, start: f32) -> Op
 /// Where a value occurs, and whether it is big-endian. A plain value such as zero may occur many times and in either
 /// order, so `start`, from 0 to 1, says where to begin and which order to try first.
 fn place(catalog: &Catalog, draft: &Draft, value: u64, start: f32) -> Option<(Field, usize, bool)> {
-    let first = (start * 1024.0) as usize % 2 == 0;
+    let first = ((start * 1024.0) as usize).is_multiple_of(2);
     [first, !first].into_iter().find_map(|big_endian| {
         let needle = encode(value, 4, big_endian);
         byte_fields(catalog, draft).find_map(|(field, bytes, _)| {

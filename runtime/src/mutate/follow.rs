@@ -21,6 +21,8 @@ const MAX_PREFIXES: usize = 32;
 const PREFIX_BITS: usize = 1 << 22;
 /// With no entry waiting, a parent is traced one time in this many, for the edits that were passed over at first.
 const RETRACE: usize = 16;
+/// A shorter run of one byte may well be a small number in a wide field.
+const LONG_RUN: usize = 8;
 /// How many mixtures of an input's successful edits are tried.
 const MIXTURES: usize = 6;
 
@@ -113,8 +115,9 @@ impl FollowUps {
         }
         match dequeue(&mut self.untraced, &mut self.random) {
             Some(input) => input.clone_into(out),
-            None if self.random.one_in(RETRACE) => parent.clone_into(out),
-            None => return false,
+            None if !self.random.one_in(RETRACE) => return false,
+            None if self.random.one_in(2) => self.without_runs(catalog, parent, out),
+            None => parent.clone_into(out),
         }
         self.purpose = Purpose::Trace;
         true
@@ -164,6 +167,22 @@ impl FollowUps {
             Some(Scope::Checksums) => self.checksums.compared(catalog, log),
             None => {}
         }
+    }
+
+    /// Writes noise over the long runs of one byte in some field. A value that is read from such a run could have come
+    /// from anywhere in it.
+    fn without_runs(&mut self, catalog: &Catalog, parent: &[u8], out: &mut Vec<u8>) {
+        self.draft.load(catalog, parent);
+        let chosen = self.random.below(byte_fields(catalog, &self.draft).count());
+        let field = byte_fields(catalog, &self.draft).nth(chosen).map(|(field, ..)| field);
+        if let Some(field) = field {
+            self.draft.get(field).unwrap_or_default().clone_into(&mut self.scratch);
+            for run in self.scratch.chunk_by_mut(|a, b| a == b).filter(|run| run.len() >= LONG_RUN) {
+                run.fill_with(|| self.random.word() as u8);
+            }
+            self.draft.set(field, &self.scratch);
+        }
+        self.draft.encode(catalog, out);
     }
 
     /// Applies the successful edits in a random order, since they may overlap: at first all, and later most.

@@ -1,9 +1,9 @@
 //! Turns the comparisons of a traced run into edits of its input.
 //!
-//! Each comparison gives a wish: the library saw one value and wanted another. Where the seen value occurs in the input,
-//! in either byte order, at any width or in decimal, the wanted one is written over it. Nothing tracks where a value
-//! really came from, so most edits miss, and a child repeats nearly all of its parent's comparisons. A table therefore
-//! counts how often each wish was tried or granted, and the executions go to the new ones.
+//! Each comparison gives a wish: the library saw one value and wanted another. Where the seen value occurs in the
+//! input, in either byte order, at any width or in decimal, the wanted one is written over it. Nothing tracks where a
+//! value really came from, so most edits miss, and a child repeats nearly all of its parent's comparisons. A table
+//! therefore counts how often each wish was tried or granted, and the executions go to the new ones.
 
 use fuzzwright_wire::catalog::Catalog;
 use fuzzwright_wire::draft::{Draft, Field};
@@ -142,12 +142,10 @@ impl Replacer {
             {
                 search.complete_keywords(before, wanted as u8, stock);
             }
-            if let Some((seen, wanted)) = matched.filter(|_| !checksum && self.tries[slot] < 4) {
+            // A new wish is left to the edits alone, since only their successes are tried together.
+            if let Some((seen, wanted)) = matched.filter(|_| !checksum && (1..4).contains(&self.tries[slot])) {
                 stock.keep_word(wanted, search.random);
-                // A new wish is left to the edits, whose successes are tried together.
-                if self.tries[slot] > 0 {
-                    stock.keep_swap(seen, wanted, search.random);
-                }
+                stock.keep_swap(seen, wanted, search.random);
             }
             self.tries[slot] = self.tries[slot].saturating_add(1);
         }

@@ -57,7 +57,7 @@ fn tokens() -> Vec<Vec<u8>> {
 
 /// Asserts that the library's goal is reached within `budget` executions, whatever the seed.
 fn check(schema: &Schema, budget: usize, library: impl Fn(&Input, &mut Run) -> Option<()>) {
-    'seeds: for seed in 0..4 {
+    'seeds: for seed in 0..6 {
         let (mut mutator, mut random) = (Mutator::new(schema.clone(), tokens(), seed), Random::new(seed));
         let (mut seeds, mut corpus, mut seen) = (starting_inputs(schema), vec![Vec::new()], HashSet::new());
         let (mut run, mut input) = (Run::default(), Vec::new());
