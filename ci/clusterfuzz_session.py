@@ -15,7 +15,9 @@ from pathlib import Path
 SECONDS_PER_TARGET = 120
 
 # The package has no type hints, and is installed only for this check.
-environment, fuzz, stacktraces = (import_module(f"clusterfuzz.{name}") for name in ("environment", "fuzz", "stacktraces"))
+environment = import_module("clusterfuzz.environment")
+fuzz = import_module("clusterfuzz.fuzz")
+stacktraces = import_module("clusterfuzz.stacktraces")
 
 
 def require(holds: object, complaint: str) -> None:

@@ -118,8 +118,9 @@ impl Log<'_> {
 }
 
 fn rule(kind: &str) -> Value {
-    let help = "An input made the library fail in this way. An error is a bug that a standalone reproducer shows through \
-                public calls. A warning is in doubt, and its message says why. A note is a timeout, a leak or exhausted memory.";
+    let help = "An input made the library fail in this way. An error is a bug that a standalone reproducer shows \
+                through public calls. A warning is in doubt, and its message says why. A note is a timeout, a leak or \
+                exhausted memory.";
     json!({
         "id": kind,
         "shortDescription": message(kind),

@@ -43,7 +43,7 @@ fn bundle(root: &Path, recorded: Option<Recorded>) -> Bundle {
         harnesses: vec![harness],
         header: ("shared.h".to_owned(), String::new()),
         compile_flags: vec![format!("-I{}/include", root.display()), "-DWORD=\"it's $(x)\"".to_owned()],
-        sources: vec![root.join("src/answer.c"), root.join("include/answer.h")],
+        sources: vec![root.join("build/../src/answer.c"), root.join("include/answer.h")],
         recorded,
         ..Bundle::default()
     };

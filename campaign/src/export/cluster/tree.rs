@@ -1,7 +1,7 @@
 //! What the user's source tree says about itself: its top, its repository, and how its build was configured.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use fuzzwright_intake::Recorded;
 
@@ -41,8 +41,11 @@ impl Tree {
         let is_source =
             |path: &&PathBuf| SOURCE_EXTENSIONS.iter().any(|extension| path.extension() == Some(extension.as_ref()));
         let given = bundle.inputs.iter().all(|input| is_source(&input)) && !bundle.inputs.is_empty();
-        let sources: Vec<_> =
-            if given { &bundle.inputs } else { &bundle.sources }.iter().filter(is_source).cloned().collect();
+        let sources: Vec<_> = if given { &bundle.inputs } else { &bundle.sources }
+            .iter()
+            .filter(is_source)
+            .map(|path| without_dots(path))
+            .collect();
         let top = match &bundle.recorded {
             Some(recorded) => recorded.source_dir.as_path(),
             None => {
@@ -69,6 +72,17 @@ impl Tree {
         let inside = self.sources.iter().filter(|source| source.starts_with(&self.root));
         inside.min_by_key(|source| fs::metadata(source).and_then(|about| about.modified()).ok()).map(PathBuf::as_path)
     }
+}
+
+/// Debug info may name a source by way of the build folder, which a fresh checkout lacks.
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        if part != Component::ParentDir || !plain.pop() {
+            plain.push(part);
+        }
+    }
+    plain
 }
 
 /// The `origin` remote as an HTTPS address, without any user name or token.
