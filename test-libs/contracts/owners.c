@@ -94,3 +94,23 @@ int c6(cc *r, size_t k) {
     return r->scratch ? 0 : 1;
 }
 int c7(cc *r, unsigned char x) { return r->scratch[0] ^= x; }
+
+nn *n1(void) { return calloc(1, sizeof(nn)); }
+void n2(nn *p, nn *q) { q->y = p->x; p->x = q; }
+nn *n3(nn *p, nn *q) {
+    if (p->x == q) p->x = q->y;
+    else p->x->y = q->y;
+    return q;
+}
+void n4(nn *p) {
+    if (!p) return;
+    n4(p->x);
+    n4(p->y);
+    free(p);
+}
+__attribute__((noinline)) int n5(nn *p, int k) {
+    int z = p->z;
+    if (k) n4(p);
+    return z;
+}
+int n6(nn *p) { return n5(p, 0); }

@@ -30,7 +30,7 @@ impl Anchors {
             Self(returned.map(|origin| origin.path).filter(fresh).map(|path| (path.root, Path::RESULT)).collect());
         for _ in 0..3 {
             for store in stores.iter().filter(|store| fresh(&store.value)) {
-                // A global that is left pointing at a block which is then freed, as an error log may be, does not hold it.
+                // A global left pointing at a block that is then freed, as an error log may be, does not hold it.
                 let freed = uses.get(&store.value).is_some_and(|uses| uses.has(Use::FREED));
                 let holds = |place: &Path| {
                     !(freed && matches!(place.root, Root::Global(_)) && place.depth == 1 && place.first > 0)

@@ -54,7 +54,8 @@ macro_rules! flags {
         impl std::fmt::Debug for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
                 let all = [$((Self::$flag, stringify!($flag)),)*];
-                f.write_str(&all.iter().filter(|flag| self.has(flag.0)).map(|flag| flag.1).collect::<Vec<_>>().join("|"))
+                let set: Vec<_> = all.iter().filter(|flag| self.has(flag.0)).map(|flag| flag.1).collect();
+                f.write_str(&set.join("|"))
             }
         }
     };

@@ -15,7 +15,10 @@ impl Scan<'_> {
             match function.definition(next) {
                 Some(Instruction::Address { base, indices, .. }) if indices.is_empty() => pending.push(*base),
                 Some(Instruction::Phi(incoming, _)) if next != Value::Result(outer as u32) => {
-                    let steps = |value| matches!(function.definition(value), Some(Instruction::Address { base, indices, .. }) if *base == next && indices.is_empty());
+                    let steps = |value| match function.definition(value) {
+                        Some(Instruction::Address { base, indices, .. }) => *base == next && indices.is_empty(),
+                        _ => false,
+                    };
                     if incoming.iter().any(|&(value, _)| steps(value)) {
                         return true;
                     }

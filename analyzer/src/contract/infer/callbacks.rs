@@ -161,7 +161,8 @@ impl Group<'_, '_> {
             params.len() >= 2 && params[0].ty == params[1].ty && target(&params[0].ty).is_some_and(|to| to.is_const);
         let goes_on = words::says(
             &doc,
-            "0 to stop|zero to stop|false to stop|1 to continue|true to continue|non-zero to continue|nonzero to continue",
+            "0 to stop|zero to stop|false to stop|1 to continue|true to continue\
+             |non-zero to continue|nonzero to continue",
         ) && !words::says(&doc, "non-zero to stop|nonzero to stop");
         let results = match &returns.shape {
             Shape::Enum(name) => {

@@ -52,7 +52,8 @@ impl Inference<'_> {
                 .any(|ty| ty.shape == Shape::Standard(Standard::VaList))
         };
         let replaces_allocator = summary.stores.iter().any(|store| {
-            store.value.is_arg() && matches!(store.place.root, Root::Global(global) if store.place.depth == 1 && self.effects.holds_allocator(global))
+            let Root::Global(global) = store.place.root else { return false };
+            store.value.is_arg() && store.place.depth == 1 && self.effects.holds_allocator(global)
         });
         let takes_allocator = subject.slots.iter().any(|slot| {
             let allocates = matches!(

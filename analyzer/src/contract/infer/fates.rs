@@ -196,7 +196,10 @@ impl Owners<'_, '_> {
         }
         let Some(position) = subject.position(place.root) else {
             // A static object that stands in for allocated ones, such as a shared empty node, holds nothing.
-            let stand_in = matches!(place.root, Root::Global(global) if self.inference.effects.is_initialized(global) && place.depth > 1 && self.inference.kinds.of_type(subject.slots[subject.position(store.value.root)?].ty()).is_some());
+            let is_object =
+                self.inference.kinds.of_type(subject.slots[subject.position(store.value.root)?].ty()).is_some();
+            let is_static = matches!(place.root, Root::Global(global) if self.inference.effects.is_initialized(global));
+            let stand_in = is_object && is_static && place.depth > 1;
             let used = !store.pointer
                 || !stand_in
                     && self.through_global(
@@ -231,6 +234,11 @@ impl Owners<'_, '_> {
         let only_counts = changed.next().is_some_and(|(offset, uses)| {
             uses.has(Use::INCREMENTED) && !uses.has(Use::DECREMENTED) && self.counts_references(kind, offset)
         });
-        only_counts && changed.next().is_none() && subject.slots.len() == 1
+        // A destructor that ignores the count would free the object once for each reference.
+        let ignores_count = |destructor: &Destructor| {
+            let mut parts = self.inference.subjects[destructor.function].summary.parts(destructor.object.root);
+            !parts.any(|(_, uses)| uses.has(Use::DECREMENTED))
+        };
+        only_counts && changed.next().is_none() && subject.slots.len() == 1 && !self.of_kind(kind).any(ignores_count)
     }
 }

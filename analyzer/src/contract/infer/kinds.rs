@@ -367,6 +367,7 @@ pub fn is_view(api: &Api, class: &str) -> bool {
     small
         && api.functions.iter().any(|function| {
             let builds = matches!(&function.form, Form::Constructor { class: built } if built == class);
-            builds && matches!(&function.params[..], [data, length] if target(&data.ty).is_some_and(|to| to.is_const && is_byte(to)) && is_integer(&length.ty))
+            let [data, length] = &function.params[..] else { return false };
+            builds && target(&data.ty).is_some_and(|to| to.is_const && is_byte(to)) && is_integer(&length.ty)
         })
 }

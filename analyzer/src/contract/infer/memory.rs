@@ -147,8 +147,14 @@ impl<'a> Group<'a, '_> {
             .copied()
             .filter(|at| !factors.contains(at) && self.pairs(pointer, *at).any(|pair| pair.limits))
             .collect();
-        let nested = matches!((&factors[..], &inner[..]), (&[rows], &[columns]) if self.slots[rows].ty() == self.slots[columns].ty()
-&& !self.slots[columns].is_named("*len *length *size") && self.pairs(pointer, rows).all(|pair| pair.limits));
+        let nested = match (&factors[..], &inner[..]) {
+            (&[rows], &[columns]) => {
+                self.slots[rows].ty() == self.slots[columns].ty()
+                    && !self.slots[columns].is_named("*len *length *size")
+                    && self.pairs(pointer, rows).all(|pair| pair.limits)
+            }
+            _ => false,
+        };
         if nested {
             factors.extend(inner);
         }

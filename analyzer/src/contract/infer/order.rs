@@ -89,7 +89,8 @@ impl Inference<'_> {
             subject.summary.members(object.root).filter(|(offset, uses)| *offset >= 0 && uses.has(Use::EXPOSED))
         {
             let sets = |user: &(usize, Path)| {
-                self.member(*user, offset).has(Use::ASSIGNED) && !self.member(*user, offset).has(Use::NEEDED)
+                let member = self.member(*user, offset);
+                member.has(Use::ASSIGNED) && (!member.has(Use::NEEDED) || member.has(Use::ALLOCATED))
             };
             let made_without = users.makers.iter().all(|maker| !self.member(*maker, offset).has(Use::ASSIGNED));
             if uses.has(Use::NEEDED)
@@ -265,9 +266,33 @@ impl Inference<'_> {
                 (values.domain, *source) = (Domain::Range { min: 0, max: 80 }, Source::Code);
             }
         }
+        found.extend(self.membership(subject, &contracts[index]));
         if !found.is_empty() {
             contracts[index].requires.get_or_insert(Fact::new(Vec::new(), Source::Code)).value.extend(found);
         }
+    }
+
+    /// A function that unlinks one node from another trusts that it is that node's child. Callers can be sure of that
+    /// only for the child that a public member points to.
+    fn membership(&self, subject: &Subject, contract: &FunctionContract) -> Option<Relation> {
+        let [parent, child, ..] = &subject.slots[..] else { return None };
+        let fate = contract.params.get(child.name())?.fate.as_ref().map(|fate| &fate.value);
+        let both = matches!(role_of(contract, parent), Some(Role::Object(_)))
+            && role_of(contract, parent) == role_of(contract, child);
+        if !both || matches!(fate, Some(Fate::Moved(_) | Fate::Kept(_))) {
+            return None;
+        }
+        let fields = &self.api.records.get(record_name(parent.ty())?)?.fields;
+        let first = fields.iter().find(|field| {
+            let link = parent.path.at(field.offset as i32);
+            let uses = subject.summary.of(link);
+            is_pointer(&field.ty)
+                && subject.summary.relates(link, child.path)
+                && uses.has(Use::UNCHECKED)
+                && uses.has(Use::CHANGED)
+        })?;
+        let left = Term::Field { param: parent.name().to_owned(), field: first.name.clone() };
+        Some(Relation { left, op: Op::Eq, right: Term::Param(child.name().to_owned()) })
     }
 
     /// The count that an unchecked index into an object must stay below.
@@ -310,7 +335,10 @@ impl Inference<'_> {
 
     fn stages(&self, contracts: &mut [FunctionContract]) {
         let globals = |subject: &'_ Subject, wanted: &dyn Fn(&Uses) -> bool| -> BTreeSet<Path> {
-            let starts_empty = |path: &Path| matches!(path.root, Root::Global(global) if path.depth == 1 && path.first >= 0 && !self.effects.is_initialized(global));
+            let starts_empty = |path: &Path| {
+                let Root::Global(global) = path.root else { return false };
+                path.depth == 1 && path.first >= 0 && !self.effects.is_initialized(global)
+            };
             subject
                 .summary
                 .uses
@@ -352,7 +380,8 @@ impl Inference<'_> {
             let named = subject.is_named("init* setup startup start");
             let documented = words::says(
                 &subject.doc,
-                "before anything else|before any other|before using|call first|called first|call this first|called once before",
+                "before anything else|before any other|before using|call first|called first\
+                 |call this first|called once before",
             );
             let plain = subject.slots.iter().all(|slot| is_number(slot.ty()));
             let needed = !set.is_disjoint(&trusted) && (plain || named)

@@ -4,7 +4,7 @@ use super::params::ALLOCATION;
 use super::subject::*;
 use super::{Inference, role_of, words};
 use crate::api::Form;
-use crate::contract::{Fact, Fate, FunctionContract, Role};
+use crate::contract::{Fact, Fate, FunctionContract, Role, Source};
 use crate::effects::{ANY, Path, Root, Store, Use};
 use std::collections::BTreeMap;
 
@@ -42,6 +42,20 @@ pub fn escapes<'s>(subject: &'s Subject, slot: &'s Slot) -> impl Iterator<Item =
     subject.summary.stores.iter().filter(move |store| {
         store.value == slot.path && store.pointer && store.place.root != slot.path.root && !passing(store.place)
     })
+}
+
+/// Fixes the flags that decide whether `freed` is freed, so that it always is.
+fn settle_flags(subject: &Subject, freed: &Slot, contract: &mut FunctionContract) {
+    let guard = freed.now.freed_if;
+    for slot in subject.slots.iter().filter(|slot| is_number(slot.ty())) {
+        let Root::Arg(index @ 0..16) = slot.path.root else { continue };
+        let role = contract.params.get_mut(slot.name()).and_then(|param| param.role.as_mut());
+        if let Some(role) =
+            role.filter(|role| matches!(role.value, Role::Number(_)) && (guard.zero | guard.nonzero) >> index & 1 == 1)
+        {
+            *role = Fact::new(super::numbers::exactly((guard.nonzero >> index & 1).into()), Source::Code);
+        }
+    }
 }
 
 impl<'a, 'b> Owners<'a, 'b> {
@@ -158,6 +172,9 @@ impl<'a, 'b> Owners<'a, 'b> {
             let fate = self.fate(index, position, contract, result_kind.as_deref(), detached);
             if fate.as_ref().is_some_and(|fate| fate.value == Fate::Retained) {
                 contract.returns = None;
+            }
+            if fate.as_ref().is_some_and(|fate| fate.value == Fate::Destroyed) {
+                settle_flags(subject, slot, contract);
             }
             contract.params.entry(slot.name().to_owned()).or_default().fate = fate;
         }

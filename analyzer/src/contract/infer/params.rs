@@ -75,7 +75,8 @@ impl Inference<'_> {
         }
         let versions =
             self.api.macros.iter().filter(|found| found.params.is_none() && words::has(&found.name, "version ver"));
-        let numeric = versions.filter(|found| matches!(&found.body[..], [text] if text.trim_start_matches('"').starts_with(|c: char| c.is_ascii_digit())));
+        let is_numeric = |text: &str| text.trim_start_matches('"').starts_with(|c: char| c.is_ascii_digit());
+        let numeric = versions.filter(|found| matches!(&found.body[..], [text] if is_numeric(text)));
         let first = subject.summary.of(slot.path.at(0)).compared.iter().find(|digit| (48..58).contains(*digit));
         // A version that is copied is the document's own, not the library's.
         let compared = !subject.summary.pairs.iter().any(|pair| pair.pointer == slot.path)

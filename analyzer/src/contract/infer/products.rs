@@ -9,7 +9,8 @@ use crate::contract::{Fact, FunctionContract, Op, Product, Role, Source};
 use crate::effects::{ANY, Operand, Path, Root, Store, Trait, Use};
 use std::collections::BTreeSet;
 
-const GIVES: &str = "caller must free|caller frees|caller owns|caller is responsible|must be freed|to the caller|must be released|freed by the caller";
+const GIVES: &str = "caller must free|caller frees|caller owns|caller is responsible|must be freed|to the caller\
+                     |must be released|freed by the caller";
 const LENDS: &str = "still owned|must not be freed|do not free|not be freed|don't free|borrowed";
 
 /// What a function hands back in one place.

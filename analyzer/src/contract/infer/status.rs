@@ -128,8 +128,9 @@ impl Inference<'_> {
     }
 
     fn fatal(&self, subject: &Subject, contract: &FunctionContract) -> Option<Fact<bool>> {
-        let phrases = "can only be freed|may only be freed|can only be destroyed|may only be destroyed|can only be closed|may only be closed\
-                       |only valid operation|must not be used again|must not be called again|is unusable|becomes unusable|no longer usable";
+        let phrases = "can only be freed|may only be freed|can only be destroyed|may only be destroyed\
+                       |can only be closed|may only be closed|only valid operation|must not be used again\
+                       |must not be called again|is unusable|becomes unusable|no longer usable";
         let first = subject.slots.first().filter(|slot| matches!(role_of(contract, slot), Some(Role::Object(_))))?;
         let fails = contract.fails.as_ref()?.value;
         if words::says(&subject.doc, phrases) {

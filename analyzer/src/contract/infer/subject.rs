@@ -168,7 +168,10 @@ fn bodies<'a>(declaration: &Declaration, library: &Library, effects: &'a Effects
     };
     let unrelated = |symbol: &str| {
         let mut declared = library.api.functions.iter().filter(|other| other.symbol == symbol);
-        declared.any(|other| matches!(&other.form, Form::Method { class: other, .. } if !ancestors(&library.api, other).contains(class)))
+        declared.any(|other| match &other.form {
+            Form::Method { class: other, .. } => !ancestors(&library.api, other).contains(class),
+            _ => false,
+        })
     };
     let overriders = library.functions.iter().filter(|function| {
         let same = plain_params(&function.symbol).is_some_and(|own| Some(own) == plain_params(&declaration.symbol));

@@ -58,8 +58,8 @@ pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
 
 pub const LENGTH: &str = "*len *length *size sz *count cnt n nb num* *bytes nchars nitems nelem* nmemb nsamples cap \
                           capacity avail* room argc cb cch max";
-pub const NOT_LENGTH: &str = "*flag *flags *option *options opts mode type kind index idx *offset off pos position start \
-                              id level code version enc encoding format fd line value seed port family";
+pub const NOT_LENGTH: &str = "*flag *flags *option *options opts mode type kind index idx *offset off pos position \
+                              start id level code version enc encoding format fd line value seed port family";
 
 pub const INDEX: &str = "index idx which nth slot row col column";
 pub const WIDTH: &str = "*width w cols columns";
