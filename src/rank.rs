@@ -3,6 +3,7 @@
 use crate::options::LibraryArgs;
 use anyhow::{Context, Result};
 use fuzzwright_analyzer::library::{Function, Location};
+use fuzzwright_campaign::text::one_line;
 use fuzzwright_intake::Toolchain;
 use serde::Serialize;
 use std::io::{self, Write};
@@ -46,6 +47,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let gathered = fuzzwright_intake::gather(&args.library.inputs, &build, &toolchain, scratch.path())?;
     gathered.notes.iter().for_each(|note| eprintln!("note: {note}"));
     let library = fuzzwright_analyzer::survey(&gathered.bitcode, &gathered.build, &toolchain)?;
+    for (header, error) in &library.api.left_out {
+        eprintln!("note: {}", one_line(&format!("left out {header}: {error}"), 240));
+    }
     let mut ranked = library.ranked();
     ranked.truncate(args.top.unwrap_or(usize::MAX));
 

@@ -1,0 +1,1 @@
+"""The benchmarks behind ci/benchmark. docs/benchmarking.md describes them."""

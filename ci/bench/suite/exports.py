@@ -1,0 +1,88 @@
+"""Whether exported harnesses survive plain libFuzzer with ASan and LSan, apart from reported findings."""
+
+import re
+import subprocess
+from argparse import Namespace
+from pathlib import Path
+
+from .cases import bare
+from .library import Library
+from .product import Campaign, report
+from .reference import link_fuzzer
+from .score import Harness, exported, harness_env
+from .tools import LLVM, NO_NETWORK, Command, Failure, Json, heading, row, scratch, work_folder
+
+# libFuzzer's own limits on one input, in seconds: the value that OSS-Fuzz uses, and a margin for it to stop in.
+TIMEOUT, GRACE = 25, 120
+
+
+def fuzz(library: Library, harness: Harness, args: Namespace, evidence: Path) -> str | None:
+    """The log of the first failure, if there is one. The log and the failing input are saved in `evidence`."""
+    with scratch() as work:
+        fuzzer = link_fuzzer(library, harness, work)
+        (cwd := work / "cwd").mkdir()
+        (work / "new").mkdir()
+        command: Command = [fuzzer, f"-max_total_time={args.fuzz_seconds}", f"-timeout={TIMEOUT}", f"-seed={args.seed}"]
+        command += ["-close_fd_mask=3", f"-artifact_prefix={evidence / harness.name}.", work / "new", harness.corpus]
+        if (dictionary := harness.corpus.with_suffix(".dict")).exists():
+            command.append(f"-dict={dictionary}")
+        env = harness_env(cwd, ASAN_OPTIONS="detect_leaks=1", ASAN_SYMBOLIZER_PATH=str(LLVM / "llvm-symbolizer"))
+        try:
+            done = subprocess.run(
+                [*NO_NETWORK, *command], cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True,
+                text=True, errors="replace", timeout=args.fuzz_seconds + GRACE, check=False,
+            )  # fmt: skip
+        except subprocess.TimeoutExpired:
+            return "SUMMARY: libFuzzer: did not stop"
+    if done.returncode == 0:
+        return None
+    (evidence / f"{harness.name}.log").write_text(done.stderr)
+    return done.stderr
+
+
+def diagnose(library: Library, log: str) -> tuple[str, str]:
+    """The kind of a failure, and its first library frame."""
+    summary = re.search(r"SUMMARY: \w+: (.*)", log)
+    kind = summary[1] if summary else "exit"
+    kind = "leak" if "leaked in" in kind else re.split(r" [/(]", kind)[0]
+    frames = re.findall(r"(?m)^ +#\d+ 0x\w+ in (.*) (/\S+)$", log)
+    return kind, next((bare(name) for name, file in frames if Path(file).is_relative_to(library.root)), "")
+
+
+def reported(findings: list[Json], kind: str, function: str) -> Json | None:
+    """The finding of that kind in that function. libFuzzer calls an abort or a failed assertion a deadly signal."""
+    for finding in findings:
+        aborts = kind == "deadly signal" and re.search("(?i)abrt|abort|assert|ill|trap", finding["kind"])
+        if bare(finding["function"]) == function and (kind in finding["kind"] or aborts):
+            return finding
+    return None
+
+
+def main(args: Namespace) -> bool:
+    heading("library", "harness", "result", "reported as")
+    count = unreported = 0
+    for name in args.names:
+        library = Library(name, unpatched=False)
+        with work_folder(args.keep, f"{name}-exports") as work:
+            try:
+                if args.reuse:
+                    source = args.reuse.resolve() / f"{name}-{args.seed}"
+                    findings, folder = report(source / "out")["findings"], source / "export"
+                else:
+                    campaign = Campaign(library, work)
+                    findings, folder = campaign.run(args.seconds, args.seed)["findings"], campaign.export()
+                for harness in exported(library, folder):
+                    count += 1
+                    if (log := fuzz(library, harness, args, work)) is None:
+                        row(name, harness.name, "clean", "")
+                        continue
+                    kind, function = diagnose(library, log)
+                    finding = reported(findings, kind, function)
+                    unreported += finding is None
+                    known = f"{finding['verdict']} {finding['id']}" if finding else "**not reported**"
+                    row(name, harness.name, f"{kind} in {function or 'no library function'}", known)
+            except Failure as error:
+                unreported += 1
+                row(name, "", f"failed: {error}", "")
+    print(f"\n{count} harnesses, {args.fuzz_seconds} s each: {unreported} failures that are not reported findings.")
+    return unreported == 0

@@ -1,0 +1,167 @@
+"""Real libraries, built from Debian's source packages by the recipes in test-libs/recipes."""
+
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import tomllib
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from fnmatch import fnmatch
+from pathlib import Path
+
+from .tools import LLVM, ROOT, Failure, locked, note, run, scratch
+
+CACHE = Path(os.environ.get("BENCHMARK_CACHE") or "~/.cache/fuzzwright-benchmark").expanduser().resolve()
+APT = Path("/etc/apt")
+
+COMMON_FLAGS = ["-w", "-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION"]
+VARIANT_FLAGS = {
+    "bitcode": ["-g", "-O1", "-fno-inline-functions", "-emit-llvm"],
+    "fuzz": ["-g", "-O1", "-fno-omit-frame-pointer", "-fsanitize=address,fuzzer-no-link"],
+    "coverage": ["-O0", "-fprofile-instr-generate", "-fcoverage-mapping"],
+}
+
+
+def expand(root: Path, patterns: Iterable[str]) -> list[Path]:
+    """The files under root that match the globs, each of which must match something."""
+    files: list[Path] = []
+    for pattern in patterns:
+        if not (found := sorted(root.glob(pattern))):
+            raise Failure(f"nothing matches {pattern} in {root}")
+        files += found
+    return files
+
+
+def matches(path: Path, root: Path, patterns: Iterable[str]) -> bool:
+    return path.is_relative_to(root) and any(fnmatch(str(path.relative_to(root)), p) for p in patterns)
+
+
+def compile_all(sources: Iterable[Path], flags: list[str], cwd: Path, out: Path) -> list[Path]:
+    objects = []
+    for index, source in enumerate(sources):
+        objects.append(out / f"{index}-{source.stem}.o")
+        compiler = LLVM / ("clang" if source.suffix == ".c" else "clang++")
+        run(compiler, *COMMON_FLAGS, *flags, "-c", source, "-o", objects[-1], cwd=cwd)
+    return objects
+
+
+@dataclass(frozen=True)
+class Reference:
+    harnesses: list[str]
+    support: list[str] = field(default_factory=list)
+    cflags: str = ""
+    variants: list[str] = field(default_factory=lambda: [""])
+
+
+@dataclass(frozen=True)
+class Recipe:
+    package: str
+    version: str
+    language: str
+    sources: list[str]
+    headers: dict[str, list[str]]
+    coverage: list[str]
+    exclude: list[str] = field(default_factory=list)
+    configure: str = ""
+    cflags: str = ""
+    defines: str = ""
+    link: str = ""
+    reference: Reference | None = None
+
+
+def recipe_files() -> dict[str, Path]:
+    extra = [Path(p) for p in os.environ.get("BENCHMARK_RECIPES", "").split(os.pathsep) if p]
+    return {file.stem: file for folder in [ROOT / "test-libs/recipes", *extra] for file in sorted(folder.glob("*.toml"))}
+
+
+def load_recipe(name: str) -> Recipe:
+    files = recipe_files()
+    if name not in files:
+        raise Failure(f"no recipe for {name}; known: {', '.join(files)}")
+    try:
+        table = tomllib.loads(files[name].read_text())
+        reference = table.pop("reference", None)
+        return Recipe(**table, reference=Reference(**reference) if reference else None)
+    except (tomllib.TOMLDecodeError, TypeError) as error:
+        raise Failure(f"{files[name]}: {error}") from error
+
+
+def download(package: str, version: str) -> Path:
+    """Fetch a Debian source package, using private apt state, and return its .dsc file."""
+    apt = CACHE / "apt"
+    folder = apt / "packages" / f"{package}_{version.replace(':', '%')}"
+    with locked(apt):
+        if not folder.exists():
+            note(f"downloading {package} {version}")
+            for part in ("parts", "lists/partial", "cache/archives/partial", "packages"):
+                (apt / part).mkdir(parents=True, exist_ok=True)
+            for file in [*APT.glob("sources.list"), *APT.glob("sources.list.d/*")]:
+                sources = re.sub(r"(?m)^(Types: )?deb(?: deb-src)?(?=\s)", r"\1deb-src", file.read_text())
+                (apt / "parts" / file.name).write_text(sources)
+            apt_get = [
+                "apt-get", "-qq",
+                "-o", "Dir::Etc::SourceList=/dev/null",
+                "-o", f"Dir::Etc::SourceParts={apt}/parts",
+                "-o", f"Dir::State::Lists={apt}/lists",
+                "-o", f"Dir::Cache={apt}/cache",
+            ]  # fmt: skip
+            run(*apt_get, "update")
+            with scratch(apt) as work:
+                (files := work / "files").mkdir()
+                run(*apt_get, "source", "--only-source", "--download-only", f"{package}={version}", cwd=files)
+                files.rename(folder)
+    return next(folder.glob("*.dsc"))
+
+
+class Library:
+    """One recipe's files in the cache, each made the first time it is asked for."""
+
+    def __init__(self, name: str, unpatched: bool) -> None:
+        self.name, self.unpatched, self.recipe = name, unpatched, load_recipe(name)
+        inputs = asdict(self.recipe) | {"reference": None, "coverage": None}
+        key = hashlib.sha256(repr((inputs, COMMON_FLAGS, VARIANT_FLAGS, LLVM)).encode()).hexdigest()[:8]
+        self.root = CACHE / f"{name}{'-unpatched' if unpatched else ''}-{key}"
+        self.src, self.include = self.root / "src", self.root / "include"
+        self.user_flags = [f"-I{self.include}", *shlex.split(self.recipe.defines)]
+        self.link_flags = shlex.split(self.recipe.link)
+
+    def prepare(self) -> None:
+        """Unpack and configure the source, and collect the public headers."""
+        with locked(self.root):
+            if self.include.exists():
+                return
+            dsc = download(self.recipe.package, self.recipe.version)
+            note(f"configuring {self.name}")
+            shutil.rmtree(self.src, ignore_errors=True)
+            # Unlike --skip-patches, this also leaves out the single diff of a format 1.0 package.
+            skip = ["--skip-debianization"] if self.unpatched else []
+            run("dpkg-source", "--no-copy", *skip, "-x", dsc, self.src, cwd=self.root)
+            env = os.environ | {"CC": str(LLVM / "clang"), "CXX": str(LLVM / "clang++")}
+            run("sh", "-ec", self.recipe.configure, cwd=self.src, env=env)
+            with scratch(self.root) as work:
+                for folder, patterns in self.recipe.headers.items():
+                    (work / "include" / folder).mkdir(parents=True, exist_ok=True)
+                    for header in expand(self.src, patterns):
+                        shutil.copy(header, work / "include" / folder)
+                (work / "include").rename(self.include)
+
+    def build(self, variant: str) -> Path:
+        self.prepare()
+        target = self.root / (f"{self.name}.bc" if variant == "bitcode" else f"{self.name}-{variant}.a")
+        with locked(self.root):
+            if target.exists():
+                return target
+            note(f"building {target.name}")
+            recipe = self.recipe
+            sources = [s for s in expand(self.src, recipe.sources) if not matches(s, self.src, recipe.exclude)]
+            flags = VARIANT_FLAGS[variant] + shlex.split(f"{recipe.defines} {recipe.cflags}")
+            with scratch(self.root) as work:
+                objects = compile_all(sources, flags, self.src, work)
+                if variant == "bitcode":
+                    run(LLVM / "llvm-link", *objects, "-o", work / "out")
+                else:
+                    run(LLVM / "llvm-ar", "rcs", work / "out", *objects)
+                (work / "out").rename(target)
+        return target
