@@ -86,9 +86,10 @@ def main() -> int:
     try:
         for script in SCRIPTS:
             if sys.argv[1:2] == [Path(script).stem]:
-                if script in ("rank", "scheduling.py"):
+                if script == "rank":
                     os.environ["FUZZWRIGHT"] = str(fuzzwright())
-                os.execv(ROOT / "ci/bench" / script, [script, *sys.argv[2:]])
+                options = ["--fuzzwright", str(fuzzwright())] if script == "scheduling.py" else []
+                os.execv(ROOT / "ci/bench" / script, [script, *options, *sys.argv[2:]])
         args = parser().parse_args()
         for name in getattr(args, "names", []):
             load_recipe(name)
