@@ -85,7 +85,7 @@ def memory(args: Namespace) -> bool:
     heading("library", "copies", "types from", "bitcode, MiB", "fuzzwright, MiB", "largest compiler or driver, MiB")
     passed = True
     for name in args.names:
-        own = []
+        own: list[int] = []
         # No header declares the copies, so growth is judged between the two runs that use debug info.
         for copies, headers in ((1, True), (1, False), (args.copies, False)):
             types = "headers" if headers else "debug info"
