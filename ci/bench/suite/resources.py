@@ -14,18 +14,19 @@ from .tools import LLVM, Command, Failure, heading, row, run, scratch, work_fold
 from .watch import running_from, watch
 
 MIB = 1 << 20
-# A driver that has used this much CPU time is past its own start-up, so the figure errs on the slow side.
-DRIVER_IS_FUZZING = 0.1
+# Drivers that have used this much CPU time are past their own start-up, so the figure errs on the slow side.
+DRIVERS_ARE_FUZZING = 0.1
 # How much more the last quarter of a soak may use than the one before, as a factor and in bytes. A guess.
 STEADY_FACTOR, STEADY_SLACK = 1.2, 32 * MIB
 
 
 def time_to_fuzz(campaign: Campaign, args: Namespace) -> float:
-    times = [
-        elapsed
-        for elapsed, processes in watch(campaign.command(args.seconds, args.seed), 0.02)
-        if sum(p.cpu_seconds for p in processes if p.program.name == "fuzzer") >= DRIVER_IS_FUZZING
-    ]
+    used: dict[int, float] = {}
+    times = []
+    for elapsed, processes in watch(campaign.command(args.seconds, args.seed), 0.02):
+        used |= {p.pid: p.cpu_seconds for p in processes if p.program.name == "fuzzer"}
+        if sum(used.values()) >= DRIVERS_ARE_FUZZING:
+            times.append(elapsed)
     if not times:
         raise Failure(f"no driver for {campaign.library.name} ran in {args.seconds} s; give more --seconds")
     return times[0]

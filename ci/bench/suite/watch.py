@@ -16,6 +16,7 @@ from .tools import Command, Failure
 
 @dataclass(frozen=True)
 class Process:
+    pid: int
     program: Path
     cpu_seconds: float
     resident: int
@@ -39,7 +40,7 @@ def family(pid: int) -> list[Process]:
     with suppress(OSError, KeyError):
         sizes = dict(re.findall(r"(Vm\w+):\s+(\d+) kB", (folder / "status").read_text()))
         resident, peak = (int(sizes[name]) * 1024 for name in ("VmRSS", "VmHWM"))
-        found.append(Process((folder / "exe").readlink(), cpu_seconds(pid), resident, peak))
+        found.append(Process(pid, (folder / "exe").readlink(), cpu_seconds(pid), resident, peak))
     for child in children(pid):
         found += family(child)
     return found
