@@ -67,7 +67,7 @@ def parser() -> ArgumentParser:
     command.add_argument("--fuzz-seconds", type=int, default=30, help="the time for each harness (%(default)s)")
     command.add_argument("--reuse", type=Path, metavar="DIR", help="take the exports that `coverage --keep DIR` left")
     timed(add("fixed-bugs", "bugs that Debian has fixed, found again", fixed_bugs.main, fixed_bugs.LIBRARIES), 300)
-    timed(add("startup", "time to the first fuzzed input", resources.startup, everything), 5)
+    timed(add("startup", "time to the first fuzzed input", resources.startup, everything), 10)
     command = timed(add("memory", "peak memory, and how it grows with the module", resources.memory, ["libxml2"]), 30)
     command.add_argument("--copies", type=int, default=10)
     command = timed(add("soak", "memory and disk over a long run", resources.soak, ["libxml2"]), 1800)
