@@ -7,7 +7,7 @@
 //!
 //! For every chain:
 //! - a step uses only slots that an earlier step made, of a kind that fits, and that have not been moved away;
-//! - every object that cannot be NULL is bound, and every product has a slot, made once;
+//! - every object that cannot be NULL is bound, and every product has a slot, made once but for its alternatives;
 //! - only a step that always runs takes an object over, and only one that the driver owns;
 //! - a step follows one of the calls that it must, and none of those that it must not;
 //! - every owned slot is released exactly once, and no borrowed one is.
@@ -95,7 +95,10 @@ fn check_chain(plan: &Plan, chain: &Chain, faults: &mut Vec<String>) {
             }
         }
         for (name, _) in call.made_objects() {
-            if !step.makes.get(name).is_some_and(|id| id.0 < chain.slots.len() && made.insert(*id)) {
+            if !step.makes.get(name).is_some_and(|id| {
+                id.0 < chain.slots.len()
+                    && if step.when == When::Instead { !made.contains(id) } else { made.insert(*id) }
+            }) {
                 fault(format!("`{name}` has no slot of its own"));
             }
         }

@@ -62,7 +62,7 @@ fn needs(lab: &Lab, failure: &Failure) -> Needs {
     let numbers =
         lab.arguments(failure).into_iter().any(|(_, executed, arg)| arguments::unusual(executed, arg).is_some());
     let planned = |executed: &&fuzzwright_synth::trace::Executed| {
-        !lab.plan.chains.is_empty() && executed.step.when != When::IfAsked
+        !lab.plan.chains.is_empty() && matches!(executed.step.when, When::Always | When::EachChunk)
     };
     // The call that takes the document may well be followed by the one that fails on it.
     let extra = order::preparations(lab, failure).into_iter().filter(|executed| !planned(executed));

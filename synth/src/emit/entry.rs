@@ -59,7 +59,7 @@ pub fn step_function(w: &mut Writer, unit: &Unit, id: CallId) {
 fn body(w: &mut Writer, unit: &Unit, chain: &Chain) {
     let slots = Slots::declare(w, unit.plan, chain);
     w.blank();
-    let mut certain = BTreeSet::new();
+    let (mut certain, mut replaced) = (BTreeSet::new(), BTreeSet::new());
     for step in &chain.steps {
         let call = unit.plan.call(step.call);
         let objects = call.objects();
@@ -68,13 +68,15 @@ fn body(w: &mut Writer, unit: &Unit, chain: &Chain) {
         let invoke = format!("{}({})", unit.function(step.call), used.chain(made).collect::<Vec<_>>().join(", "));
         let required =
             objects.iter().filter(|(_, object)| !object.nullable).filter_map(|(arg, _)| step.uses.get(&arg.name));
-        let mut checks: Vec<_> =
-            required.filter(|slot| !certain.contains(*slot)).map(|slot| slots.filled(*slot)).collect();
+        let unsure: Vec<_> = required.filter(|slot| !certain.contains(*slot)).collect();
+        let mut checks: Vec<_> = unsure.iter().map(|slot| slots.filled(**slot)).collect();
         let key = hex(call.key());
         match step.when {
             When::Always => {
-                checks.iter().for_each(|check| w.line(format!("if (!({check})) goto done;")));
-                w.line(format!("if ({invoke} != FW_OK) goto done;"));
+                unsure.iter().for_each(|slot| w.line(format!("if ({}) goto done;", slots.empty(**slot))));
+                let made_instead = step.makes.values().find(|slot| replaced.contains(*slot));
+                let unless = made_instead.map_or_else(String::new, |slot| format!("{} && ", slots.empty(*slot)));
+                w.line(format!("if ({unless}{invoke} != FW_OK) goto done;"));
                 for (arg, _) in objects.iter().filter(|(_, object)| object.fate.consumes()) {
                     step.uses.get(&arg.name).into_iter().for_each(|slot| w.line(slots.clear(*slot)));
                 }
@@ -88,6 +90,12 @@ fn body(w: &mut Writer, unit: &Unit, chain: &Chain) {
                 } else {
                     w.line(format!("if ({}) {invoke};", checks.join(" && ")));
                 }
+            }
+            When::Instead => {
+                checks
+                    .extend(step.makes.values().filter(|slot| !replaced.insert(**slot)).map(|slot| slots.empty(*slot)));
+                checks.push(format!("fw_asked({key})"));
+                w.line(format!("if ({} && {invoke} != FW_OK) goto done;", checks.join(" && ")));
             }
             When::EachChunk => {
                 checks.push(format!("fw_next_chunk({key})"));

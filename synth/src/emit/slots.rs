@@ -47,6 +47,16 @@ impl<'a> Slots<'a> {
         }
     }
 
+    /// The condition that it does not.
+    pub fn empty(&self, slot: SlotId) -> String {
+        let name = self.name(slot);
+        if self.chain.slots[slot.0].product.is_integer() {
+            format!("{name} == {}", self.null(slot))
+        } else {
+            format!("!{name}")
+        }
+    }
+
     /// The statement that empties the slot.
     pub fn clear(&self, slot: SlotId) -> String {
         format!("{} = {};", self.name(slot), self.null(slot))

@@ -27,6 +27,7 @@ impl Display for Plan {
                 let when = match step.when {
                     When::Always => "always",
                     When::IfAsked => "if asked",
+                    When::Instead => "instead",
                     When::EachChunk => "each chunk",
                 };
                 let arrow = if step.makes.is_empty() { "" } else { " -> " };

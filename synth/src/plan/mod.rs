@@ -221,6 +221,8 @@ pub enum When {
     Always,
     /// Only if the input asks for it, and the objects that it needs are there.
     IfAsked,
+    /// As [`When::IfAsked`], and then the step that would have made the same slot is left out.
+    Instead,
     /// For each chunk of the document but the last, if the input asks for chunks.
     EachChunk,
 }

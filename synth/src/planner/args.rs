@@ -125,7 +125,7 @@ impl<'a> Members<'a> {
                 scalar_place(ty, arg)?;
                 Value::Fixed("0".to_owned())
             }
-            Role::Buffer(_) | Role::String if depth(ty) == 0 || self.is_class(ty) => {
+            Role::Buffer(Size::Unknown) | Role::String if depth(ty) == 0 || self.is_class(ty) => {
                 let from = if *member.role == Role::String { ClassFrom::String } else { ClassFrom::Characters };
                 Value::Class { class: class_place(ty, arg), from, content: Content::Argument }
             }

@@ -11,6 +11,7 @@ const MAX_REQUIRED: usize = 10;
 const MAX_OPTIONS: usize = 40;
 const MAX_CONSUMERS: usize = 12;
 const MAX_EXTRA_OBJECTS: usize = 2;
+const MAX_ALTERNATIVES: usize = 4;
 
 /// A chain under construction. Until [`Builder::finish`], a step's call is an index into the catalogue.
 #[derive(Clone)]
@@ -31,7 +32,7 @@ impl<'a> Builder<'a> {
         let mut builder = Self { catalogue, target, chain, gone: BTreeSet::new(), carriers: BTreeSet::new() };
         builder.require(target, &BTreeMap::new(), 0)?;
         builder.choose_carriers();
-        if builder.carriers.is_empty() {
+        if !builder.carriers.iter().any(|carrier| is_whole(&catalogue.calls[*carrier])) {
             builder.add_source();
         }
         Some(builder)
@@ -70,7 +71,10 @@ impl<'a> Builder<'a> {
 
     /// The newest slot, made by one of the first `before` steps, that can be passed as `object`.
     fn slot_for(&self, object: &Object, before: usize, taken: &BTreeMap<String, SlotId>) -> Option<SlotId> {
-        let made = self.chain.steps[..before].iter().flat_map(|step| step.makes.values().copied());
+        let made = self.chain.steps[..before]
+            .iter()
+            .filter(|step| step.when != When::Instead)
+            .flat_map(|step| step.makes.values().copied());
         made.rev().find(|slot| {
             !self.gone.contains(slot)
                 && !taken.values().any(|other| other == slot)
@@ -184,15 +188,14 @@ impl<'a> Builder<'a> {
     fn maker_score(&self, index: usize, wants_document: bool) -> f64 {
         let call = &self.catalogue.calls[index];
         let mut score = self.catalogue.fitness(index) * 0.97_f64.powi(call.args.len() as i32);
-        for (_, object) in call.objects().into_iter().filter(|(_, object)| !object.nullable) {
+        for (_, object) in call.objects() {
             let at_hand = self.slot_for(object, self.chain.steps.len(), &BTreeMap::new()).is_some();
             let copies = call.products().iter().any(|(_, product)| product.kind() == Some(&object.kind));
-            score *= if copies {
-                0.1
-            } else if at_hand {
-                1.25
-            } else {
-                0.4
+            score *= match (copies, object.nullable, at_hand) {
+                (true, ..) => 0.1,
+                (_, true, _) => 1.0,
+                (.., true) => 1.25,
+                _ => 0.4,
             };
         }
         if call.made_objects().iter().all(|(_, product)| product.release.is_none()) {
@@ -206,11 +209,14 @@ impl<'a> Builder<'a> {
         {
             score *= 4.0;
         }
-        // Where one type has several producers, as for reading and for writing, take the one that shares code with the target.
-        let (target, reach) = (&self.catalogue.reached[self.target], &self.catalogue.reach);
-        let shared: u32 =
-            self.catalogue.reached[index].iter().filter(|f| target.contains(*f)).map(|f| reach.weight(f)).sum();
-        score * (1.0 + 0.2 * f64::from(shared) / f64::from(call.reach))
+        score * self.affinity(index)
+    }
+
+    /// Where one type has several producers, as for reading and for writing, the names tend to say which goes with the target.
+    fn affinity(&self, index: usize) -> f64 {
+        let (own, target) =
+            (words(&self.catalogue.calls[index].function), words(&self.catalogue.calls[self.target].function));
+        1.0 + 0.5 * own.intersection(&target).count() as f64 / own.len().max(1) as f64
     }
 
     /// Prefers a call that hands the library a document in memory, and then one that needs little else.
@@ -223,6 +229,7 @@ impl<'a> Builder<'a> {
             None => 1.0,
         };
         carries
+            * self.affinity(index)
             * self.catalogue.fitness(index)
             * 0.97_f64.powi(call.args.len() as i32)
             * 0.8_f64.powi(self.catalogue.level[index] as i32)
@@ -255,15 +262,12 @@ impl<'a> Builder<'a> {
         };
         let sources = (0..catalogue.calls.len()).filter(|index| {
             let call = &catalogue.calls[*index];
-            let streams = call.document().is_some_and(|arg| {
-                !matches!(
-                    arg.value,
-                    Value::Memory { extent: Extent::Terminated { .. } | Extent::Product(_) | Extent::Ample, .. }
-                )
-            });
-            streams
-                && !changes_ownership(call)
-                && call.objects().first().is_some_and(|(_, object)| object.kind == *first)
+            let string = matches!(
+                call.document().map(|arg| &arg.value),
+                Some(Value::Memory { extent: Extent::Terminated { .. }, .. })
+            );
+            let own = call.objects().first().is_some_and(|(_, object)| object.kind == *first);
+            own && is_whole(call) && !string && !changes_ownership(call)
         });
         // A call that only stores the document reaches far less than the one that reads it.
         let sources = sources.filter(|index| 4 * catalogue.calls[*index].reach <= catalogue.calls[self.target].reach);
@@ -273,7 +277,7 @@ impl<'a> Builder<'a> {
             placed.rev().max_by(|a, b| self.source_score(a.0).total_cmp(&self.source_score(b.0)))
         {
             self.insert(at, index, When::Always, uses);
-            self.carriers.insert(index);
+            self.carriers = BTreeSet::from([index]);
         }
     }
 
@@ -324,9 +328,45 @@ impl<'a> Builder<'a> {
 
     /// Adds the optional steps.
     pub fn elaborate(&mut self) {
+        self.add_alternatives();
         self.add_extra_objects();
         self.add_options();
         self.add_consumers();
+    }
+
+    /// The input may ask for another producer in place of the one that scored best.
+    fn add_alternatives(&mut self) {
+        let catalogue = self.catalogue;
+        for usual in
+            self.chain.steps.clone().into_iter().filter(|step| step.call.0 != self.target && step.makes.len() == 1)
+        {
+            let Some(slot) = usual.makes.values().next().copied() else { continue };
+            let (made, function) = (self.chain.slots[slot.0].clone(), &self.call(&usual).function);
+            let mut others: Vec<_> = catalogue.makers(made.product.kind().unwrap_or_default()).collect();
+            others.sort_by(|a, b| self.maker_score(*b, true).total_cmp(&self.maker_score(*a, true)));
+            let mut added = 0;
+            for other in others {
+                let (call, at) = (&catalogue.calls[other], self.position(usual.call.0));
+                let [(through, product)] = call.made_objects()[..] else { continue };
+                let relied_on = |step: &Step| {
+                    self.call(step).after.contains(function) && !self.call(step).after.contains(&call.function)
+                };
+                let carries = self.carriers.contains(&usual.call.0);
+                let copies = call.objects().iter().any(|(_, object)| product.kind() == Some(&object.kind));
+                let fits =
+                    *product == made.product && product.context().is_none() && !copies && (!carries || is_whole(call));
+                let usable = fits
+                    && added < MAX_ALTERNATIVES
+                    && catalogue.fitness(other) > 0.8
+                    && !self.chain.steps.iter().any(relied_on);
+                if let Some(uses) = self.bind(other, at).filter(|_| usable) {
+                    let makes = BTreeMap::from([(through.to_owned(), slot)]);
+                    self.chain.steps.insert(at, Step { call: CallId(other), when: When::Instead, uses, makes });
+                    self.carriers.extend(carries.then_some(other));
+                    added += 1;
+                }
+            }
+        }
     }
 
     /// Where a step takes NULL for an object, such as a context with options, the input may ask for a real one.
@@ -377,7 +417,13 @@ impl<'a> Builder<'a> {
             };
             let returns_value =
                 call.product.is_some() || call.args.iter().any(|arg| matches!(arg.value, Value::Out(_)));
-            let reads_elsewhere = call.all_args().iter().any(|arg| matches!(arg.value, Value::File { .. }) || matches!(&arg.value, Value::Callback(Callback { does, .. }) if !matches!(does, Action::Answer(_))));
+            let reads_elsewhere = call.all_args().iter().any(|arg| match &arg.value {
+                Value::File { content, .. } => *content != Content::Blank,
+                Value::Callback(Callback { does, .. }) => {
+                    !matches!(does, Action::Answer(_) | Action::Write { .. } | Action::Jump)
+                }
+                _ => false,
+            });
             let void = catalogue
                 .library
                 .api
@@ -499,4 +545,24 @@ impl<'a> Builder<'a> {
             && !call.not_after.contains(&call.function)
             && self.carriers.len() == 1
     }
+}
+
+/// Whether the call takes a document as it is, rather than to fill memory of some other size.
+fn is_whole(call: &Call) -> bool {
+    let filler = |arg: &Arg| {
+        matches!(arg.value, Value::Memory { extent: Extent::Product(_) | Extent::Ample | Extent::Rows, .. })
+    };
+    call.document().is_some_and(|arg| !filler(arg))
+}
+
+/// The words of a name in `snake_case` or `CamelCase`.
+fn words(name: &str) -> BTreeSet<String> {
+    let mut spaced = String::new();
+    for letter in name.split('(').next().unwrap_or_default().chars() {
+        if !letter.is_alphabetic() || (letter.is_uppercase() && spaced.ends_with(char::is_lowercase)) {
+            spaced.push(' ');
+        }
+        spaced.extend(letter.is_alphabetic().then_some(letter));
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
 }

@@ -15,8 +15,10 @@ const MAX_ENTRIES: usize = 12;
 /// What reached code still counts for, by whether the driver's document goes straight to it.
 const STILL_WORTH: f64 = 0.15;
 const STILL_WORTH_BEHIND_A_GATE: f64 = 0.6;
+/// The least that it counts for to a driver on a kind of object that no chosen driver works on.
+const STILL_WORTH_BY_ANOTHER_INTERFACE: f64 = 0.2;
 /// A driver must promise this share of what the best one does.
-const MIN_SHARE: f64 = 0.04;
+const MIN_SHARE: f64 = 0.06;
 /// Two functions that share this much of their code are one entry.
 const SAME: f64 = 0.93;
 /// How many entries the combined driver calls in turn.
@@ -26,6 +28,8 @@ const COMBINED_NAME: &str = "entries_in_turn";
 struct Candidate<'a> {
     index: usize,
     builder: Builder<'a>,
+    /// The kind of object that the function works on.
+    kind: Option<&'a str>,
     reached: Functions,
     fitness: f64,
 }
@@ -37,9 +41,19 @@ pub fn plans(catalogue: &Catalogue, request: &Request) -> Vec<Plan> {
         let builder = (named || request.entries.is_empty()).then(|| Builder::around(catalogue, index)).flatten()?;
         let fitness = builder.fitness() * appeal(catalogue, index);
         // A getter that follows a parser is one of the parser's consumers, not an entry.
-        let substantial = 8 * call.reach >= catalogue.reach.blocks(&builder.reached());
-        (named || (builder.takes_document() && substantial))
-            .then(|| (named, Candidate { index, reached: builder.reached(), builder, fitness }))
+        let substantial = 5 * call.reach >= catalogue.reach.blocks(&builder.reached());
+        (named || (builder.takes_document() && substantial)).then(|| {
+            (
+                named,
+                Candidate {
+                    index,
+                    kind: call.objects().first().map(|(_, object)| object.kind.as_str()),
+                    reached: builder.reached(),
+                    builder,
+                    fitness,
+                },
+            )
+        })
     });
     let (named, others): (Vec<_>, Vec<_>) = candidates.partition(|(named, _)| *named);
     let mut chosen: Vec<_> = named.into_iter().map(|(_, candidate)| candidate).collect();
@@ -76,20 +90,18 @@ fn appeal(catalogue: &Catalogue, index: usize) -> f64 {
 
 fn choose<'a>(catalogue: &Catalogue, chosen: &mut Vec<Candidate<'a>>, mut others: Vec<Candidate<'a>>) {
     let reach = &catalogue.reach;
-    let mut worth: Vec<_> =
-        (0..catalogue.library.functions.len()).map(|index| f64::from(reach.weight(index))).collect();
-    let promise = |worth: &[f64], candidate: &Candidate| {
-        candidate.fitness * candidate.reached.iter().map(|f| worth[f]).sum::<f64>()
+    let mut worth = vec![1.0; catalogue.library.functions.len()];
+    let promise = |worth: &[f64], chosen: &[Candidate], candidate: &Candidate| {
+        let new_interface = candidate.kind.is_some() && chosen.iter().all(|other| other.kind != candidate.kind);
+        let least = if new_interface { STILL_WORTH_BY_ANOTHER_INTERFACE } else { 0.0 };
+        candidate.fitness
+            * candidate.reached.iter().map(|f| worth[f].max(least) * f64::from(reach.weight(f))).sum::<f64>()
     };
-    let best = others.iter().chain(chosen.iter()).map(|candidate| promise(&worth, candidate)).fold(0.0, f64::max);
+    let best = others.iter().chain(chosen.iter()).map(|candidate| promise(&worth, &[], candidate)).fold(0.0, f64::max);
     for at in 0.. {
         if at == chosen.len() {
-            let next = others
-                .iter()
-                .map(|candidate| promise(&worth, candidate))
-                .enumerate()
-                .rev()
-                .max_by(|a, b| a.1.total_cmp(&b.1));
+            let promises = others.iter().map(|candidate| promise(&worth, chosen, candidate));
+            let next = promises.enumerate().rev().max_by(|a, b| a.1.total_cmp(&b.1));
             let Some((next, _)) = next.filter(|(_, promise)| at < MAX_ENTRIES && *promise >= best * MIN_SHARE) else {
                 break;
             };
