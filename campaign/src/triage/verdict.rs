@@ -103,6 +103,7 @@ fn doubt(lab: &mut Lab, failure: &Failure, needs: Needs, evidence: &mut Evidence
     let simple = trace.objects.len() <= 1;
     doubts.extend(match failure.fault {
         _ if failure.stack.is_empty() => Some("no frame of the library is on the stack"),
+        Fault::GaveUp if failure.report.exception.is_some() => Some("an exception escapes where the caller cannot catch it"),
         Fault::GaveUp => Some("the library ends the process on purpose, which may be how it reports errors"),
         Fault::OutOfBounds if sized_in_this_call && !borrowed => None,
         Fault::OutOfBounds if !lifetime::held(failure).is_empty() && !(simple && evidence.needs_data(lab, failure)?) => {

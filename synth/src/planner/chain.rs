@@ -44,7 +44,7 @@ impl<'a> Builder<'a> {
 
     /// How likely the fuzzer is to get as far as the target, and quickly.
     pub fn fitness(&self) -> f64 {
-        let steps: f64 = self.chain.steps.iter().map(|step| self.catalogue.fitness(step.call.0) * 0.98).product();
+        let steps: f64 = self.chain.steps.iter().map(|step| self.catalogue.fitness[step.call.0] * 0.98).product();
         steps * 0.7_f64.powi(self.carriers.len() as i32 - 1)
     }
 
@@ -99,30 +99,29 @@ impl<'a> Builder<'a> {
             return None;
         }
         let mut uses = BTreeMap::new();
-        for (arg, object) in call.objects().into_iter().filter(|(_, object)| !object.nullable) {
+        // Given NULL for its first parameter, and no document, a function has nothing to work on.
+        let central = |arg: &Arg| call.document().is_none() && call.args[0].name == arg.name;
+        for (arg, object) in call.objects().into_iter().filter(|(arg, object)| !object.nullable || central(arg)) {
             let preferred = given.values().find(|slot| self.serves(&self.chain.slots[slot.0].product, object));
             let preferred = preferred.copied().filter(|slot| !uses.values().any(|other| other == slot));
-            let slot = match preferred.or_else(|| self.slot_for(object, self.chain.steps.len(), &uses)) {
-                Some(slot) => slot,
-                None => {
-                    let wants_document = call.document().is_none() || depth == 0;
-                    let makers = catalogue
-                        .makers(&object.kind)
-                        .filter(|maker| catalogue.level[*maker] < catalogue.level[index] + 2 && *maker != index);
-                    let makers = makers.filter(|maker| {
-                        catalogue.calls[*maker].made_objects().iter().any(|(_, made)| self.serves(made, object))
-                    });
-                    let makers: Vec<_> = makers.collect();
-                    self.require_best(
-                        makers.into_iter(),
-                        |builder, maker| builder.maker_score(maker, wants_document),
-                        &BTreeMap::new(),
-                        depth,
-                    )?;
-                    self.slot_for(object, self.chain.steps.len(), &uses)?
-                }
-            };
-            uses.insert(arg.name.clone(), slot);
+            let mut slot = preferred.or_else(|| self.slot_for(object, self.chain.steps.len(), &uses));
+            if slot.is_none() {
+                let wants_document = call.document().is_none() || depth == 0;
+                let suits = |maker: &usize| {
+                    let serves =
+                        catalogue.calls[*maker].made_objects().iter().any(|(_, made)| self.serves(made, object));
+                    serves && catalogue.level[*maker] < catalogue.level[index] + 2 && *maker != index
+                };
+                let makers: Vec<_> = catalogue.makers(&object.kind).filter(suits).collect();
+                let score = |builder: &Self, maker| builder.maker_score(maker, wants_document);
+                self.require_best(makers.into_iter(), score, &BTreeMap::new(), depth);
+                slot = self.slot_for(object, self.chain.steps.len(), &uses);
+            }
+            match slot {
+                Some(slot) => drop(uses.insert(arg.name.clone(), slot)),
+                None if object.nullable => {}
+                None => return None,
+            }
         }
         if depth == 0 {
             self.require_companions(call, &mut uses);
@@ -130,7 +129,10 @@ impl<'a> Builder<'a> {
         if !self.in_order(call, self.chain.steps.len(), true, false) {
             let earlier =
                 catalogue.prerequisites(call).filter(|earlier| catalogue.level[*earlier] < catalogue.level[index]);
-            self.require_best(earlier, Self::source_score, &uses, depth)?;
+            // Headers tend to list functions in the order of their use.
+            let score =
+                |builder: &Self, earlier| builder.source_score(earlier) * if earlier < index { 2.0 } else { 1.0 };
+            self.require_best(earlier, score, &uses, depth)?;
         }
         if !self.in_order(call, self.chain.steps.len(), false, true) {
             return None;
@@ -187,7 +189,7 @@ impl<'a> Builder<'a> {
     /// Prefers a producer that is owned, uses the objects at hand, needs no others, and parses a document if one is wanted.
     fn maker_score(&self, index: usize, wants_document: bool) -> f64 {
         let call = &self.catalogue.calls[index];
-        let mut score = self.catalogue.fitness(index) * 0.97_f64.powi(call.args.len() as i32);
+        let mut score = self.catalogue.fitness[index] * 0.97_f64.powi(call.args.len() as i32);
         for (_, object) in call.objects() {
             let at_hand = self.slot_for(object, self.chain.steps.len(), &BTreeMap::new()).is_some();
             let copies = call.products().iter().any(|(_, product)| product.kind() == Some(&object.kind));
@@ -223,14 +225,15 @@ impl<'a> Builder<'a> {
     fn source_score(&self, index: usize) -> f64 {
         let call = &self.catalogue.calls[index];
         let carries = match call.document().map(|arg| &arg.value) {
-            Some(Value::Memory { extent: Extent::Exact { .. }, .. } | Value::Callback(_)) => 3.0,
+            Some(Value::Callback(_)) => 4.5,
+            Some(Value::Memory { extent: Extent::Exact { .. }, .. }) => 3.0,
             Some(Value::File { .. }) => 2.5,
             Some(_) => 1.1,
             None => 1.0,
         };
         carries
             * self.affinity(index)
-            * self.catalogue.fitness(index)
+            * self.catalogue.fitness[index]
             * 0.97_f64.powi(call.args.len() as i32)
             * 0.8_f64.powi(self.catalogue.level[index] as i32)
     }
@@ -260,17 +263,10 @@ impl<'a> Builder<'a> {
         let Some(first) = catalogue.calls[self.target].objects().first().map(|(_, object)| &object.kind) else {
             return;
         };
-        let sources = (0..catalogue.calls.len()).filter(|index| {
-            let call = &catalogue.calls[*index];
-            let string = matches!(
-                call.document().map(|arg| &arg.value),
-                Some(Value::Memory { extent: Extent::Terminated { .. }, .. })
-            );
-            let own = call.objects().first().is_some_and(|(_, object)| object.kind == *first);
-            own && is_whole(call) && !string && !changes_ownership(call)
-        });
-        // A call that only stores the document reaches far less than the one that reads it.
-        let sources = sources.filter(|index| 4 * catalogue.calls[*index].reach <= catalogue.calls[self.target].reach);
+        // A call that only stores the document reaches far less than those that read it.
+        let (reach, all) = (&catalogue.reach, catalogue.reach.blocks(&self.reached()));
+        let stores = |index: &usize| 4 * reach.blocks(&reach.direct(&catalogue.calls[*index])) <= all;
+        let sources = catalogue.sources.get(first).into_iter().flatten().copied().filter(stores);
         let placed = sources
             .filter_map(|index| (1..self.chain.steps.len()).find_map(|at| Some((index, at, self.bind(index, at)?))));
         if let Some((index, at, uses)) =
@@ -357,7 +353,7 @@ impl<'a> Builder<'a> {
                     *product == made.product && product.context().is_none() && !copies && (!carries || is_whole(call));
                 let usable = fits
                     && added < MAX_ALTERNATIVES
-                    && catalogue.fitness(other) > 0.8
+                    && catalogue.fitness[other] > 0.8
                     && !self.chain.steps.iter().any(relied_on);
                 if let Some(uses) = self.bind(other, at).filter(|_| usable) {
                     let makes = BTreeMap::from([(through.to_owned(), slot)]);
@@ -477,7 +473,7 @@ impl<'a> Builder<'a> {
                     .filter(|f| !reached.contains(*f))
                     .map(|f| catalogue.reach.weight(f))
                     .sum();
-                f64::from(new) * catalogue.fitness(index)
+                f64::from(new) * catalogue.fitness[index]
             };
             let Some((at, _)) = candidates
                 .iter()
@@ -548,7 +544,7 @@ impl<'a> Builder<'a> {
 }
 
 /// Whether the call takes a document as it is, rather than to fill memory of some other size.
-fn is_whole(call: &Call) -> bool {
+pub fn is_whole(call: &Call) -> bool {
     let filler = |arg: &Arg| {
         matches!(arg.value, Value::Memory { extent: Extent::Product(_) | Extent::Ample | Extent::Rows, .. })
     };

@@ -12,7 +12,7 @@ mod sequence;
 mod types;
 
 use crate::emit::identifier;
-use crate::plan::{Call, CallId, DriverKind, Fate, Plan, Product, Value, fits};
+use crate::plan::{Call, CallId, DriverKind, Extent, Fate, Plan, Product, Value, fits};
 use calls::Binder;
 use fuzzwright_analyzer::contract::{Contracts, Stage};
 use fuzzwright_analyzer::library::Library;
@@ -65,6 +65,9 @@ struct Catalogue<'a> {
     level: Vec<usize>,
     /// By kind, the calls that make something that passes as it.
     makers: BTreeMap<String, Vec<usize>>,
+    /// By kind, the calls that give such an object a stream of bytes.
+    sources: BTreeMap<String, Vec<usize>>,
+    fitness: Vec<f64>,
 }
 
 impl<'a> Catalogue<'a> {
@@ -107,7 +110,20 @@ impl<'a> Catalogue<'a> {
         for (index, call) in calls.iter().enumerate() {
             made_kinds(call, &passes_as).into_iter().for_each(|kind| makers.entry(kind).or_default().push(index));
         }
-        Self { library, calls, init, shutdown, passes_as, reach, reached, level, makers }
+        let mut sources: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+        for (index, call) in
+            calls.iter().enumerate().filter(|(_, call)| chain::is_whole(call) && !changes_ownership(call))
+        {
+            let string = call
+                .document()
+                .is_some_and(|arg| matches!(arg.value, Value::Memory { extent: Extent::Terminated { .. }, .. }));
+            if let Some((_, object)) = call.objects().first().filter(|_| !string) {
+                sources.entry(object.kind.clone()).or_default().push(index);
+            }
+        }
+        let deprecated = |call: &Call| binder.declaration(&call.function).is_some_and(|function| function.deprecated);
+        let fitness = calls.iter().map(|call| fitness(call) * if deprecated(call) { 0.5 } else { 1.0 }).collect();
+        Self { library, calls, init, shutdown, passes_as, reach, reached, level, makers, sources, fitness }
     }
 
     fn fits(&self, kind: &str, wanted: &str) -> bool {
@@ -122,19 +138,6 @@ impl<'a> Catalogue<'a> {
     fn prerequisites(&self, call: &Call) -> impl Iterator<Item = usize> {
         let count = if call.after.is_empty() { 0 } else { self.calls.len() };
         (0..count).filter(|index| call.after.contains(&self.calls[*index].function))
-    }
-
-    /// How well a call serves as a step: lower for each thing that is slow, guessed or on its way out.
-    fn fitness(&self, index: usize) -> f64 {
-        let call = &self.calls[index];
-        let penalties = call.all_args().into_iter().map(|arg| match arg.value {
-            Value::File { .. } => 0.5,
-            Value::Callback(_) if arg.content().is_some() => 0.9,
-            _ if arg.guessed => 0.75,
-            _ => 1.0,
-        });
-        let deprecated = self.library.api.function(&call.function).is_some_and(|function| function.deprecated);
-        penalties.product::<f64>() * if deprecated { 0.5 } else { 1.0 }
     }
 
     /// A plan with these calls, and the library's set-up and shutdown.
@@ -152,6 +155,17 @@ impl<'a> Catalogue<'a> {
         plan.passes_as = used.map(|(kind, others)| (kind.clone(), others.clone())).collect();
         plan
     }
+}
+
+/// How well a call serves as a step: lower for each argument that is slow or guessed.
+fn fitness(call: &Call) -> f64 {
+    let penalties = call.all_args().into_iter().map(|arg| match arg.value {
+        Value::File { .. } => 0.5,
+        Value::Callback(_) if arg.content().is_some() => 0.9,
+        _ if arg.guessed => 0.75,
+        _ => 1.0,
+    });
+    penalties.product()
 }
 
 fn made_kinds(call: &Call, passes_as: &BTreeMap<String, Vec<String>>) -> BTreeSet<String> {

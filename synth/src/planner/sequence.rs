@@ -76,7 +76,7 @@ fn with_suppliers(catalogue: &Catalogue, mut calls: BTreeSet<usize>) -> BTreeSet
             suppliers.extend(makers.iter().copied().filter(owned).min_by_key(simple));
             suppliers.extend(makers.iter().copied().filter(|maker| !owned(maker)).min_by_key(simple));
             let rich = |maker: &usize| {
-                f64::from(catalogue.calls[*maker].reach) * catalogue.fitness(*maker)
+                f64::from(catalogue.calls[*maker].reach) * catalogue.fitness[*maker]
                     / (1 + catalogue.level[*maker]) as f64
             };
             makers.sort_by(|a, b| rich(b).total_cmp(&rich(a)));
