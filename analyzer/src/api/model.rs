@@ -211,6 +211,28 @@ pub struct Constant {
     pub value: i64,
 }
 
+impl Constant {
+    /// Whether its name says that the caller answers for something that the library would otherwise check.
+    pub fn waives_a_check(&self) -> bool {
+        let name = self.name.to_uppercase();
+        let plain =
+            ["UNSAFE", "UNCHECKED", "NOCHECK", "TRUSTED"].iter().any(|word| name.replace('_', "").contains(word));
+        plain || (name.contains("_NO_") && name.ends_with("CHECK"))
+    }
+
+    /// Whether it is a bare number, which the code tests for but no header was seen to name.
+    pub fn is_nameless(&self) -> bool {
+        !self.name.starts_with(|letter: char| letter.is_alphabetic() || letter == '_')
+    }
+}
+
+impl Api {
+    /// The `#define`s with this value.
+    pub fn constants_equal_to(&self, value: i64) -> impl Iterator<Item = &Constant> {
+        self.families.iter().flat_map(|family| &family.constants).filter(move |constant| constant.value == value)
+    }
+}
+
 /// Constants that are declared together and share a prefix.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Family {

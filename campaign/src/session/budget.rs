@@ -32,7 +32,7 @@ pub const FAILURES: Share = Share { advance: 0.01, growing: 0.06, stalled: 0.10 
 /// A library that takes more than this part of the time to compile again gets no lazy drivers.
 const LAZY_COMPILE_LIMIT: f64 = 0.2;
 /// Coverage has grown when it has risen by this part.
-const GROWTH: f64 = 0.002;
+const GROWTH: f64 = 0.001;
 
 /// A session's place in its time, in seconds.
 #[derive(Clone, Copy, Debug)]
@@ -85,7 +85,7 @@ impl Budget {
 
     /// The most that one failure's triage may take.
     pub fn triage_limit(&self) -> Duration {
-        Duration::from_secs_f64((self.total * 0.05).clamp(3.0, 30.0))
+        Duration::from_secs_f64((self.total * 0.1).clamp(5.0, 60.0))
     }
 
     /// The `--time` from which a library that compiles in `seconds` gets lazy drivers, if this one is too short.

@@ -74,7 +74,7 @@ impl Session<'_> {
             return Ok(());
         }
         let settled = match outcome {
-            Outcome::NotReproduced => false,
+            Outcome::NotReproduced | Outcome::OutOfTime => false,
             Outcome::Known { .. } => true,
             Outcome::Finding(diagnosis) => {
                 let settled = diagnosis.verdict != Verdict::Suspect || edition.driver.kind == Kind::Lazy;

@@ -8,15 +8,13 @@ use super::lab::{Failure, Fault, Lab, Trial};
 use super::{Evidence, Lesson};
 use anyhow::Result;
 use fuzzwright_analyzer::api::{Constant, Shape};
-use fuzzwright_analyzer::contract::{Domain, Role, Source, Values};
+use fuzzwright_analyzer::contract::{Domain, Role, Size, Source, Values};
 use fuzzwright_synth::plan::{Arg, Extent, Number, Value};
 use fuzzwright_synth::trace::Executed;
 use fuzzwright_wire::input::number_bytes;
 
 /// A learned range reaches no further than this, which keeps learning it to a dozen runs.
 const MAX_LEARNED: i64 = 4096;
-/// Options whose names say that the caller answers for what the library would otherwise check.
-const WAIVERS: [&str; 5] = ["UNSAFE", "UNCHECKED", "NOCHECK", "TRUSTED", "NOVALIDATE"];
 
 /// The number that the call got for this argument, if it is not the default.
 pub fn unusual(executed: &Executed, arg: &Arg) -> Option<i64> {
@@ -35,7 +33,7 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         evidence.doubts.extend(odd.map(|(_, _, arg)| format!("it needs an unusual `{}`", arg.name)));
         return Ok(None);
     }
-    if let Some(lesson) = null_argument(lab, failure)? {
+    if let Some(lesson) = null_argument(lab, failure)?.or_else(|| guessed_numbers(lab, failure)) {
         return Ok(Some(lesson));
     }
     for (index, executed, arg) in lab.arguments(failure) {
@@ -62,7 +60,7 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
                     .done()
             }
             Number::Choice(constants) | Number::Flags { flags: constants, .. } => {
-                option(lab, failure, index, arg, constants, value, evidence)?
+                option(lab, failure, index, arg, constants, value, evidence)
             }
         };
         if lesson.is_some() {
@@ -70,6 +68,22 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         }
     }
     bad_default(lab, failure, evidence)
+}
+
+/// The failure needs the driver to have filled an array of numbers whose purpose it had only guessed.
+fn guessed_numbers(lab: &Lab, failure: &Failure) -> Option<Lesson> {
+    lab.arguments(failure).into_iter().find_map(|(_, executed, arg)| {
+        let call = lab.call(executed);
+        let (Shape::Pointer(element) | Shape::Array { of: element, .. }) = &lab.declared(call, arg)?.shape else {
+            return None;
+        };
+        let numbers = matches!(element.shape, Shape::Int { bits: 32.., .. } | Shape::Record(_) | Shape::Enum(_));
+        let filled = executed.operands.bytes(arg.key()).is_some_and(|bytes| bytes.iter().any(|byte| *byte != 0));
+        let text = format!("nothing says what `{}` may hold, and arbitrary numbers in it fail", arg.name);
+        let ample = matches!(arg.value, Value::Memory { extent: Extent::Ample, .. });
+        (ample && numbers && filled)
+            .then(|| lab.teach(failure, call, text).role(&arg.name, Role::Output(Size::Unknown)).done())?
+    })
 }
 
 /// The failing call got a NULL that it was thought to accept.
@@ -176,31 +190,25 @@ fn range(
 
 /// A value of an enum is always legal. A `#define` is only as sure as the way it was matched with the parameter.
 fn option(
-    lab: &mut Lab,
+    lab: &Lab,
     failure: &Failure,
     index: usize,
     arg: &Arg,
     constants: &[Constant],
     value: i64,
     evidence: &mut Evidence,
-) -> Result<Option<Lesson>> {
+) -> Option<Lesson> {
     let call = lab.call(&failure.trace.calls[index]);
     let flags = matches!(arg.value, Value::Number(Number::Flags { .. }));
-    let mut needed = Vec::new();
-    for constant in
-        constants.iter().filter(|c| if flags { c.value != 0 && value & c.value == c.value } else { c.value == value })
-    {
-        if !flags
-            || failure.fault == Fault::Slow
-            || !matches!(with(lab, failure, index, arg, value & !constant.value)?, Trial::Same(_))
-        {
-            needed.push(constant);
-        }
-    }
-    let waives = |constant: &&&Constant| {
-        let name = constant.name.to_uppercase();
-        WAIVERS.iter().any(|word| name.replace('_', "").contains(word))
-            || (name.contains("_NO_") && name.ends_with("CHECK"))
+    let given = |constant: &&Constant| {
+        if flags { constant.value != 0 && value & constant.value == constant.value } else { constant.value == value }
+    };
+    let needed: Vec<_> = constants.iter().filter(given).collect();
+    // A flag may have been matched with the wrong name, so any name for its value counts.
+    let api = &lab.bench.library.api;
+    let waives = |c: &Constant| {
+        c.waives_a_check()
+            || (flags && (c.is_nameless() || api.constants_equal_to(c.value).any(Constant::waives_a_check)))
     };
     let is_enum = lab.declared(call, arg).is_some_and(|ty| matches!(ty.shape, Shape::Enum(_)));
     let sure = is_enum || lab.role(call, arg).is_some_and(|role| !matches!(role.source, Source::Guess | Source::Name));
@@ -218,7 +226,7 @@ fn option(
         .or(needed.first().filter(|_| refused || (!sure && !flags)));
     let Some(illegal) = illegal.filter(|_| !matches!(failure.fault, Fault::Slow | Fault::Exhausted)) else {
         evidence.doubts.extend((!sure).then(|| format!("only its name says which options `{}` takes", arg.name)));
-        return Ok(None);
+        return None;
     };
     let kept: Vec<_> = constants
         .iter()
@@ -232,7 +240,7 @@ fn option(
         compared: Vec::new(),
     };
     let text = format!("`{}` is not a value that any caller may give `{}`", illegal.name, arg.name);
-    Ok(lab.teach(failure, call, text).role(&arg.name, Role::Number(values)).done())
+    lab.teach(failure, call, text).role(&arg.name, Role::Number(values)).done()
 }
 
 /// The driver's own default, usually zero, is what is wrong: the failure is there for all data, and a little more cures it.

@@ -9,13 +9,20 @@ use fuzzwright_synth::plan::{Arg, Call, DriverKind, Plan};
 use fuzzwright_synth::trace::{Executed, Trace};
 use fuzzwright_wire::input::{self, Input};
 use std::collections::HashSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// An input that takes this much CPU time is a finding. Experiments on it ask only whether it is still slow.
 pub const TIMEOUT: Duration = Duration::from_secs(1);
 const STILL_SLOW: Duration = Duration::from_millis(40);
+/// How long experiments may go on past the deadline, rather than have their work thrown away.
+const GRACE: Duration = Duration::from_secs(1);
 /// An access below this address went through a null pointer.
 const NULL_PAGE: u64 = 1 << 16;
+
+/// Half a set of experiments proves nothing, so running out of time ends them all.
+#[derive(Debug, thiserror::Error)]
+#[error("the time for triage ran out")]
+pub struct OutOfTime;
 
 /// The broad class of a failure, which decides the rules that apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,6 +119,9 @@ impl<'b, 'a> Lab<'b, 'a> {
 
     /// Runs a changed input, and compares what happens with `original`.
     pub fn attempt(&mut self, input: Input, original: &Failure) -> Result<Trial> {
+        if Instant::now() > self.bench.deadline + GRACE {
+            return Err(OutOfTime.into());
+        }
         let timeout = if original.fault == Fault::Slow { STILL_SLOW } else { TIMEOUT / 4 };
         Ok(match self.run(input, ProbeOptions { timeout, leaks: original.fault == Fault::Leak })? {
             Ok(failure) if failure.is_like(original) => Trial::Same(Box::new(failure)),

@@ -139,8 +139,9 @@ impl Teacher<'_> {
         self
     }
 
-    pub fn after(mut self, functions: Vec<String>) -> Self {
-        self.function().after = Some(self.fact(functions));
+    pub fn after(mut self, function: &str, earlier: Vec<String>) -> Self {
+        let fact = self.fact(earlier);
+        self.lesson.contracts.functions.entry(function.to_owned()).or_default().after = Some(fact);
         self
     }
 

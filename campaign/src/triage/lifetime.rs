@@ -39,7 +39,8 @@ fn is_borrowed_result(lab: &Lab, failure: &Failure, call: &Call, through: &str, 
 /// The faults that need no experiment.
 pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
     let trace = &failure.trace;
-    if !matches!(failure.fault, Fault::Stale | Fault::BadFree) {
+    let in_destructor = !failure.stack.is_empty() && matches!(failure.fault, Fault::OutOfBounds | Fault::Null);
+    if !matches!(failure.fault, Fault::Stale | Fault::BadFree) && !(in_destructor && in_release(lab, &failure.stack)) {
         return None;
     }
     // A result that the driver releases at once.

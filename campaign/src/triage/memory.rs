@@ -131,10 +131,18 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
                 return Ok(ample(lab, failure, &culprit, always));
             }
             if let Some(length) =
-                length.filter(|_| empty && !fails_on_all(lab, failure, &culprit, &[b"a"]).unwrap_or(true))
+                length.filter(|_| empty && !fails_on_all(lab, failure, &culprit, &[&[0; 256]]).unwrap_or(true))
             {
-                let evidence = format!("an empty `{}` is read as if it had no length, and one byte is not", arg.name);
+                let evidence = format!("an empty `{}` is read past its end, and a longer one is not", arg.name);
                 return Ok(lab.teach(failure, call, evidence).at_least(&length.name, 1).done());
+            }
+            if !trusted && size <= 16 && fails_on_all(lab, failure, &culprit, &[b"", b"a", b"11"])? {
+                return Ok(ample(
+                    lab,
+                    failure,
+                    &culprit,
+                    format!("`{}` is overrun whenever it is short, whatever length it is given", arg.name),
+                ));
             }
             if !trusted {
                 evidence.doubts.push(format!("only its name says which argument is the length of `{}`", arg.name));

@@ -1,9 +1,10 @@
 //! Cuts a failing input down until everything left in it matters.
 
+use super::arguments::unusual;
 use super::lab::{Failure, Fault, Lab, Trial};
 use anyhow::Result;
-use fuzzwright_synth::plan::{Content, DriverKind};
-use fuzzwright_wire::input::Input;
+use fuzzwright_synth::plan::{Content, DriverKind, Number, Value};
+use fuzzwright_wire::input::{Input, number_bytes};
 use std::time::Instant;
 
 /// Shortening bytes only makes a reproducer easier to read, so it stops after this many runs.
@@ -50,6 +51,7 @@ pub fn calls_and_arguments(lab: &mut Lab, mut failure: Failure) -> Result<Failur
     if defaulted && lab.plan.kind == DriverKind::Sequence {
         remove_calls(lab, &mut failure)?;
     }
+    remove_flags(lab, &mut failure)?;
     let bare = Input { document: Vec::new(), ..failure.input.clone() };
     if !failure.input.document.is_empty() {
         adopt(lab, &mut failure, bare)?;
@@ -72,6 +74,26 @@ fn remove_calls(lab: &mut Lab, failure: &mut Failure) -> Result<()> {
         }
         width = (width / 3).max(1);
     }
+}
+
+fn remove_flags(lab: &mut Lab, failure: &mut Failure) -> Result<()> {
+    let flags = lab
+        .arguments(failure)
+        .into_iter()
+        .filter(|(_, _, arg)| matches!(arg.value, Value::Number(Number::Flags { .. })));
+    let flags: Vec<_> =
+        flags.filter_map(|(call, executed, arg)| Some((call, arg.key(), unusual(executed, arg)?))).collect();
+    let calls = failure.trace.calls.len();
+    for (call, key, mut value) in flags {
+        for bit in (0..64).map(|bit| 1 << bit) {
+            let open =
+                value & bit != 0 && value != bit && failure.trace.calls.len() == calls && failure.fault != Fault::Slow;
+            if open && adopt(lab, failure, lab.changed(failure, call, key, Some(number_bytes(value & !bit))))? {
+                value &= !bit;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// A key that two calls share can only go from both at once.

@@ -49,13 +49,14 @@ pub struct Bench<'a> {
     pub confirm: &'a mut Confirm<'a>,
     /// The verdict of the finding with this cause, if there is one that need not be looked at again.
     pub known: &'a dyn Fn(&str) -> Option<Verdict>,
-    /// After this, only the work that the verdict depends on is done.
+    /// After this, only the work that the verdict depends on is done, and not for long.
     pub deadline: Instant,
 }
 
 #[derive(Clone, Debug)]
 pub enum Outcome {
     NotReproduced,
+    OutOfTime,
     Known { cause: String },
     Finding(Diagnosis),
     Misuse(Lesson),
@@ -107,7 +108,13 @@ pub struct Lesson {
 }
 
 pub fn examine(bench: &mut Bench, input: &[u8]) -> Result<Outcome> {
-    let mut lab = Lab::new(bench);
+    match diagnose(Lab::new(bench), input) {
+        Err(error) if error.is::<lab::OutOfTime>() => Ok(Outcome::OutOfTime),
+        outcome => outcome,
+    }
+}
+
+fn diagnose(mut lab: Lab, input: &[u8]) -> Result<Outcome> {
     let Some(failure) = lab.first_run(input)? else { return Ok(Outcome::NotReproduced) };
     if let Some(lesson) = memory::at_sight(&lab, &failure).or_else(|| lifetime::at_sight(&lab, &failure)) {
         return Ok(Outcome::Misuse(lesson));

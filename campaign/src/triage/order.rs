@@ -1,19 +1,21 @@
 //! Failures that come from calling a function too early or too late.
 //!
-//! These rules apply only to a null dereference, an assertion, a division by zero or an exit that no change of data cures:
-//! the signs of state that the caller has not set up. An overflow or a stale pointer is never put down to order.
+//! Only a null dereference, an assertion, a division by zero, an exit or a free of garbage can teach an order: they are the
+//! signs of state that the caller has not set up. An overflow or a stale pointer is never put down to order.
 
 use super::lab::{Failure, Fault, Lab, Trial};
 use super::{Evidence, Lesson};
 use anyhow::Result;
-use fuzzwright_synth::plan::{Call, Content, DriverKind, Fate};
+use fuzzwright_synth::plan::{Call, CallId, Content, DriverKind, Fate, Object, Plan, Value};
 use fuzzwright_synth::trace::Executed;
 use fuzzwright_wire::input;
 
 /// How many other calls are tried in front of the failing one.
 const MAX_CANDIDATES: usize = 32;
+/// How many other producers are tried in place of the failing object's.
+const MAX_PRODUCERS: usize = 6;
 /// A function that fails on the objects of this many producers is left out.
-const MAX_BAD_PRODUCERS: usize = 4;
+const MAX_BAD_PRODUCERS: usize = 3;
 /// Words that say an object is finished with.
 const ENDINGS: [&str; 12] =
     ["finish", "final", "close", "end", "stop", "shutdown", "done", "term", "abort", "cleanup", "fini", "deinit"];
@@ -34,11 +36,26 @@ pub fn preparations<'f>(lab: &Lab, failure: &'f Failure) -> Vec<&'f Executed> {
 
 pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<Option<Lesson>> {
     let trace = &failure.trace;
-    if !matches!(failure.fault, Fault::Null | Fault::Assertion | Fault::Division | Fault::GaveUp) {
+    if matches!(failure.fault, Fault::Slow | Fault::Exhausted | Fault::Leak) {
         return Ok(None);
     }
-    let Some(running) = trace.running() else { return Ok(None) };
-    let (executed, call) = (&trace.calls[running], lab.call(&trace.calls[running]));
+    let unset = matches!(failure.fault, Fault::Null | Fault::Assertion | Fault::Division | Fault::GaveUp);
+    if (failure.fault == Fault::Null || !evidence.needs_data(lab, failure)?)
+        && let Some(lesson) = wrong_producer(lab, failure, unset || failure.fault == Fault::BadFree, evidence)?
+    {
+        return Ok(Some(lesson));
+    }
+    // A wild address with no data behind it is most likely a pointer that nothing has set yet.
+    if let Some(running) =
+        trace.running().filter(|_| failure.fault == Fault::OutOfBounds && failure.report.kind == "SEGV")
+        && preparations(lab, failure).is_empty()
+        && !evidence.needs_data(lab, failure)?
+    {
+        let cures = cures(lab, failure, running)?;
+        return Ok(must_follow(lab, failure, lab.call(&trace.calls[running]), &cures).filter(|_| !cures.is_empty()));
+    }
+    let Some(running) = trace.running().filter(|_| unset) else { return Ok(None) };
+    let call = lab.call(&trace.calls[running]);
     if let Some(failed) =
         trace.calls[..running].iter().rev().find(|earlier| earlier.ok == Some(false) && !earlier.step.uses.is_empty())
         && !lab.call(failed).fatal
@@ -46,75 +63,118 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         let text = format!("after it fails, `{}` fails on the same object", call.function);
         return Ok(lab.teach(failure, lab.call(failed), text).fatal().done());
     }
-    let names_parameter = |condition: &String| {
-        call.args
-            .iter()
-            .any(|arg| condition.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == arg.name))
-    };
-    let precondition = failure.stack.len() == 1 && failure.report.assertion.as_ref().is_some_and(names_parameter);
     if evidence.needs_data(lab, failure)? {
-        evidence
-            .doubts
-            .extend(precondition.then(|| "the assertion may state a precondition on the arguments".to_owned()));
-        return Ok(precondition.then(|| too_short(lab, failure, executed)).flatten());
+        return with_some_data(lab, failure, running, evidence);
     }
     if lab.plan.kind == DriverKind::Entry && lab.plan.chains.iter().any(|chain| chain.steps.len() > 1) {
         // An entry driver's order is fixed, so the experiments are left to the sequence driver, which meets it too.
-        return Ok(lab
-            .teach(
-                failure,
-                call,
-                "it fails here on every input tried, so some call is missing or out of order".to_owned(),
-            )
-            .done());
+        let text = "it fails here on every input tried, so some call is missing or out of order";
+        return Ok(lab.teach(failure, call, text.to_owned()).done());
     }
-    let (cures, earlier) = (cures(lab, failure, running)?, preparations(lab, failure));
-    if let Some(last) = earlier.last().map(|earlier| lab.call(earlier)) {
+    let cures = cures(lab, failure, running)?;
+    if let Some(last) = preparations(lab, failure).last().map(|earlier| lab.call(earlier)) {
         let name = last.function.to_lowercase();
         let ends = last.function == call.function || ENDINGS.iter().any(|word| name.contains(word));
-        if ends
-            || failure.fault == Fault::GaveUp
-            || (failure.fault == Fault::Assertion && failure.stack.len() <= 2)
-            || !cures.is_empty()
-        {
-            let text = format!("it fails after `{}` on every input tried, and not otherwise", last.function);
-            return Ok(lab.teach(failure, call, text).not_after(&last.function).done());
-        }
-        return Ok(None);
+        let refused = failure.fault == Fault::GaveUp || (failure.fault == Fault::Assertion && failure.stack.len() <= 2);
+        let text = format!("it fails after `{}` on every input tried, and not otherwise", last.function);
+        return Ok((ends || refused || !cures.is_empty())
+            .then(|| lab.teach(failure, call, text).not_after(&last.function).done())
+            .flatten());
     }
     if !cures.is_empty() {
-        let text = format!("it fails on every input tried unless `{}` comes first", cures.join("` or `"));
-        // One list cannot say "one of these and one of those". The later need stands, and inherits the earlier.
-        return Ok(lab.teach(failure, call, text).after(cures).done());
+        return Ok(must_follow(lab, failure, call, &cures));
     }
-    let first = call.objects().first().and_then(|(arg, _)| executed.step.uses.get(&arg.name).copied());
-    let producer = first.map(|slot| &lab.call(&trace.calls[trace.objects[slot.0].made_by]).function);
-    let kind = first.and_then(|slot| trace.objects[slot.0].product.kind());
-    let makers = lab
-        .plan
-        .calls
-        .iter()
-        .filter(|other| other.made_objects().iter().any(|(_, product)| product.kind() == kind))
-        .count();
-    Ok(match producer {
-        Some(producer)
-            if makers > 1
-                && call.not_after.len() < MAX_BAD_PRODUCERS.min(makers - 1)
-                && !call.not_after.contains(producer) =>
+    let text = format!("it ends in {} on every input tried, whichever call comes first", failure.report.kind);
+    Ok(lab.teach(failure, call, text).exclude().done())
+}
+
+/// A failure that only some data shows may still come from a call that is missing.
+fn with_some_data(lab: &mut Lab, failure: &Failure, running: usize, evidence: &mut Evidence) -> Result<Option<Lesson>> {
+    let (executed, call) = (&failure.trace.calls[running], lab.call(&failure.trace.calls[running]));
+    let names_parameter = |condition: &String| {
+        let mut words = condition.split(|c: char| !c.is_alphanumeric() && c != '_');
+        words.any(|word| call.arg(word).is_some())
+    };
+    if failure.stack.len() == 1 && failure.report.assertion.as_ref().is_some_and(names_parameter) {
+        evidence.doubts.push("the assertion may state a precondition on the arguments".to_owned());
+        return Ok(too_short(lab, failure, executed));
+    }
+    if failure.fault == Fault::Division || executed.step.uses.is_empty() {
+        return Ok(None);
+    }
+    let cures = cures(lab, failure, running)?;
+    let connects =
+        |cure: &&Call| cure.all_args().iter().any(|arg| matches!(arg.value, Value::Callback(_) | Value::File { .. }));
+    let connections: Vec<_> = cures.iter().copied().filter(connects).collect();
+    if !connections.is_empty() && failure.fault == Fault::Null {
+        return Ok(must_follow(lab, failure, call, &connections));
+    }
+    evidence
+        .doubts
+        .extend(cures.first().map(|cure| format!("calling `{}` first cures it, and may be required", cure.function)));
+    if lab.plan.chains.len() > 1 {
+        evidence.doubts.push("this driver has no way to try the calls that might have to come first".to_owned());
+    }
+    Ok(None)
+}
+
+fn must_follow(lab: &Lab, failure: &Failure, call: &Call, cures: &[&Call]) -> Option<Lesson> {
+    let mut names: Vec<_> = cures.iter().map(|cure| cure.function.clone()).collect();
+    names.dedup();
+    let mut teacher = lab.teach(failure, call, format!("it fails unless `{}` comes first", names.join("` or `")));
+    // One list cannot say "one of these and one of those", so the new prerequisites inherit the old.
+    let follows = |cure: &Call| {
+        lab.plan.calls.iter().any(|old| call.after.contains(&old.function) && old.after.contains(&cure.function))
+    };
+    for cure in cures.iter().filter(|cure| {
+        !call.after.is_empty() && cure.after.is_empty() && !call.after.contains(&cure.function) && !follows(cure)
+    }) {
+        teacher = teacher.after(&cure.function, call.after.clone());
+    }
+    teacher.after(&call.function, names).done()
+}
+
+/// One type can stand for objects with different jobs, such as a reader and a writer. If the same calls pass on an object
+/// from another producer, that is a lesson where `decisive`, and otherwise a doubt.
+fn wrong_producer(lab: &mut Lab, failure: &Failure, decisive: bool, evidence: &mut Evidence) -> Result<Option<Lesson>> {
+    let trace = &failure.trace;
+    let Some(user) = trace.calls.iter().rev().find(|executed| !executed.step.uses.is_empty()) else { return Ok(None) };
+    let call = lab.call(user);
+    let Some(slot) = call.objects().first().and_then(|(arg, _)| user.step.uses.get(&arg.name)) else { return Ok(None) };
+    let (handle, made) = (&trace.objects[slot.0], &trace.calls[trace.objects[slot.0].made_by]);
+    let producer = lab.call(made);
+    // What a parser makes differs by its data, not by its job.
+    if lab.plan.kind != DriverKind::Sequence
+        || producer.document().is_some_and(|arg| made.operands.bytes(arg.key()).is_some_and(|bytes| !bytes.is_empty()))
+    {
+        return Ok(None);
+    }
+    let makes = |other: &&Call| {
+        other.function != producer.function
+            && other.made_objects().iter().any(|(_, product)| product.kind() == handle.product.kind())
+    };
+    for other in lab.plan.calls.iter().filter(makes).take(MAX_PRODUCERS) {
+        let mut input = failure.input.clone();
+        input.calls.get_mut(made.record).into_iter().for_each(|record| record.key = other.key());
+        if !matches!(lab.attempt(input, failure)?, Trial::Passed { trace: passed, .. } if passed.calls.len() >= trace.calls.len())
         {
-            lab.teach(failure, call, format!("it fails on every input tried with an object from `{producer}`"))
-                .not_after(producer)
-                .done()
+            continue;
         }
-        _ => lab
-            .teach(
-                failure,
-                call,
-                format!("it ends in {} on every input tried, whichever call comes first", failure.report.kind),
-            )
-            .exclude()
-            .done(),
-    })
+        let text =
+            format!("it fails on an object from `{}`, and not on one from `{}`", producer.function, other.function);
+        if !decisive {
+            evidence.doubts.push(format!("`{}` may not be meant for this object: {text}", call.function));
+            return Ok(None);
+        }
+        let teacher = lab.teach(failure, call, text);
+        return Ok(if call.not_after.len() < MAX_BAD_PRODUCERS {
+            teacher.not_after(&producer.function)
+        } else {
+            teacher.exclude()
+        }
+        .done());
+    }
+    Ok(None)
 }
 
 /// An assertion on the arguments failed for an empty buffer.
@@ -123,59 +183,66 @@ fn too_short(lab: &Lab, failure: &Failure, executed: &Executed) -> Option<Lesson
     let empty = |block: &str| {
         call.arg(block).is_some_and(|arg| executed.operands.bytes(arg.key()).is_some_and(<[u8]>::is_empty))
     };
-    let length = call
-        .args
-        .iter()
-        .find(|arg| matches!(&arg.value, fuzzwright_synth::plan::Value::LengthOf { block, .. } if empty(block)))?;
+    let length = call.args.iter().find(|arg| matches!(&arg.value, Value::LengthOf { block, .. } if empty(block)))?;
     lab.teach(failure, call, format!("it asserts that `{}` is not 0", length.name)).at_least(&length.name, 1).done()
 }
 
-/// The functions that let the failing call be made safely when they come just before it.
-fn cures(lab: &mut Lab, failure: &Failure, running: usize) -> Result<Vec<String>> {
-    let executed = &failure.trace.calls[running];
-    let call = lab.call(executed);
-    let first = call
-        .objects()
-        .first()
-        .and_then(|(arg, _)| executed.step.uses.get(&arg.name))
-        .and_then(|slot| failure.trace.objects[slot.0].product.kind());
-    let prepares = |other: &&Call| match (other.objects().first(), first) {
-        (Some((_, object)), Some(kind)) => {
-            object.writes && !object.fate.consumes() && object.fate != Fate::Spent && lab.plan.fits(kind, &object.kind)
-        }
-        (None, None) => true,
-        _ => false,
+/// The calls that let the failing one be made safely when they come before it.
+fn cures<'a>(lab: &mut Lab<'_, 'a>, failure: &Failure, running: usize) -> Result<Vec<&'a Call>> {
+    let (plan, trace, executed) = (lab.plan, &failure.trace, &failure.trace.calls[running]);
+    let first = lab.call(executed).objects().first().and_then(|(arg, _)| executed.step.uses.get(&arg.name));
+    let first = first.and_then(|slot| trace.objects[slot.0].product.kind());
+    let prepares = |other: &Call| {
+        let changes = |object: &Object, kind| {
+            object.writes && !object.fate.consumes() && object.fate != Fate::Spent && plan.fits(kind, &object.kind)
+        };
+        first.map_or(other.objects().is_empty(), |kind| other.objects().iter().any(|(_, object)| changes(object, kind)))
     };
-    let mut candidates: Vec<_> =
-        lab.plan.calls.iter().filter(prepares).filter(|other| other.function != call.function).collect();
-    // Set-up is declared before use, and near it.
-    let place = |other: &Call| lab.plan.calls.iter().position(|any| any.label == other.label).unwrap_or(0);
-    candidates.sort_by_cached_key(|other| (place(other) > place(call), place(other).abs_diff(place(call))));
+    let unused = |id: &CallId| trace.calls.iter().all(|made| made.step.call != *id) && !plan.is_stage(*id);
+    let mut candidates: Vec<_> = plan.ids().filter(|id| unused(id) && prepares(plan.call(*id))).collect();
+    // What connects an object to the outside is likeliest. Other set-up is declared before use, and near it.
+    let connects = |id: CallId| {
+        plan.call(id).all_args().iter().any(|arg| matches!(arg.value, Value::Callback(_) | Value::File { .. }))
+    };
+    candidates.sort_by_cached_key(|id| (!connects(*id), *id > executed.step.call, id.0.abs_diff(executed.step.call.0)));
     let mut cures = Vec::new();
-    for other in candidates
-        .into_iter()
-        .take(MAX_CANDIDATES)
-        .filter(|_| lab.plan.kind == DriverKind::Sequence)
-        .collect::<Vec<_>>()
-    {
-        let mut record = input::Call::new(other.key());
-        for arg in
-            other.all_args().into_iter().filter(|arg| arg.content().is_some_and(|content| content != Content::Blank))
+    for id in candidates.into_iter().take(MAX_CANDIDATES) {
+        let mut record = input::Call::new(plan.call(id).key());
+        for arg in plan
+            .call(id)
+            .all_args()
+            .into_iter()
+            .filter(|arg| arg.content().is_some_and(|content| content != Content::Blank))
         {
             record.set(arg.key(), b"1".to_vec());
         }
+        // Other objects that the candidate needs are made first, so that the failing call's own stay the newest.
         let mut input = failure.input.clone();
-        input.calls.insert(executed.record.min(input.calls.len()), record);
-        if let Trial::Passed { trace, .. } = lab.attempt(input, failure)?
-            && trace.calls.get(running).is_some_and(|inserted| inserted.ok == Some(true))
-            && trace
-                .calls
-                .get(running + 1)
-                .is_some_and(|again| again.step.call == executed.step.call && again.step.uses == executed.step.uses)
+        if plan.kind == DriverKind::Sequence {
+            input.calls.insert(executed.record.min(input.calls.len()), record);
+            input.calls.splice(0..0, producers(plan, plan.call(id), first));
+        } else {
+            input.calls.push(record);
+        }
+        if let Trial::Passed { trace: passed, .. } = lab.attempt(input, failure)?
+            && let Some(inserted) = passed.calls.iter().position(|made| made.step.call == id && made.ok == Some(true))
+            && passed.calls[inserted..].iter().any(|again| again.step.call == executed.step.call)
         {
-            cures.push(other.function.clone());
+            cures.push(plan.call(id));
         }
     }
-    cures.dedup();
     Ok(cures)
+}
+
+/// Calls that make the objects, other than those of `kind`, which `call` needs.
+fn producers(plan: &Plan, call: &Call, kind: Option<&str>) -> Vec<input::Call> {
+    let missing =
+        call.objects().into_iter().filter(|(_, object)| !kind.is_some_and(|kind| plan.fits(kind, &object.kind)));
+    let simplest = missing.filter_map(|(_, object)| {
+        let alone =
+            |maker: &&Call| maker.objects().iter().all(|(_, needed)| needed.nullable && needed.kind != object.kind);
+        let makes = |maker: &&Call| maker.made_objects().iter().any(|(_, made)| made.kind() == Some(&object.kind));
+        plan.calls.iter().filter(alone).find(makes)
+    });
+    simplest.map(|maker| input::Call::new(maker.key())).collect()
 }

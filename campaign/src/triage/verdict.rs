@@ -68,7 +68,8 @@ fn needs(lab: &Lab, failure: &Failure) -> Needs {
     let extra = order::preparations(lab, failure).into_iter().filter(|executed| !planned(executed));
     let extra: Vec<_> = extra.collect();
     let only_loads = matches!(extra[..], [only] if lab.call(only).document().is_some_and(|arg| only.operands.bytes(arg.key()).is_some_and(|bytes| !bytes.is_empty())));
-    if numbers || !(extra.is_empty() || only_loads) { Needs::Arguments } else { Needs::Data }
+    let assembled = lab.plan.chains.is_empty() && failure.trace.objects.len() > 1;
+    if numbers || assembled || !(extra.is_empty() || only_loads) { Needs::Arguments } else { Needs::Data }
 }
 
 /// Adds the doubts that do not come from any one rule.
@@ -100,24 +101,39 @@ fn doubt(lab: &mut Lab, failure: &Failure, needs: Needs, evidence: &mut Evidence
         .flat_map(|executed| executed.step.uses.values())
         .any(|slot| trace.objects[slot.0].product.release.is_none());
     let prepared = order::preparations(lab, failure).len();
-    let simple = trace.objects.len() <= 1;
-    doubts.extend(match failure.fault {
-        _ if failure.stack.is_empty() => Some("no frame of the library is on the stack"),
-        Fault::GaveUp if failure.report.exception.is_some() => Some("an exception escapes where the caller cannot catch it"),
-        Fault::GaveUp => Some("the library ends the process on purpose, which may be how it reports errors"),
-        Fault::OutOfBounds if sized_in_this_call && !borrowed => None,
-        Fault::OutOfBounds if !lifetime::held(failure).is_empty() && !(simple && evidence.needs_data(lab, failure)?) => {
-            Some("the overrun memory is an object that the caller held, which may be of the wrong sort for this call")
+    let (simple, held) = (trace.objects.len() <= 1, !lifetime::held(failure).is_empty());
+    doubts.extend(
+        match failure.fault {
+            _ if failure.stack.is_empty() => Some("no frame of the library is on the stack"),
+            Fault::GaveUp if failure.report.exception.is_some() => {
+                Some("an exception escapes where the caller cannot catch it")
+            }
+            Fault::GaveUp => Some("the library ends the process on purpose, which may be how it reports errors"),
+            Fault::OutOfBounds if sized_in_this_call && !borrowed => None,
+            Fault::OutOfBounds if held && !(simple && evidence.needs_data(lab, failure)?) => Some(
+                "the overrun memory is an object that the caller held, which may be of the wrong sort for this call",
+            ),
+            Fault::OutOfBounds if in_true_buffer && (needs == Needs::Data || evidence.needs_data(lab, failure)?) => {
+                None
+            }
+            Fault::OutOfBounds if failure.report.region.is_some() && simple && prepared > 0 => None,
+            Fault::Stale if simple => None,
+            _ if !evidence.needs_data(lab, failure)? => {
+                Some("no change of data cures it, so the calls themselves may be wrong")
+            }
+            Fault::Null | Fault::Assertion if trace.calls.iter().any(|executed| executed.ok == Some(false)) => {
+                Some("it follows a call that failed")
+            }
+            _ if (prepared > 1 && !simple) || (borrowed && prepared > 0) => {
+                Some("it takes several calls on several objects, which may not be meant to go together")
+            }
+            Fault::Null | Fault::Assertion if prepared > 1 || trace.objects.len() > 2 => {
+                Some("it takes several calls, which may not be meant to go in this order")
+            }
+            _ => None,
         }
-        Fault::OutOfBounds if in_true_buffer && (needs == Needs::Data || evidence.needs_data(lab, failure)?) => None,
-        Fault::OutOfBounds if failure.report.region.is_some() && simple && prepared > 0 => None,
-        Fault::Stale | Fault::BadFree if simple => None,
-        _ if !evidence.needs_data(lab, failure)? => Some("no change of data cures it, so the calls themselves may be wrong"),
-        Fault::Null | Fault::Assertion if trace.calls.iter().any(|executed| executed.ok == Some(false)) => Some("it follows a call that failed"),
-        _ if prepared > 1 && !simple || borrowed && prepared > 0 => Some("it takes several calls on several objects, which may not be meant to go together"),
-        Fault::Null | Fault::Assertion if prepared > 1 || trace.objects.len() > 2 => Some("it takes several calls, which may not be meant to go in this order"),
-        _ => None,
-    }.map(str::to_owned));
+        .map(str::to_owned),
+    );
     evidence.doubts.extend(doubts);
     evidence.doubts.dedup();
     Ok(())

@@ -4,7 +4,7 @@ use super::calls::{Binder, Unusable};
 use super::types::*;
 use crate::emit::pointer_to;
 use crate::plan::{self, Action, Arg, ClassFrom, Content, Extent, FileForm, Number, Pass, Reply, Value};
-use fuzzwright_analyzer::api::{Constant, Param, Shape, Standard, Type};
+use fuzzwright_analyzer::api::{Api, Constant, Param, Shape, Standard, Type};
 use fuzzwright_analyzer::contract::*;
 
 /// A parameter or field with what is known about it.
@@ -201,7 +201,11 @@ impl<'a> Members<'a> {
             }
             _ if matches!(ty.shape, Shape::Float { .. }) => return Number::Real { range: None, default },
             (Domain::Choice(constants), _) if !constants.is_empty() => return choice(constants),
-            (Domain::Flags(flags), _) if !flags.is_empty() => return Number::Flags { flags: flags.clone(), default },
+            (Domain::Flags(flags), _) if !flags.is_empty() => {
+                let mut flags: Vec<_> = flags.iter().filter_map(|flag| safe_flag(flag, self.binder.api)).collect();
+                flags.extend(flags.is_empty().then(|| Constant { name: "0".to_owned(), value: 0 }));
+                return Number::Flags { flags, default };
+            }
             (Domain::Range { min, max }, _) => (low, high) = ((*min).clamp(low, high), (*max).clamp(low, high)),
             (_, Some(constants)) => return choice(constants),
             _ if self.is_factor(&member.param.name) => high = high.min(MAX_FACTOR.max(default)),
@@ -494,6 +498,13 @@ impl<'a> Members<'a> {
         let content = if from == ClassFrom::Nothing { Content::Blank } else { Content::Argument };
         Some(Value::Class { class, from, content })
     }
+}
+
+/// The flag under its name if it has just one, unless it may switch off a check that fuzzed data would fail.
+fn safe_flag(flag: &Constant, api: &Api) -> Option<Constant> {
+    let aliases: Vec<_> = api.constants_equal_to(flag.value).filter(|_| flag.is_nameless()).collect();
+    let named = if let [only] = aliases[..] { only } else { flag };
+    (!flag.waives_a_check() && !aliases.iter().any(|alias| alias.waives_a_check())).then(|| named.clone())
 }
 
 /// A parameter's type as a function's own declaration spells it.

@@ -204,7 +204,11 @@ impl<'a> Builder<'a> {
             score *= 0.3;
         }
         if wants_document && call.document().is_some() && self.parses(index) {
-            score *= f64::from(call.reach).ln().max(1.0);
+            // Only a document with no terminator shows a parser that reads past the end.
+            let exact = call
+                .document()
+                .is_some_and(|arg| matches!(arg.value, Value::Memory { extent: Extent::Exact { .. }, .. }));
+            score *= f64::from(call.reach).ln().max(1.0) * if exact { 1.3 } else { 1.0 };
         }
         if !self.catalogue.calls[self.target].after.is_empty()
             && self.catalogue.calls[self.target].after.contains(&call.function)

@@ -99,7 +99,7 @@ impl Inference<'_> {
                 && !(set_by_caller && uses.has(Use::INCREMENTED))
             {
                 needs.push((
-                    0,
+                    1,
                     self.ids(others().filter(sets)),
                     format!("uses the pointer at offset {offset} unchecked"),
                 ));
@@ -112,7 +112,7 @@ impl Inference<'_> {
                 let provides = |user: &(usize, Path)| {
                     sets(user)
                         && self.member(*user, offset).has(Use::ALLOCATED)
-                        && self.subjects[user.0].slots.len() > 1
+                        && (2..=4).contains(&self.subjects[user.0].slots.len())
                 };
                 if others().filter(sets).all(|user| provides(&user)) {
                     needs.push((
@@ -153,7 +153,7 @@ impl Inference<'_> {
                     let member = self.member(*user, offset);
                     member.assigned.iter().any(|&value| passes(value)) || member.has(Use::COMPUTED)
                 };
-                needs.push((1, self.ids(others().filter(enters)), format!("checks the state at offset {offset}")));
+                needs.push((0, self.ids(others().filter(enters)), format!("checks the state at offset {offset}")));
             }
         }
         let (_, value, evidence) = needs
