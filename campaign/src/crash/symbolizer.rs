@@ -155,7 +155,8 @@ impl Server {
         let locations = serde_json::from_str::<Answer>(&line)?.symbol;
         let count = locations.len();
         let frames = locations.into_iter().enumerate().map(|(index, location)| Frame {
-            function: fuzzwright_analyzer::demangle(&location.function_name),
+            // Linking tells static functions with one name apart by a numeric suffix.
+            function: fuzzwright_analyzer::demangle(location.function_name.split('.').next().unwrap_or_default()),
             symbol: location.function_name,
             file: location.file_name,
             line: location.line,

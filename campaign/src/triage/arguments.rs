@@ -10,7 +10,7 @@ use anyhow::Result;
 use fuzzwright_analyzer::api::{Constant, Shape};
 use fuzzwright_analyzer::contract::{Domain, Role, Size, Source, Values};
 use fuzzwright_synth::plan::{Arg, Extent, Number, Value};
-use fuzzwright_synth::trace::Executed;
+use fuzzwright_synth::trace::{Executed, Trace};
 use fuzzwright_wire::input::number_bytes;
 
 /// A learned range reaches no further than this, which keeps learning it to a dozen runs.
@@ -153,13 +153,19 @@ fn range(
         || (failure.fault == Fault::Assertion && failure.stack.len() > 2);
     if memory_error && value > default && value < max {
         let further = [value.saturating_mul(2).saturating_add(16).min(max), max];
+        // A wild access can land in valid memory, so passing is not enough. The failing call must have taken another path,
+        // and an earlier call must have said no.
+        let turned_away = |counters: &[u32], trace: &Trace| match failure.trace.running() == Some(index) {
+            true => !failure.counters.iter().all(|hit| counters.contains(hit)),
+            false => trace.calls.get(index).is_some_and(|executed| executed.ok == Some(false)),
+        };
         let mut checked = true;
         for larger in further {
-            // A wild access can land in valid memory, so passing is not enough: it must have taken another path.
-            checked &= matches!(with(lab, failure, index, arg, larger)?, Trial::Passed { counters, .. } if !failure.counters.iter().all(|hit| counters.contains(hit)));
+            checked &= matches!(with(lab, failure, index, arg, larger)?, Trial::Passed { counters, trace } if turned_away(&counters, &trace));
         }
         if checked {
-            if value > MAX_LEARNED || arg.name.contains('.') {
+            evidence.wrong_check = true;
+            if value > MAX_LEARNED || arg.name.contains('.') || super::memory::culprit(lab, failure).is_some() {
                 evidence.doubts.push(format!("it needs `{}` to be {value}, which may be out of range", arg.name));
             }
             return Ok(None);

@@ -39,8 +39,12 @@ fn is_borrowed_result(lab: &Lab, failure: &Failure, call: &Call, through: &str, 
 /// The faults that need no experiment.
 pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
     let trace = &failure.trace;
-    let in_destructor = !failure.stack.is_empty() && matches!(failure.fault, Fault::OutOfBounds | Fault::Null);
-    if !matches!(failure.fault, Fault::Stale | Fault::BadFree) && !(in_destructor && in_release(lab, &failure.stack)) {
+    let about_release = match failure.fault {
+        Fault::Stale | Fault::BadFree => true,
+        Fault::OutOfBounds | Fault::Null => !failure.stack.is_empty() && in_release(lab, &failure.stack),
+        _ => false,
+    };
+    if !about_release {
         return None;
     }
     // A result that the driver releases at once.

@@ -7,6 +7,7 @@ use super::lab::{Failure, Fault, Lab, Trial};
 use super::{Evidence, Lesson};
 use crate::crash::Place;
 use anyhow::Result;
+use fuzzwright_analyzer::api::Shape;
 use fuzzwright_analyzer::contract::{Fate, Product, Role, Size, Source};
 use fuzzwright_synth::plan::{Arg, Call, Content, Extent, Made, Number, Term, Value};
 use fuzzwright_wire::input::number_bytes;
@@ -62,7 +63,9 @@ fn ample(lab: &Lab, failure: &Failure, culprit: &Culprit, evidence: String) -> O
 
 /// The faults that need no experiment.
 pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
-    let Some(culprit) = culprit(lab, failure) else { return misread_result(lab, failure) };
+    let Some(culprit) = culprit(lab, failure) else {
+        return misread_result(lab, failure).or_else(|| opaque_object(lab, failure));
+    };
     let Culprit { call, arg, size, .. } = culprit;
     let teach = |what: &str| {
         lab.teach(failure, call, format!("the library {what} the memory that the driver gave it for `{}`", arg.name))
@@ -109,6 +112,19 @@ fn misread_result(lab: &Lab, failure: &Failure) -> Option<Lesson> {
     };
     lab.teach(failure, call, "its result is shorter than the driver took it to be".to_owned())
         .product(through, unsized_data)
+        .done()
+}
+
+/// A `void *` that is read at fixed offsets, and then followed, is an object of a kind that nothing public was seen to make.
+fn opaque_object(lab: &Lab, failure: &Failure) -> Option<Lesson> {
+    let call = lab.call(&failure.trace.calls[failure.trace.running().filter(|_| failure.report.kind == "SEGV")?]);
+    let untyped = |arg: &Arg| {
+        lab.declared(call, arg).is_some_and(|ty| matches!(&ty.shape, Shape::Pointer(to) if to.shape == Shape::Void))
+    };
+    let fixed = |arg: &Arg| matches!(&arg.value, Value::Memory { extent: Extent::Product(terms), .. } if matches!(terms[..], [Term::Constant(8..)]));
+    let arg = call.args.iter().find(|arg| untyped(arg) && fixed(arg))?;
+    lab.teach(failure, call, format!("it follows pointers in `{}`, so that is an object and not bytes", arg.name))
+        .exclude()
         .done()
 }
 

@@ -143,27 +143,43 @@ pub fn bytes(lab: &mut Lab, mut failure: Failure) -> Result<Failure> {
     Ok(failure)
 }
 
-/// Whether the same calls, all of them still made, pass with other bytes.
-///
-/// If other bytes merely make an earlier call fail, the failing call may be one that fails whenever it is reached.
-pub fn depends_on_data(lab: &mut Lab, failure: &Failure) -> Result<bool> {
-    let Some(last) = failure.trace.calls.last() else { return Ok(false) };
-    let mut holders = lab.arguments(failure);
+/// Which other bytes let the same calls, all of them still made, pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DataCure {
+    /// None, or only bytes that make an earlier call fail: the failing call may fail whenever it is reached.
+    Nothing,
+    /// No bytes at all, which may only mean that the call then does nothing.
+    Emptiness,
+    /// Other bytes for an earlier call.
+    Earlier,
+    /// Other bytes for the failing call itself.
+    Own,
+}
+
+pub fn data_cure(lab: &mut Lab, failure: &Failure) -> Result<DataCure> {
+    let Some(last) = failure.trace.calls.last() else { return Ok(DataCure::Nothing) };
+    let (mut holders, mut best) = (lab.arguments(failure), DataCure::Nothing);
     holders.retain(|(_, _, arg)| arg.content().is_some_and(|content| content != Content::Blank));
     for (call, executed, arg) in holders.into_iter().take(4) {
         let old = executed.operands.bytes(arg.key()).unwrap_or_default();
-        let variants = [&[][..], b"a", &old[..old.len() / 2], &old[..old.len().saturating_sub(1)], &[b'1'; 64]];
+        let altered: Vec<_> = old.split_last().map(|(end, start)| [start, &[end ^ 1]].concat()).unwrap_or_default();
+        let variants =
+            [b"a", &old[..old.len() / 2], &old[..old.len().saturating_sub(1)], &altered, &[b'1'; 64], &[][..]];
         for (index, variant) in variants.iter().enumerate() {
-            if *variant == old || variants[..index].contains(variant) {
+            let cure = match variant {
+                [] => DataCure::Emptiness,
+                _ if call + 1 == failure.trace.calls.len() => DataCure::Own,
+                _ => DataCure::Earlier,
+            };
+            if cure <= best || *variant == old || variants[..index].contains(variant) {
                 continue;
             }
-            if let Trial::Passed { trace, .. } =
-                lab.attempt(lab.changed(failure, call, arg.key(), Some(variant.to_vec())), failure)?
-                && trace.calls.iter().any(|executed| executed.step.call == last.step.call)
+            let input = lab.changed(failure, call, arg.key(), Some(variant.to_vec()));
+            if matches!(lab.attempt(input, failure)?, Trial::Passed { trace, .. } if trace.calls.iter().any(|made| made.step.call == last.step.call))
             {
-                return Ok(true);
+                best = cure;
             }
         }
     }
-    Ok(false)
+    Ok(best)
 }

@@ -6,12 +6,13 @@
 //! 3. Otherwise the input is cut down until everything left in it matters ([`minimize`]), and what is left is changed one
 //!    thing at a time ([`arguments`], [`order`]).
 //! 4. What no contract explains is a finding. It is a `bug` only if nothing is in doubt and its reproducer shows it
-//!    ([`verdict`]).
+//!    ([`doubts`], [`verdict`]).
 //!
 //! A cure is not evidence: padding also cures a real over-read, and dropping a call cures a real use after free. Each rule
 //! says what more it asks for.
 
 mod arguments;
+mod doubts;
 mod lab;
 pub mod lazy;
 mod lesson;
@@ -30,6 +31,7 @@ use fuzzwright_analyzer::contract::Contracts;
 use fuzzwright_analyzer::library::Library;
 use fuzzwright_synth::plan::Plan;
 use lab::{Failure, Fault, Lab};
+use minimize::DataCure;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 use std::time::Instant;
@@ -138,15 +140,17 @@ fn diagnose(mut lab: Lab, input: &[u8]) -> Result<Outcome> {
 struct Evidence {
     /// Each thing that keeps it from being a `bug`.
     doubts: Vec<String>,
-    /// Whether other bytes in the same calls pass, once that has been tried.
-    needs_data: Option<bool>,
+    /// The library turns larger values of a number away, and lets the failing one through.
+    wrong_check: bool,
+    data_cure: Option<DataCure>,
 }
 
 impl Evidence {
+    fn data_cure(&mut self, lab: &mut Lab, failure: &Failure) -> Result<DataCure> {
+        Ok(*self.data_cure.insert(self.data_cure.map_or_else(|| minimize::data_cure(lab, failure), Ok)?))
+    }
+
     fn needs_data(&mut self, lab: &mut Lab, failure: &Failure) -> Result<bool> {
-        if self.needs_data.is_none() {
-            self.needs_data = Some(minimize::depends_on_data(lab, failure)?);
-        }
-        Ok(self.needs_data == Some(true))
+        Ok(self.data_cure(lab, failure)? != DataCure::Nothing)
     }
 }

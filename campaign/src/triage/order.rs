@@ -6,9 +6,11 @@
 use super::lab::{Failure, Fault, Lab, Trial};
 use super::{Evidence, Lesson};
 use anyhow::Result;
+use fuzzwright_analyzer::contract::{FunctionContract, Role};
 use fuzzwright_synth::plan::{Call, CallId, Content, DriverKind, Fate, Object, Plan, Value};
 use fuzzwright_synth::trace::Executed;
 use fuzzwright_wire::input;
+use std::collections::BTreeSet;
 
 /// How many other calls are tried in front of the failing one.
 const MAX_CANDIDATES: usize = 32;
@@ -20,9 +22,9 @@ const MAX_BAD_PRODUCERS: usize = 3;
 const ENDINGS: [&str; 12] =
     ["finish", "final", "close", "end", "stop", "shutdown", "done", "term", "abort", "cleanup", "fini", "deinit"];
 
-/// The calls before the failing one that are there for their effect, rather than to make an object.
+/// The calls before the last one that are there for their effect, rather than to make an object.
 pub fn preparations<'f>(lab: &Lab, failure: &'f Failure) -> Vec<&'f Executed> {
-    let before = &failure.trace.calls[..failure.trace.running().unwrap_or(failure.trace.calls.len())];
+    let before = &failure.trace.calls[..failure.trace.running().unwrap_or(failure.trace.calls.len().saturating_sub(1))];
     let required = |executed: &Executed| {
         failure.trace.calls.iter().any(|later| lab.call(later).after.contains(&lab.call(executed).function))
     };
@@ -40,6 +42,12 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         return Ok(None);
     }
     let unset = matches!(failure.fault, Fault::Null | Fault::Assertion | Fault::Division | Fault::GaveUp);
+    if let Some(running) = trace.running().filter(|_| failure.fault == Fault::Null) {
+        let connections = cures(lab, failure, running, connects)?;
+        if !connections.is_empty() {
+            return Ok(must_follow(lab, failure, lab.call(&trace.calls[running]), &connections));
+        }
+    }
     if (failure.fault == Fault::Null || !evidence.needs_data(lab, failure)?)
         && let Some(lesson) = wrong_producer(lab, failure, unset || failure.fault == Fault::BadFree, evidence)?
     {
@@ -51,7 +59,7 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         && preparations(lab, failure).is_empty()
         && !evidence.needs_data(lab, failure)?
     {
-        let cures = cures(lab, failure, running)?;
+        let cures = cures(lab, failure, running, |_| true)?;
         return Ok(must_follow(lab, failure, lab.call(&trace.calls[running]), &cures).filter(|_| !cures.is_empty()));
     }
     let Some(running) = trace.running().filter(|_| unset) else { return Ok(None) };
@@ -71,7 +79,7 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         let text = "it fails here on every input tried, so some call is missing or out of order";
         return Ok(lab.teach(failure, call, text.to_owned()).done());
     }
-    let cures = cures(lab, failure, running)?;
+    let cures = cures(lab, failure, running, |_| true)?;
     if let Some(last) = preparations(lab, failure).last().map(|earlier| lab.call(earlier)) {
         let name = last.function.to_lowercase();
         let ends = last.function == call.function || ENDINGS.iter().any(|word| name.contains(word));
@@ -80,6 +88,14 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         return Ok((ends || refused || !cures.is_empty())
             .then(|| lab.teach(failure, call, text).not_after(&last.function).done())
             .flatten());
+    }
+    // With several objects of one kind, a cure may only have changed how they are related.
+    let kinds: BTreeSet<_> = trace.objects.iter().map(|handle| handle.product.kind()).collect();
+    if kinds.len() < trace.objects.len()
+        && call.objects().len() < 2
+        && trace.objects.iter().all(|handle| handle.product.release.is_some())
+    {
+        return Ok(None);
     }
     if !cures.is_empty() {
         return Ok(must_follow(lab, failure, call, &cures));
@@ -102,20 +118,33 @@ fn with_some_data(lab: &mut Lab, failure: &Failure, running: usize, evidence: &m
     if failure.fault == Fault::Division || executed.step.uses.is_empty() {
         return Ok(None);
     }
-    let cures = cures(lab, failure, running)?;
-    let connects =
-        |cure: &&Call| cure.all_args().iter().any(|arg| matches!(arg.value, Value::Callback(_) | Value::File { .. }));
-    let connections: Vec<_> = cures.iter().copied().filter(connects).collect();
-    if !connections.is_empty() && failure.fault == Fault::Null {
-        return Ok(must_follow(lab, failure, call, &connections));
-    }
+    let cures = cures(lab, failure, running, |_| true)?;
     evidence
         .doubts
         .extend(cures.first().map(|cure| format!("calling `{}` first cures it, and may be required", cure.function)));
-    if lab.plan.chains.len() > 1 {
-        evidence.doubts.push("this driver has no way to try the calls that might have to come first".to_owned());
-    }
+    let untried = untried_connection(lab, call);
+    evidence
+        .doubts
+        .extend(untried.map(|name| format!("`{name}` may have to come first, which this driver cannot try")));
     Ok(None)
+}
+
+/// A function outside the plan that gives the call's object a callback or a file.
+fn untried_connection<'a>(lab: &Lab<'_, 'a>, call: &Call) -> Option<&'a String> {
+    let kind = &call.objects().first()?.1.kind;
+    let connects = |contract: &FunctionContract| {
+        let roles = || contract.params.values().filter_map(|param| Some(&param.role.as_ref()?.value));
+        roles().any(|role| matches!(role, Role::Object(other) if other == kind))
+            && roles().any(|role| matches!(role, Role::Callback(_) | Role::Stream(_) | Role::Descriptor(_)))
+    };
+    let outside =
+        lab.bench.contracts.functions.iter().filter(|(id, _)| lab.plan.calls.iter().all(|call| call.function != **id));
+    outside.into_iter().find(|(_, contract)| connects(contract)).map(|(id, _)| id)
+}
+
+/// Whether the call connects an object to the outside.
+fn connects(call: &Call) -> bool {
+    call.all_args().iter().any(|arg| matches!(arg.value, Value::Callback(_) | Value::File { .. }))
 }
 
 fn must_follow(lab: &Lab, failure: &Failure, call: &Call, cures: &[&Call]) -> Option<Lesson> {
@@ -188,7 +217,12 @@ fn too_short(lab: &Lab, failure: &Failure, executed: &Executed) -> Option<Lesson
 }
 
 /// The calls that let the failing one be made safely when they come before it.
-fn cures<'a>(lab: &mut Lab<'_, 'a>, failure: &Failure, running: usize) -> Result<Vec<&'a Call>> {
+fn cures<'a>(
+    lab: &mut Lab<'_, 'a>,
+    failure: &Failure,
+    running: usize,
+    among: fn(&Call) -> bool,
+) -> Result<Vec<&'a Call>> {
     let (plan, trace, executed) = (lab.plan, &failure.trace, &failure.trace.calls[running]);
     let first = lab.call(executed).objects().first().and_then(|(arg, _)| executed.step.uses.get(&arg.name));
     let first = first.and_then(|slot| trace.objects[slot.0].product.kind());
@@ -199,12 +233,10 @@ fn cures<'a>(lab: &mut Lab<'_, 'a>, failure: &Failure, running: usize) -> Result
         first.map_or(other.objects().is_empty(), |kind| other.objects().iter().any(|(_, object)| changes(object, kind)))
     };
     let unused = |id: &CallId| trace.calls.iter().all(|made| made.step.call != *id) && !plan.is_stage(*id);
-    let mut candidates: Vec<_> = plan.ids().filter(|id| unused(id) && prepares(plan.call(*id))).collect();
-    // What connects an object to the outside is likeliest. Other set-up is declared before use, and near it.
-    let connects = |id: CallId| {
-        plan.call(id).all_args().iter().any(|arg| matches!(arg.value, Value::Callback(_) | Value::File { .. }))
-    };
-    candidates.sort_by_cached_key(|id| (!connects(*id), *id > executed.step.call, id.0.abs_diff(executed.step.call.0)));
+    let mut candidates: Vec<_> =
+        plan.ids().filter(|id| unused(id) && among(plan.call(*id)) && prepares(plan.call(*id))).collect();
+    // Set-up is declared before use, and near it.
+    candidates.sort_by_key(|id| (*id > executed.step.call, id.0.abs_diff(executed.step.call.0)));
     let mut cures = Vec::new();
     for id in candidates.into_iter().take(MAX_CANDIDATES) {
         let mut record = input::Call::new(plan.call(id).key());

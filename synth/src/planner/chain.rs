@@ -270,7 +270,12 @@ impl<'a> Builder<'a> {
         // A call that only stores the document reaches far less than those that read it.
         let (reach, all) = (&catalogue.reach, catalogue.reach.blocks(&self.reached()));
         let stores = |index: &usize| 4 * reach.blocks(&reach.direct(&catalogue.calls[*index])) <= all;
-        let sources = catalogue.sources.get(first).into_iter().flatten().copied().filter(stores);
+        // With bytes of its own to work on, the target can only be missing a stream.
+        let streams = |index: &usize| {
+            self.carriers.is_empty()
+                || catalogue.calls[*index].document().is_some_and(|arg| !matches!(arg.value, Value::Memory { .. }))
+        };
+        let sources = catalogue.sources.get(first).into_iter().flatten().copied().filter(streams).filter(stores);
         let placed = sources
             .filter_map(|index| (1..self.chain.steps.len()).find_map(|at| Some((index, at, self.bind(index, at)?))));
         if let Some((index, at, uses)) =
@@ -438,9 +443,11 @@ impl<'a> Builder<'a> {
         let mut options: Vec<_> = (0..catalogue.calls.len()).filter(|index| sets(&catalogue.calls[*index])).collect();
         options
             .retain(|index| catalogue.reach.blocks(&catalogue.reach.direct(&catalogue.calls[*index])) <= large.max(40));
-        // Plain switches first: they are what changes the target's path most surely.
-        options.sort_by_key(|index| {
-            catalogue.calls[*index].all_args().iter().filter(|arg| arg.content().is_some() || arg.guessed).count()
+        // Callbacks first, since the target may depend on one. Then plain switches, which change its path most surely.
+        options.sort_by_cached_key(|index| {
+            let args = catalogue.calls[*index].all_args();
+            let calls_back = args.iter().any(|arg| matches!(arg.value, Value::Callback(_)));
+            (!calls_back, args.iter().filter(|arg| arg.content().is_some() || arg.guessed).count())
         });
         let mut added = 0;
         for index in options {

@@ -51,10 +51,26 @@ impl Inference<'_> {
                 }
             }
         }
+        self.break_cycles(contracts);
         for index in 0..contracts.len() {
             self.requirements(index, contracts, &kinds);
         }
         self.stages(contracts);
+    }
+
+    /// Calls that could only follow each other are alternatives: each sets up what it then uses.
+    fn break_cycles(&self, contracts: &mut [FunctionContract]) {
+        let lists: BTreeMap<_, _> = self
+            .subjects
+            .iter()
+            .zip(&*contracts)
+            .filter_map(|(subject, contract)| Some((subject.id(), contract.after.clone()?.value)))
+            .collect();
+        for (subject, contract) in self.subjects.iter().zip(contracts) {
+            let waits_for_it =
+                |other: &String| lists.get(other.as_str()).is_some_and(|list| list.iter().all(|id| id == subject.id()));
+            contract.after.take_if(|after| after.value.iter().all(waits_for_it));
+        }
     }
 
     fn member(&self, (index, object): (usize, Path), offset: i32) -> &Uses {

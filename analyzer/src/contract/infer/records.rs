@@ -136,7 +136,7 @@ impl<'a> Inference<'a> {
             let never_set = assigning == 0 && !anywhere.has(Use::ASSIGNED);
             match role {
                 Role::Callback(Callback::Fail) => true,
-                Role::Number(_) if callers_own && !private(slot) && is_unseen_setting(slot) => true,
+                Role::Number(_) if callers_own && !private(slot) && is_shape(slot.param) => true,
                 _ if private(slot) || reading == 0 => false,
                 Role::Buffer(Size::Length { .. } | Size::End(_)) | Role::Output(Size::Length { .. } | Size::End(_)) => {
                     is_pointer(slot.ty())
@@ -211,13 +211,6 @@ impl<'a> Inference<'a> {
             })
     }
 
-    fn is_unseen(&self, record: Option<&str>, field: &'a Param) -> bool {
-        let usage = record.and_then(|name| self.kinds.usage.get(name));
-        usage.is_some_and(|usage| {
-            is_unseen_setting(&Slot::new(field, Path::arg(0).at(field.offset as i32), usage, self.effects))
-        })
-    }
-
     fn read_at_start(&self, sites: &[(usize, usize)], field: &Slot) -> bool {
         let mut starts = sites.iter().filter(|site| self.kinds.initializers.contains_key(site));
         starts.any(|site| self.field_uses(site, field.param).has(Use::EXPOSED))
@@ -259,7 +252,7 @@ impl<'a> Inference<'a> {
         &self,
         index: usize,
         position: usize,
-        record: &'a Record,
+        record: &Record,
         fields: &Fields,
         contract: &FunctionContract,
     ) -> Vec<String> {
@@ -272,7 +265,7 @@ impl<'a> Inference<'a> {
         {
             return Vec::new();
         }
-        let wanted = |field: &&'a Param| {
+        let wanted = |field: &&Param| {
             let uses = subject.summary.of(slot.path.at(field.offset as i32));
             match fields.get(&field.name).map(|role| &role.value) {
                 Some(Role::Callback(Callback::Fail)) => initializes,
@@ -283,7 +276,7 @@ impl<'a> Inference<'a> {
                     uses.has(Use::EXPOSED) && uses.has(Use::ACCESS | Use::INCREMENTED | Use::HANDED_BACK | Use::TESTED)
                 }
                 Some(Role::Length) | None => false,
-                Some(Role::Number(_)) if self.is_unseen(record_name(slot.ty()), field) => initializes,
+                Some(Role::Number(_)) if is_shape(field) && initializes => !uses.has(Use::CHANGED),
                 Some(Role::Number(_)) => uses.has(Use::EXPOSED) && self.may_configure((index, position), field),
                 Some(_) => uses.has(Use::EXPOSED),
             }
@@ -296,8 +289,8 @@ impl<'a> Inference<'a> {
 
 /// A struct that is passed on through a function pointer hides its uses. Its dimensions are still the caller's to give, and
 /// giving them is harmless if they turn out to be results.
-fn is_unseen_setting(field: &Slot) -> bool {
-    !field.now.has(Use::EXPOSED | Use::ASSIGNED) && field.is_named("width height format")
+fn is_shape(field: &Param) -> bool {
+    ["width", "height", "format"].contains(&field.name.as_str())
 }
 
 fn length_of(role: &Role) -> Option<&str> {

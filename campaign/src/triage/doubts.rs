@@ -1,0 +1,129 @@
+//! What may keep a failure that no contract explains from being a `bug`.
+//!
+//! A library can have rules that neither its header nor its code shows, so the absence of a known rule proves little. A
+//! failure counts only if something points at the library: other data passes through the same calls, the library sized the
+//! memory in the same call, it checks a number and gets the check wrong, or it loses track of its own heap memory within
+//! one object.
+
+use super::lab::{Failure, Fault, Lab};
+use super::minimize::DataCure;
+use super::{Evidence, lifetime, order};
+use crate::crash::Place;
+use anyhow::Result;
+use fuzzwright_analyzer::contract::Product;
+use fuzzwright_synth::plan::{Action, Callback, Extent, RESULT, Value, When};
+use fuzzwright_synth::trace::Executed;
+use std::collections::BTreeSet;
+
+pub fn gather(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<()> {
+    evidence.doubts.extend(about_arguments(lab, failure));
+    if evidence.doubts.is_empty() {
+        let doubt = about_calls(lab, failure, evidence)?;
+        evidence.doubts.extend(doubt.map(str::to_owned));
+    }
+    Ok(())
+}
+
+/// The first argument that the driver cannot be sure it built as the library expects.
+fn about_arguments(lab: &Lab, failure: &Failure) -> Option<String> {
+    let through_pointer = failure.fault == Fault::Null || failure.report.kind == "SEGV";
+    lab.arguments(failure).into_iter().find_map(|(_, executed, arg)| {
+        let what = format!("`{}` for `{}`", arg.name, lab.call(executed).function);
+        let has_pointers =
+            arg.fields.iter().any(|field| !matches!(field.value, Value::Number(_) | Value::Array { .. }));
+        match &arg.value {
+            _ if arg.guessed => Some(format!("the way to build {what} is a guess")),
+            Value::Struct if has_pointers && through_pointer => {
+                Some(format!("the driver filled the struct {what} itself"))
+            }
+            Value::Memory { extent: Extent::Strings, .. }
+                if executed.operands.bytes(arg.key()).is_some_and(|bytes| !bytes.is_empty()) =>
+            {
+                Some(format!("the list {what} may have to follow a pattern, such as pairs"))
+            }
+            Value::Callback(Callback { does: Action::Answer(answers), returns: Some(_), .. }) if answers.is_empty() => {
+                Some(format!("the callback {what} does nothing"))
+            }
+            _ => None,
+        }
+    })
+}
+
+fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<Option<&'static str>> {
+    let (trace, running) = (&failure.trace, failure.trace.running());
+    if failure.stack.is_empty() {
+        return Ok(Some("no frame of the library is on the stack"));
+    }
+    if failure.fault == Fault::GaveUp {
+        return Ok(Some("the library ends the process on purpose, which may be how it reports errors"));
+    }
+    let used: Vec<_> = trace.calls.iter().flat_map(|executed| executed.step.uses.values()).collect();
+    let borrowed = used
+        .iter()
+        .any(|slot| trace.objects[slot.0].product.release.is_none() && trace.objects[slot.0].through == RESULT);
+    let sized_in_this_call =
+        running.is_some() && lab.call_of(trace, &failure.allocated_by, trace.calls.len()) == running;
+    if failure.fault == Fault::OutOfBounds && sized_in_this_call && !borrowed {
+        return Ok(None);
+    }
+    let (prepared, one_object) = (order::preparations(lab, failure).len(), trace.objects.len() <= 1);
+    let natural = |executed: &Executed| !lab.plan.chains.is_empty() && executed.step.when != When::IfAsked;
+    let in_its_setting = trace.calls.iter().all(natural);
+    if !in_its_setting
+        && trace.objects.iter().any(|handle| has_several_jobs(lab, handle.product.kind()))
+        && (prepared > 0 || evidence.data_cure(lab, failure)? != DataCure::Own)
+    {
+        return Ok(Some(
+            "its object's type serves several purposes, and these calls may not all be meant for this one",
+        ));
+    }
+    let in_own_heap = !failure.allocated_by.is_empty()
+        && failure.report.region.as_ref().is_some_and(|region| region.place == Place::Heap);
+    let own_memory = in_own_heap && one_object && lifetime::held(failure).is_empty();
+    match failure.fault {
+        Fault::Stale if own_memory => return Ok(None),
+        Fault::OutOfBounds if own_memory && prepared > 0 => return Ok(None),
+        Fault::OutOfBounds | Fault::Division if evidence.wrong_check && one_object => return Ok(None),
+        _ => {}
+    }
+    // A call that only reads an object, or releases it, must cope with any that a parser can make.
+    let only_reads = running.is_none_or(|index| {
+        let call = lab.call(&trace.calls[index]);
+        call.objects().iter().all(|(_, object)| !object.writes)
+            || !trace.calls[index].step.makes.is_empty()
+            || in_own_heap
+    });
+    let state_matters = matches!(failure.fault, Fault::Null | Fault::Assertion);
+    Ok(match evidence.data_cure(lab, failure)? {
+        DataCure::Nothing => Some("no change of data cures it, so the calls themselves may be wrong"),
+        DataCure::Emptiness if !(own_memory || trace.objects.is_empty()) => {
+            Some("any data at all causes it, so the calls themselves may be wrong")
+        }
+        DataCure::Earlier if !in_its_setting && !only_reads => {
+            Some("the failing call may not be meant for an object in this state")
+        }
+        _ if state_matters && trace.calls.iter().any(|executed| executed.ok == Some(false)) => {
+            Some("it follows a call that failed")
+        }
+        _ if (prepared > 1 && !one_object) || (borrowed && prepared > 0) => {
+            Some("it takes several calls on several objects, which may not be meant to go together")
+        }
+        _ if state_matters && (prepared > 1 || trace.objects.len() > 2) => {
+            Some("it takes several calls, which may not be meant to go in this order")
+        }
+        _ if !one_object && !lifetime::held(failure).is_empty() => {
+            Some("the memory at fault is an object that the caller held, which may be of the wrong sort for this call")
+        }
+        _ => None,
+    })
+}
+
+/// Whether objects of this kind are released in more than one way, as readers and writers of one type are.
+fn has_several_jobs(lab: &Lab, kind: Option<&str>) -> bool {
+    let products = lab.bench.contracts.functions.values().filter_map(|contract| contract.returns.as_ref());
+    let destructors = products.filter_map(|product| match &product.value {
+        Product::Object { kind: made, destructor } if Some(made.as_str()) == kind => destructor.as_ref(),
+        _ => None,
+    });
+    destructors.collect::<BTreeSet<_>>().len() > 1
+}

@@ -1,0 +1,208 @@
+//! Each of triage's rules, on a real driver with wrong contracts, and the worked examples.
+
+use fuzzwright_analyzer::contract::Contracts;
+use fuzzwright_analyzer::library::Library;
+use fuzzwright_campaign::crash::{SanitizerReport, Symbolizer};
+use fuzzwright_campaign::process::{Prober, Sandbox, link_runtime};
+use fuzzwright_campaign::triage::{Bench, Needs, Outcome, Verdict, examine};
+use fuzzwright_intake::{Build, Toolchain};
+use fuzzwright_synth::emit;
+use fuzzwright_synth::instrument::{COMPILE_FLAGS, instrument};
+use fuzzwright_synth::plan::Plan;
+use fuzzwright_synth::planner::{Request, plan};
+use fuzzwright_wire::input::{Call, Input, arg_key, call_key};
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+static BLAME: LazyLock<Rig> = LazyLock::new(|| Rig::new("blame", Request { sequence: true, ..Request::default() }));
+
+/// One driver of one library, built.
+struct Rig {
+    toolchain: Toolchain,
+    source: PathBuf,
+    folder: PathBuf,
+    library: Library,
+    contracts: Contracts,
+    plan: Plan,
+}
+
+fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+fn run(toolchain: &Toolchain, tool: &str, folder: &Path, args: &[impl AsRef<OsStr>]) {
+    let done = Command::new(toolchain.tool(tool)).current_dir(folder).args(args).output().unwrap();
+    assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+}
+
+impl Rig {
+    fn new(name: &str, request: Request) -> Self {
+        let (toolchain, source) = (Toolchain::find().unwrap(), repository().join("test-libs").join(name));
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("triage").join(name);
+        fs::create_dir_all(&folder).unwrap();
+        let clang = |args: &[&str]| {
+            let include = format!("-I{}", source.join("include").display());
+            run(&toolchain, "clang", &folder, &[&["-g", "-w", &include], args].concat());
+        };
+        clang(&["-O0", "-emit-llvm", "-c", source.join("lib.c").to_str().unwrap(), "-o", "lib.bc"]);
+        let build = Build { headers: vec![source.join("include")], ..Build::default() };
+        let (library, mut contracts) =
+            fuzzwright_analyzer::analyze(&folder.join("lib.bc"), &build, &toolchain).unwrap();
+        if let Ok(believed) = fs::read_to_string(source.join("believed.toml")) {
+            contracts = Contracts::from_toml(&believed, &library.api).unwrap();
+        }
+        let plan = plan(&library, &contracts, &request).plans.remove(0);
+        instrument(&folder.join("lib.bc"), &folder.join("counted.bc")).unwrap();
+        clang(&[COMPILE_FLAGS, &["-c", "counted.bc", "-o", "lib.o"][..]].concat());
+        fs::write(folder.join(emit::HEADER_NAME), emit::HEADER).unwrap();
+        fs::write(folder.join("driver.c"), emit::driver(&plan, &library.api)).unwrap();
+        clang(&["-fsanitize=address", "-DFUZZWRIGHT_RUNTIME", "-c", "driver.c"]);
+        let link = ["-fsanitize=address,fuzzer", "-fuse-ld=lld", "driver.o", "lib.o", "-o", "driver"].map(Into::into);
+        run(&toolchain, "clang++", &folder, &[link.to_vec(), link_runtime(&folder).unwrap()].concat());
+        Self { toolchain, source, folder, library, contracts, plan }
+    }
+
+    fn examine(&self, input: &Input) -> Outcome {
+        let (sandbox, scratch, binary) =
+            (Sandbox::new().unwrap(), tempfile::tempdir().unwrap(), self.folder.join("driver"));
+        let symbolizer = || Symbolizer::new(&self.toolchain.tool("llvm-symbolizer"));
+        let confirm = &mut |source: &str| {
+            let (folder, include) = (tempfile::tempdir()?, self.source.join("include"));
+            let (program, object) = (folder.path().join("reproducer"), self.folder.join("lib.o"));
+            fs::write(folder.path().join("reproducer.c"), source)?;
+            let flags = [
+                "-Wall",
+                "-Wextra",
+                "-Werror",
+                "-fsanitize=address",
+                "-fuse-ld=lld",
+                "reproducer.c",
+                "-o",
+                "reproducer",
+                "-I",
+            ];
+            let paths = [include.as_os_str(), object.as_os_str()];
+            run(&self.toolchain, "clang", folder.path(), &[&flags.map(OsStr::new)[..], &paths].concat());
+            let log = sandbox.run(&program, &[], scratch.path(), Duration::from_secs(60))?.stderr;
+            let Some(report) = SanitizerReport::parse(&log, &program) else { return Ok(None) };
+            let frames = symbolizer().frames(&program, &report.stack)?;
+            Ok(Some((report, frames)))
+        };
+        let mut bench = Bench {
+            library: &self.library,
+            contracts: &self.contracts,
+            plan: &self.plan,
+            binary: &binary,
+            prober: &mut Prober::start(&sandbox, &binary, scratch.path()).unwrap(),
+            symbolizer: &mut symbolizer(),
+            confirm,
+            known: &|_| None,
+            deadline: Instant::now() + Duration::from_secs(600),
+        };
+        examine(&mut bench, &input.encode(self.plan.layout())).unwrap()
+    }
+}
+
+/// Calls written as `name argument=bytes ...`, with `;` between them.
+fn calls(program: &str) -> Input {
+    let call = |text: &str| {
+        let mut words = text.split_whitespace();
+        let mut call = Call::new(call_key(words.next().unwrap()));
+        words.filter_map(|word| word.split_once('=')).for_each(|(name, bytes)| call.set(arg_key(name), bytes.into()));
+        call
+    };
+    Input { calls: program.split(';').map(call).collect(), ..Input::default() }
+}
+
+/// Checks that the program is put down to misuse of `function`, and that the contract learned has this text.
+#[track_caller]
+fn misuse(program: &str, function: &str, contract: &str) {
+    match BLAME.examine(&calls(program)) {
+        Outcome::Misuse(lesson) => {
+            let learned = lesson.contracts.to_toml();
+            assert!(lesson.function == function && learned.contains(contract), "{learned}");
+        }
+        other => panic!("{program}: {other:?}"),
+    }
+}
+
+#[track_caller]
+fn finding(program: &str, expected: (Verdict, &str, Needs)) -> Input {
+    let Outcome::Finding(found) = BLAME.examine(&calls(program)) else { panic!("{program} is no finding") };
+    assert_eq!((found.verdict, found.function.as_str(), found.needs), expected, "{}", found.reason);
+    Input::decode(BLAME.plan.layout(), &found.input)
+}
+
+#[test]
+fn memory_that_the_driver_sized_wrongly_is_misuse() {
+    misuse("port_stamp", "port_stamp", r#"params.out.role = { is = "output""#);
+    misuse("port_context context=abcdefgh", "port_context", "is an object and not bytes");
+    misuse("port_key key=abc", "port_key", r#"params.key.role = { is = "buffer""#);
+    misuse("port_sum text=abc count=\x07", "port_sum", r#"params.count.role = { is = "offset", of = "text""#);
+}
+
+#[test]
+fn an_argument_that_nothing_checks_is_misuse() {
+    misuse("port_reader; port_peek index=\x05", "port_peek", "min = 0, max = 3");
+    misuse("port_named", "port_named", "params.name.nullable = { is = false");
+    misuse("port_look_up data=\x02a flags=\x03", "port_look_up", r#"flags = ["PORT_FAST = 1"]"#);
+}
+
+#[test]
+fn state_that_the_driver_did_not_set_up_is_misuse() {
+    misuse("port_reader; port_send data=a", "port_send", r#"after = { is = ["port_connect"]"#);
+    misuse("port_writer; port_read", "port_read", r#"not_after = { is = ["port_writer"]"#);
+    misuse("port_reader; port_try fail=\x01; port_depth", "port_try", "fatal = { is = true");
+    misuse("port_reader; port_close; port_line", "port_line", r#"not_after = { is = ["port_close"]"#);
+}
+
+#[test]
+fn a_wrong_idea_of_ownership_is_misuse() {
+    misuse("port_reader; plug_new; port_adopt", "port_adopt", r#"params.g.fate = { is = "owned", by = "p""#);
+    misuse("port_consume text=a", "port_consume", r#"params.text.fate = { is = "destroyed""#);
+    misuse("port_reader; port_label", "port_label", r#"returns = { is = "data", source"#);
+    misuse("port_describe", "port_describe", r#"destructor = "free""#);
+}
+
+#[test]
+fn a_cure_does_not_explain_a_real_bug_away() {
+    let minimized =
+        finding(r"port_reader; port_depth; port_parse data=padding\", (Verdict::Bug, "port_parse", Needs::Data));
+    assert_eq!(minimized, calls(r"port_parse data=\"));
+    finding("port_reader; port_checked index=\x04", (Verdict::Bug, "port_checked", Needs::Arguments));
+    finding("port_reader; port_trim; port_first", (Verdict::Bug, "port_first", Needs::Arguments));
+}
+
+#[test]
+fn what_may_break_an_unwritten_rule_is_a_suspect() {
+    finding("port_reader; port_pairs names=a", (Verdict::Suspect, "port_pairs", Needs::Data));
+    finding("port_reader; port_name name=shared; port_append text=a", (Verdict::Suspect, "port_append", Needs::Data));
+}
+
+#[test]
+fn a_guess_makes_a_suspect_and_a_leak_is_a_resource_problem() {
+    finding("port_guess data=abc", (Verdict::Suspect, "port_guess", Needs::Data));
+    finding("port_lose", (Verdict::Resource, "port_lose", Needs::Data));
+}
+
+/// Set `UPDATE_EXAMPLES` to rewrite them.
+#[test]
+fn the_examples_are_what_fuzzwright_writes() {
+    let request = Request { entry: true, entries: vec!["quoter_escape".to_owned()], ..Request::default() };
+    let rig = Rig::new("cases/15-option-enum", request);
+    let input = Input { document: b"say \"hello\" & go".to_vec(), ..calls("quoter_set_style style=\x1e") };
+    let Outcome::Finding(found) = rig.examine(&input) else { panic!("the planted bug is no finding") };
+    assert_eq!(found.verdict, Verdict::Bug);
+    let harness = emit::driver(&rig.plan, &rig.library.api);
+    for (file, text) in [("entry_quoter_escape.c", harness), ("reproducer.c", found.reproducer.unwrap())] {
+        let path = repository().join("examples").join(file);
+        if std::env::var_os("UPDATE_EXAMPLES").is_some() {
+            fs::write(&path, &text).unwrap();
+        }
+        assert_eq!(fs::read_to_string(path).unwrap(), text);
+    }
+}

@@ -1,0 +1,52 @@
+/* A library with one function for each way in which a driver can fail: some by misuse, some by the library's own bug.
+ * believed.toml holds the wrong contracts that lead to the misuse. */
+#ifndef BLAME_H
+#define BLAME_H
+
+#include <stddef.h>
+
+typedef struct port port;
+typedef struct plug plug;
+typedef int (*port_sink)(void *user, int byte);
+
+#define PORT_FAST 1
+#define PORT_NO_RANGE_CHECK 2
+
+port *port_reader(void);
+port *port_writer(void);
+void port_free(port *p);
+plug *plug_new(void);
+void plug_free(plug *g);
+
+/* Correct, but easy to misuse. */
+void port_stamp(char *out);
+int port_sum(const char *text, int count);
+int port_key(const char *key);
+int port_peek(port *p, int index);
+int port_named(const char *name);
+int port_look_up(const unsigned char *data, size_t size, unsigned flags);
+void port_connect(port *p, port_sink sink, void *user);
+void port_send(port *p, const unsigned char *data, size_t size);
+int port_read(port *p);
+int port_try(port *p, int fail);
+int port_depth(port *p);
+void port_close(port *p);
+int port_line(port *p);
+void port_adopt(port *p, plug *g);
+void port_consume(char *text);
+char *port_label(port *p);
+char *port_describe(void);
+int port_context(void *context);
+int port_pairs(port *p, const char **names);
+void port_name(port *p, const char *name);
+void port_append(port *p, const char *text);
+
+/* Each has a bug. */
+int port_parse(const unsigned char *data, size_t size);
+int port_checked(port *p, unsigned index);
+void port_trim(port *p);
+int port_first(port *p);
+int port_guess(const unsigned char *data, size_t size, void *extra);
+void port_lose(void);
+
+#endif

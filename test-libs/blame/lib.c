@@ -1,0 +1,110 @@
+#include "lib.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct plug {
+    int pins;
+};
+
+struct port {
+    int *cells, *cached, *input, *depth, *line;
+    port_sink sink;
+    plug *plug;
+    char label[8], *name;
+};
+
+port *port_writer(void) {
+    port *p = calloc(1, sizeof *p);
+    p->cells = p->cached = calloc(4, sizeof(int));
+    p->depth = p->line = &p->cells[1];
+    return p;
+}
+
+port *port_reader(void) {
+    port *p = port_writer();
+    p->input = p->cells;
+    return p;
+}
+
+void port_free(port *p) {
+    if (p->plug) plug_free(p->plug);
+    free(p->cells);
+    free(p);
+}
+
+plug *plug_new(void) { return calloc(1, sizeof(plug)); }
+void plug_free(plug *g) { free(g); }
+
+void port_stamp(char *out) { memset(out, '-', 40); }
+
+int port_sum(const char *text, int count) {
+    int sum = 0;
+    while (count-- > 0)
+        sum += *text++;
+    return sum;
+}
+
+int port_key(const char *key) { return key[0] + key[7] + key[15]; }
+int port_peek(port *p, int index) { return p->cells[index]; }
+int port_named(const char *name) { return name[0]; }
+
+int port_look_up(const unsigned char *data, size_t size, unsigned flags) {
+    if (!size || (!(flags & PORT_NO_RANGE_CHECK) && data[0] >= size)) return -1;
+    return data[data[0]];
+}
+
+void port_connect(port *p, port_sink sink, void *user) {
+    p->sink = sink;
+    (void)user;
+}
+
+void port_send(port *p, const unsigned char *data, size_t size) {
+    if (size) p->sink(NULL, data[0]);
+}
+
+int port_read(port *p) { return *p->input; }
+
+int port_try(port *p, int fail) {
+    if (fail) p->depth = NULL;
+    return fail ? -1 : 0;
+}
+
+int port_depth(port *p) { return *p->depth; }
+void port_close(port *p) { p->line = NULL; }
+int port_line(port *p) { return *p->line; }
+void port_adopt(port *p, plug *g) { p->plug = g; }
+void port_consume(char *text) { free(text); }
+char *port_label(port *p) { return p->label; }
+char *port_describe(void) { return strdup("a port"); }
+
+int port_context(void *context) { return **(int **)context; }
+
+int port_pairs(port *p, const char **names) {
+    int count = 0;
+    while (names[count])
+        count++;
+    return p->cells[count % 2 * 4];
+}
+
+void port_name(port *p, const char *name) { p->name = strcmp(name, "shared") ? NULL : "shared"; }
+
+void port_append(port *p, const char *text) {
+    if (*text && p->name) p->name[0] = *text;
+}
+
+int port_parse(const unsigned char *data, size_t size) { return size && data[size - 1] == '\\' ? data[size] : 0; }
+int port_checked(port *p, unsigned index) { return index > 4 ? -1 : p->cells[index]; }
+
+void port_trim(port *p) {
+    free(p->cells);
+    p->cells = calloc(4, sizeof(int));
+}
+
+int port_first(port *p) { return p->cached[0]; }
+int port_guess(const unsigned char *data, size_t size, void *extra) { return extra && size == 3 ? data[size] : 0; }
+
+void port_lose(void) {
+    for (int i = 0; i < 8; i++)
+        *(volatile char *)malloc(24) = 1;
+}
