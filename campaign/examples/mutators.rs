@@ -1,4 +1,4 @@
-//! Compares fuzzwright's mutator with libFuzzer's, on one hand-written harness and from an empty corpus.
+//! Compares fuzzwright's mutator with libFuzzer's, on one plain harness and from an empty corpus.
 //!
 //! `mutators LIB.bc HARNESS.c SECONDS SEEDS [COMPILER FLAG...]` prints the edges that each covers in that much CPU time.
 //! Both run the same binary with the same dictionary, so only the choice of inputs and the runtime's overhead differ.

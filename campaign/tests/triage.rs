@@ -157,6 +157,7 @@ fn state_that_the_driver_did_not_set_up_is_misuse() {
     misuse("port_reader; port_send data=a", "port_send", r#"after = { is = ["port_connect"]"#);
     misuse("port_writer; port_read", "port_read", r#"not_after = { is = ["port_writer"]"#);
     misuse("port_reader; port_try fail=\x01; port_depth", "port_try", "fatal = { is = true");
+    misuse("port_reader; port_close; port_put text=a", "port_put", r#"not_after = { is = ["port_close"]"#);
     misuse("port_reader; port_close; port_line", "port_line", r#"not_after = { is = ["port_close"]"#);
 }
 

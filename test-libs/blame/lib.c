@@ -73,6 +73,11 @@ int port_try(port *p, int fail) {
 int port_depth(port *p) { return *p->depth; }
 void port_close(port *p) { p->line = NULL; }
 int port_line(port *p) { return *p->line; }
+
+void port_put(port *p, const char *text) {
+    if (*text) *p->line = *text;
+}
+
 void port_adopt(port *p, plug *g) { p->plug = g; }
 void port_consume(char *text) { free(text); }
 char *port_label(port *p) { return p->label; }

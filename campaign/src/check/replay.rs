@@ -39,10 +39,11 @@ pub struct Regression {
 impl Replay {
     /// Whether a build should fail, given the ids that have been accepted.
     pub fn fails(&self, accepted: &BTreeSet<String>) -> bool {
-        let bugs = self
-            .findings
-            .iter()
-            .filter(|(record, run)| record.verdict == Verdict::Bug && run.shows(record) == Some(true));
+        // A bug that cannot be checked is as it was last seen.
+        let stands = |(record, run): &&(Record, Rerun)| {
+            record.verdict == Verdict::Bug && run.shows(record).unwrap_or(record.fate == Fate::Open)
+        };
+        let bugs = self.findings.iter().filter(stands);
         let regressions = self.regressions.iter().filter(|regression| regression.serious);
         bugs.map(|(record, _)| &record.id)
             .chain(regressions.map(|regression| &regression.id))

@@ -115,9 +115,11 @@ impl Job<'_> {
     /// Copies the library into the workspace as one module, and returns its digest.
     fn gather(&self, workspace: &Workspace, manifest: &mut Manifest) -> Result<String> {
         let (settings, copy) = (&manifest.settings, workspace.bitcode());
-        let digest = sources::inputs_digest(settings);
+
         if let Some(key) = copy.key() {
-            if digest.as_ref().is_some_and(|digest| Some(format!("{digest} {key}")) == manifest.inputs_digest) {
+            if sources::inputs_digest(settings, &manifest.build)
+                .is_some_and(|digest| Some(format!("{digest} {key}")) == manifest.inputs_digest)
+            {
                 return Ok(key);
             }
             let mut needed = settings.inputs.iter().chain(&settings.build.headers);
@@ -132,7 +134,8 @@ impl Job<'_> {
         gathered.notes.iter().for_each(|note| self.progress.note(note));
         let bytes = files::read(&gathered.bitcode)?;
         let key = files::digest([&bytes]);
-        manifest.inputs_digest = digest.map(|digest| format!("{digest} {key}"));
+        manifest.inputs_digest =
+            sources::inputs_digest(settings, &gathered.build).map(|digest| format!("{digest} {key}"));
         (manifest.build, manifest.build_command) = (gathered.build, gathered.build_command);
         if !copy.is_current(&key) {
             match copy.key() {

@@ -47,12 +47,16 @@ fn digest_files(paths: &BTreeSet<PathBuf>) -> String {
 }
 
 /// A digest of everything that gathering the library would read, if that can be told without gathering it.
-pub fn inputs_digest(settings: &Settings) -> Option<String> {
+///
+/// `found` has the header folders that gathering found for itself.
+pub fn inputs_digest(settings: &Settings, found: &Build) -> Option<String> {
     let (mut roots, build) = (Vec::new(), &settings.build);
     for input in &settings.inputs {
         if input.is_dir() || is_source(input) {
             roots.push(if input.is_dir() { input } else { input.parent()? }.to_owned());
-            roots.extend(build.include_dirs.iter().chain(&build.headers).cloned());
+            roots.extend(
+                [build, found].into_iter().flat_map(|build| build.include_dirs.iter().chain(&build.headers)).cloned(),
+            );
         } else if !input.is_file() || head(input, 7).is_ok_and(|magic| magic == b"!<thin>") {
             return None;
         }

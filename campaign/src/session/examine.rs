@@ -74,7 +74,9 @@ impl Session<'_> {
             return Ok(());
         }
         let settled = match outcome {
-            Outcome::NotReproduced | Outcome::OutOfTime => false,
+            // Its file stays, so it is counted as unexamined and the next session starts it again.
+            Outcome::OutOfTime => return Ok(()),
+            Outcome::NotReproduced => false,
             Outcome::Known { .. } => true,
             Outcome::Finding(diagnosis) => {
                 let settled = diagnosis.verdict != Verdict::Suspect || edition.driver.kind == Kind::Lazy;
@@ -203,7 +205,11 @@ impl Session<'_> {
         };
         *board.diagnoses.entry(record.cause.clone()).or_default() += 1;
         let old = board.findings.get(&record.cause);
-        if old.is_some_and(|old| old.rank() <= record.rank() && old.basis.library == record.basis.library) {
+        // A bug that has yet to be checked against a new library keeps its proof until it is.
+        let proven = |old: &Record| old.verdict < record.verdict && old.fate == Fate::Open;
+        if old.is_some_and(|old| {
+            old.rank() <= record.rank() && (old.basis.library == record.basis.library || proven(old))
+        }) {
             return Ok(());
         }
         let (input, reproducer) = (&diagnosis.input, diagnosis.reproducer.as_deref());
@@ -248,12 +254,28 @@ impl Session<'_> {
         };
         let board = &mut *self.board();
         board.book_triage(index, started);
+        let is_excluded = |frame: &report::Frame| {
+            let mut declared = self
+                .project
+                .library
+                .api
+                .functions
+                .iter()
+                .filter(|function| fuzzwright_analyzer::demangle(&function.symbol) == frame.function);
+            declared.any(|function| {
+                board.contracts.functions.get(&function.id).is_some_and(|contract| contract.exclude.is_some())
+            })
+        };
+        let excluded = record.stack.iter().rfind(|frame| frame.in_library).is_some_and(is_excluded);
         let fate = match (reproduces, fails) {
             _ if self.is_over() => return Ok(()),
             (None, None) if new_library => return Ok(()),
             (Some(false), _) | (None, Some(false)) if new_library => Fate::Fixed,
             (None, _) if record.fate == Fate::Fixed && !new_library => Fate::Fixed,
-            (_, Some(false) | None) if new_rules || record.fate == Fate::Withdrawn => Fate::Withdrawn,
+            (_, Some(false) | None) if record.fate == Fate::Withdrawn => Fate::Withdrawn,
+            // A driver can be gone for reasons that say nothing about a bug, such as another `--entry`.
+            (_, None) if record.verdict == Verdict::Bug && !excluded => Fate::Open,
+            (_, Some(false) | None) if new_rules => Fate::Withdrawn,
             _ => Fate::Open,
         };
         if board.findings.get(cause).is_some_and(|now| now.basis != record.basis) {

@@ -12,7 +12,7 @@ use crate::crash::Place;
 use anyhow::Result;
 use fuzzwright_analyzer::contract::Product;
 use fuzzwright_synth::plan::{Action, Callback, Extent, RESULT, Value, When};
-use fuzzwright_synth::trace::Executed;
+use fuzzwright_synth::trace::{Executed, Handle};
 use std::collections::BTreeSet;
 
 pub fn gather(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<()> {
@@ -57,10 +57,19 @@ fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     if failure.fault == Fault::GaveUp {
         return Ok(Some("the library ends the process on purpose, which may be how it reports errors"));
     }
+    if trace.calls.iter().any(|executed| executed.ok == Some(false))
+        && running.is_some()
+        && failure.fault != Fault::Stale
+    {
+        return Ok(Some("it follows a call that failed"));
+    }
     let used: Vec<_> = trace.calls.iter().flat_map(|executed| executed.step.uses.values()).collect();
-    let borrowed = used
-        .iter()
-        .any(|slot| trace.objects[slot.0].product.release.is_none() && trace.objects[slot.0].through == RESULT);
+    let lent = |handle: &Handle| {
+        handle.product.release.is_none()
+            && handle.through == RESULT
+            && !trace.calls[handle.made_by].step.uses.is_empty()
+    };
+    let borrowed = used.iter().any(|slot| lent(&trace.objects[slot.0]));
     let sized_in_this_call =
         running.is_some() && lab.call_of(trace, &failure.allocated_by, trace.calls.len()) == running;
     if failure.fault == Fault::OutOfBounds && sized_in_this_call && !borrowed {
@@ -102,9 +111,7 @@ fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         DataCure::Earlier if !in_its_setting && !only_reads => {
             Some("the failing call may not be meant for an object in this state")
         }
-        _ if state_matters && trace.calls.iter().any(|executed| executed.ok == Some(false)) => {
-            Some("it follows a call that failed")
-        }
+
         _ if (prepared > 1 && !one_object) || (borrowed && prepared > 0) => {
             Some("it takes several calls on several objects, which may not be meant to go together")
         }

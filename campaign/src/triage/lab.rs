@@ -117,6 +117,11 @@ impl<'b, 'a> Lab<'b, 'a> {
         Ok(None)
     }
 
+    /// Runs a changed input, and gives its failure, of whatever sort.
+    pub fn run_any(&mut self, input: Input) -> Result<Option<Failure>> {
+        Ok(self.run(input, ProbeOptions { timeout: TIMEOUT / 4, leaks: false })?.ok())
+    }
+
     /// Runs a changed input, and compares what happens with `original`.
     pub fn attempt(&mut self, input: Input, original: &Failure) -> Result<Trial> {
         if Instant::now() > self.bench.deadline + GRACE {

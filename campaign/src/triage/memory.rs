@@ -168,9 +168,20 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
             if let Some(lesson) = hidden_length(lab, failure, &culprit, *width)? {
                 return Ok(Some(lesson));
             }
-            if failure.report.write || fails_on_all(lab, failure, &culprit, &[b"a", b"1", b" "])? {
+            if fails_on_all(lab, failure, &culprit, &[b"a", b"1", b" "])? {
                 return Ok(ample(lab, failure, &culprit, always));
             }
+            let bounds = call
+                .args
+                .iter()
+                .find(|other| other.name != arg.name && (other.ty == arg.ty || other.number().is_some()));
+            let scanned = lab.role(call, arg).is_some_and(|role| matches!(role.source, Source::Code | Source::User));
+            evidence.doubts.extend(
+                bounds
+                    .filter(|_| !scanned)
+                    .map(|other| format!("`{}` may not be a string, but be bounded by `{}`", arg.name, other.name)),
+            );
+            evidence.doubts.extend(failure.report.write.then(|| format!("`{}` may need room to grow in", arg.name)));
         }
         Value::Memory { extent: Extent::Capacity { .. }, .. } => {
             if let Some(length) = length.filter(|_| empty) {
@@ -202,7 +213,11 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
 fn fails_on_all(lab: &mut Lab, failure: &Failure, culprit: &Culprit, contents: &[&[u8]]) -> Result<bool> {
     for content in contents {
         let input = lab.changed(failure, culprit.index, culprit.arg.key(), Some(content.to_vec()));
-        if matches!(lab.attempt(input, failure)?, Trial::Passed { .. }) {
+        let overrun = match lab.run_any(input)? {
+            Some(other) => self::culprit(lab, &other).is_some_and(|other| other.arg.name == culprit.arg.name),
+            None => false,
+        };
+        if !overrun {
             return Ok(false);
         }
     }

@@ -4,6 +4,7 @@
 //! signs of state that the caller has not set up. An overflow or a stale pointer is never put down to order.
 
 use super::lab::{Failure, Fault, Lab, Trial};
+use super::minimize::DataCure;
 use super::{Evidence, Lesson};
 use anyhow::Result;
 use fuzzwright_analyzer::contract::{FunctionContract, Role};
@@ -71,7 +72,10 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         let text = format!("after it fails, `{}` fails on the same object", call.function);
         return Ok(lab.teach(failure, lab.call(failed), text).fatal().done());
     }
-    if evidence.needs_data(lab, failure)? {
+    // That a call survives with no data at all does not show that the data is at fault.
+    let data_cure = evidence.data_cure(lab, failure)?;
+    let only_emptiness = data_cure == DataCure::Emptiness;
+    if data_cure != DataCure::Nothing && (!only_emptiness || preparations(lab, failure).is_empty()) {
         return with_some_data(lab, failure, running, evidence);
     }
     if lab.plan.kind == DriverKind::Entry && lab.plan.chains.iter().any(|chain| chain.steps.len() > 1) {
@@ -118,7 +122,12 @@ fn with_some_data(lab: &mut Lab, failure: &Failure, running: usize, evidence: &m
     if failure.fault == Fault::Division || executed.step.uses.is_empty() {
         return Ok(None);
     }
-    let cures = cures(lab, failure, running, |_| true)?;
+    // Repeating a call with its defaults would only undo an option.
+    let made: Vec<_> = failure.trace.calls.iter().map(|executed| &lab.call(executed).label).collect();
+    let cures = cures(lab, failure, running, |other| !made.contains(&&other.label))?;
+    if !cures.is_empty() && evidence.data_cure(lab, failure)? == DataCure::Emptiness && lab.plan.chains.is_empty() {
+        return Ok(must_follow(lab, failure, call, &cures));
+    }
     evidence
         .doubts
         .extend(cures.first().map(|cure| format!("calling `{}` first cures it, and may be required", cure.function)));
@@ -221,7 +230,7 @@ fn cures<'a>(
     lab: &mut Lab<'_, 'a>,
     failure: &Failure,
     running: usize,
-    among: fn(&Call) -> bool,
+    among: impl Fn(&Call) -> bool,
 ) -> Result<Vec<&'a Call>> {
     let (plan, trace, executed) = (lab.plan, &failure.trace, &failure.trace.calls[running]);
     let first = lab.call(executed).objects().first().and_then(|(arg, _)| executed.step.uses.get(&arg.name));
@@ -232,9 +241,9 @@ fn cures<'a>(
         };
         first.map_or(other.objects().is_empty(), |kind| other.objects().iter().any(|(_, object)| changes(object, kind)))
     };
-    let unused = |id: &CallId| trace.calls.iter().all(|made| made.step.call != *id) && !plan.is_stage(*id);
+    let other = |id: &CallId| *id != executed.step.call && !plan.is_stage(*id);
     let mut candidates: Vec<_> =
-        plan.ids().filter(|id| unused(id) && among(plan.call(*id)) && prepares(plan.call(*id))).collect();
+        plan.ids().filter(|id| other(id) && among(plan.call(*id)) && prepares(plan.call(*id))).collect();
     // Set-up is declared before use, and near it.
     candidates.sort_by_key(|id| (*id > executed.step.call, id.0.abs_diff(executed.step.call.0)));
     let mut cures = Vec::new();
@@ -257,7 +266,7 @@ fn cures<'a>(
             input.calls.push(record);
         }
         if let Trial::Passed { trace: passed, .. } = lab.attempt(input, failure)?
-            && let Some(inserted) = passed.calls.iter().position(|made| made.step.call == id && made.ok == Some(true))
+            && let Some(inserted) = passed.calls.iter().rposition(|made| made.step.call == id && made.ok == Some(true))
             && passed.calls[inserted..].iter().any(|again| again.step.call == executed.step.call)
         {
             cures.push(plan.call(id));

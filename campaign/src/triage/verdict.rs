@@ -2,6 +2,7 @@
 
 use super::lab::{Failure, Fault, Lab, TIMEOUT};
 use super::{Diagnosis, Evidence, Needs, Verdict, arguments, doubts, order};
+use crate::crash::SanitizerReport;
 use anyhow::Result;
 use fuzzwright_analyzer::api::Language;
 use fuzzwright_synth::emit::reproducer;
@@ -23,8 +24,10 @@ pub fn judge(lab: &mut Lab, failure: &Failure, mut evidence: Evidence) -> Result
             doubts::gather(lab, failure, &mut evidence)?;
             if evidence.doubts.is_empty() {
                 let shown = (lab.bench.confirm)(&source)?;
-                let there = |(_, frames): &(_, Vec<_>)| {
-                    lab.frames.filter(frames).first().is_some_and(|frame| frame.function == function)
+                let there = |(report, frames): &(SanitizerReport, Vec<_>)| {
+                    let serious =
+                        !["memory-leak", "stack-overflow", "out-of-memory", "timeout"].contains(&report.kind.as_str());
+                    serious && lab.frames.filter(frames).first().is_some_and(|frame| frame.function == function)
                 };
                 if !shown.as_ref().is_some_and(there) {
                     evidence.doubts.push("its reproducer does not fail in the same place".to_owned());

@@ -266,6 +266,7 @@ impl<'a> Scope<'a> {
                 self.bind(w, arg, &initial);
             }
             Value::Class { class, from, .. } => self.class(w, arg, class, from),
+            Value::Holder { class, .. } => self.class(w, arg, class, &ClassFrom::Nothing),
             Value::Number(_) | Value::Object(_) => {}
             Value::LengthOf { .. } | Value::EndOf(_) | Value::Inside(_) | Value::OffsetIn { .. } => {}
         }

@@ -56,6 +56,9 @@ impl Scope<'_> {
             (None, true) => w.line("fw_returned();"),
             (None, false) => {}
         }
+        for holder in call.args.iter().filter(|arg| matches!(arg.value, Value::Holder { .. })) {
+            self.values.insert(&holder.name, format!("{}->get()", self.value(&holder.name)));
+        }
         self.restore_jumps(w);
         self.settle_memory(w, &result);
         if let Some(test) = &call.repeats {

@@ -80,7 +80,9 @@ fn body(w: &mut Writer, unit: &Unit, chain: &Chain) {
                 for (arg, _) in objects.iter().filter(|(_, object)| object.fate.consumes()) {
                     step.uses.get(&arg.name).into_iter().for_each(|slot| w.line(slots.clear(*slot)));
                 }
-                let sure = |name: &String| !matches!(call.arg(name).map(|arg| &arg.value), Some(Value::Out(_)));
+                let sure = |name: &String| {
+                    !matches!(call.arg(name).map(|arg| &arg.value), Some(Value::Out(_) | Value::Holder { .. }))
+                };
                 certain.extend(step.makes.iter().filter(|(name, _)| sure(name)).map(|(_, slot)| *slot));
             }
             When::IfAsked => {

@@ -248,8 +248,9 @@ impl<'a> Pools<'a> {
             let value = scope.call.arg(name).map(|arg| &arg.value);
             let mut checks = Vec::new();
             checks.extend(
-                (matches!(value, Some(Value::Out(_) | Value::Object(_))) && !product.is_integer())
-                    .then(|| pointer.clone()),
+                (matches!(value, Some(Value::Out(_) | Value::Holder { .. } | Value::Object(_)))
+                    && !product.is_integer())
+                .then(|| pointer.clone()),
             );
             let new_reference = scope.call.objects().iter().any(|(_, object)| matches!(object.fate, Fate::Retained(_)));
             if !new_reference

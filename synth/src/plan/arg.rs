@@ -68,6 +68,11 @@ pub enum Value {
     },
     /// A zeroed variable for the library to write to.
     Out(Option<Product>),
+    /// An empty smart pointer of this class, on the heap, in which the library leaves an object.
+    Holder {
+        class: String,
+        product: Product,
+    },
     /// A struct on the heap, zero but for its fields.
     Struct,
     /// The same, which the call makes into an object.

@@ -82,7 +82,7 @@ impl Display for Value {
             Value::OffsetIn { block, .. } => write!(f, "an offset into {block}"),
             Value::Array { .. } => f.write_str("an array"),
             Value::Out(None) => f.write_str("written by the call"),
-            Value::Out(Some(product)) => write!(f, "receives {product}"),
+            Value::Out(Some(product)) | Value::Holder { product, .. } => write!(f, "receives {product}"),
             Value::Struct => f.write_str("a struct"),
             Value::Initialized(product) => write!(f, "becomes {product}"),
             Value::Object(object) => {

@@ -316,7 +316,9 @@ impl Call {
     /// What it hands back, by argument or [`RESULT`].
     pub fn products(&self) -> Vec<(&str, &Product)> {
         let through_args = self.args.iter().filter_map(|arg| match &arg.value {
-            Value::Out(Some(product)) | Value::Initialized(product) => Some((arg.name.as_str(), product)),
+            Value::Out(Some(product)) | Value::Initialized(product) | Value::Holder { product, .. } => {
+                Some((arg.name.as_str(), product))
+            }
             Value::Object(Object { fate: Fate::Retained(product), .. }) => Some((arg.name.as_str(), &**product)),
             _ => None,
         });

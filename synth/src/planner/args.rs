@@ -490,8 +490,12 @@ impl<'a> Members<'a> {
                 ClassFrom::Elements(holder(of))
             }
             Standard::Vector(_) | Standard::Container => ClassFrom::Nothing,
-            Standard::UniquePtr(_) | Standard::SharedPtr(_) if !held.is_const && target(ty).is_some() => {
-                ClassFrom::Nothing
+            Standard::UniquePtr(to) | Standard::SharedPtr(to) if !held.is_const && target(ty).is_some() => {
+                let Shape::Record(kind) = &to.shape else { return None };
+                let what = plan::Made::Object { kind: kind.clone(), integer: false, read_only: to.is_const };
+                let product =
+                    plan::Product { what, ty: pointer_to(&to.spelling), unwrap: plan::Unwrap::Itself, release: None };
+                return Some(Value::Holder { class, product });
             }
             _ => return None,
         };

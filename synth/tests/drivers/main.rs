@@ -81,8 +81,9 @@ impl Subject {
 
 #[test]
 fn every_known_library_gets_valid_plans_that_compile_without_warnings() {
-    for case in fs::read_dir(test_libs().join("cases")).unwrap() {
-        let subject = Subject::new(case.unwrap().path().to_str().unwrap());
+    let cases = fs::read_dir(test_libs().join("cases")).unwrap().map(|entry| entry.unwrap().path());
+    for case in cases.filter(|path| path.is_dir()) {
+        let subject = Subject::new(case.to_str().unwrap());
         let plans = subject.plan(&[], "").plans;
         assert_eq!(plans, subject.plan(&[], "").plans, "planning is deterministic");
         let mut args = ["-fsyntax-only", "-Wall", "-Wextra", "-Werror"].map(str::to_owned).to_vec();

@@ -32,6 +32,7 @@ int port_try(port *p, int fail);
 int port_depth(port *p);
 void port_close(port *p);
 int port_line(port *p);
+void port_put(port *p, const char *text);
 void port_adopt(port *p, plug *g);
 void port_consume(char *text);
 char *port_label(port *p);

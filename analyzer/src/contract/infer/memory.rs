@@ -235,10 +235,19 @@ impl<'a> Group<'a, '_> {
             let compared = self.summary.relates(pointer.path, other.path);
             let named = slot.is_named("*end last limit stop") && other.at > pointer.at && !slot.now.has(Use::STRING);
             let unread = !slot.now.has(Use::ACCESS) && self.uses(pointer).has(Use::ACCESS);
+            // A cursor that may come to equal the end makes the end look read as well.
+            let bounds = other.at == pointer.at + 1
+                && !slot.now.has(Use::STRING)
+                && !self.uses(pointer).has(Use::STRING)
+                && self
+                    .summary
+                    .pairs
+                    .iter()
+                    .any(|pair| pair.limits && pair.pointer == pointer.path && pair.number == other.path);
             let source = if compared { Source::Code } else { Source::Name };
             (alike
                 && self.roles[other.at].is_none()
-                && ((compared && unread) || (named && (compared || other.at == pointer.at + 1))))
+                && ((compared && (unread || bounds)) || (named && (compared || other.at == pointer.at + 1))))
                 .then_some((other.at, source))
         })?;
         self.roles[end] = Some(Fact::new(Role::Length, source));

@@ -69,6 +69,7 @@ impl Inference<'_> {
         let mut contracts: Vec<_> = (0..self.subjects.len()).map(|index| self.params(index)).collect();
         let owners = ownership::Owners::new(&self, &contracts);
         contracts.iter_mut().enumerate().for_each(|(index, contract)| owners.complete(index, contract));
+        self.open_closed_kinds(&mut contracts);
         let records = self.records(&mut contracts);
         let params =
             contracts.iter().flat_map(|contract| contract.params.values()).filter_map(|param| param.role.as_ref());

@@ -4,7 +4,7 @@ use super::group::Group;
 use super::subject::*;
 use super::{Inference, role_of, words};
 use crate::api::{Param, Record, Shape};
-use crate::contract::{Callback, Fact, FunctionContract, Role, Size, Source};
+use crate::contract::{Callback, Fact, FunctionContract, Product, Role, Size, Source};
 use crate::effects::{Path, Summary, Use, Uses};
 use std::collections::BTreeMap;
 
@@ -49,6 +49,34 @@ impl<'a> Inference<'a> {
             }
         }
         records
+    }
+
+    /// If a public struct is only ever made from another of its kind, the first must be one that the caller fills.
+    pub fn open_closed_kinds(&self, contracts: &mut [FunctionContract]) {
+        let is_kind = |role: &Role, name: &str| matches!(role, Role::Object(kind) if kind == name);
+        for (&name, sites) in &self.kinds.sites {
+            let roles =
+                |index: usize| contracts[index].params.values().filter_map(|param| Some(&param.role.as_ref()?.value));
+            let mut makers = sites.iter().filter(|site| self.kinds.initializers.contains_key(site)).peekable();
+            let copies_only =
+                makers.peek().is_some() && makers.all(|site| roles(site.0).any(|role| is_kind(role, name)));
+            let returned = contracts
+                .iter()
+                .filter_map(|contract| contract.returns.as_ref())
+                .any(|product| matches!(&product.value, Product::Object { kind, .. } if kind == name));
+            for &(index, position) in sites.iter().filter(|_| copies_only && !returned) {
+                let slot = &self.subjects[index].slots[position];
+                let param = contracts[index]
+                    .params
+                    .get_mut(slot.name())
+                    .filter(|_| target(slot.ty()).is_none_or(|to| to.is_const));
+                if let Some(role) =
+                    param.and_then(|param| param.role.as_mut()).filter(|role| is_kind(&role.value, name))
+                {
+                    role.value = Role::Struct;
+                }
+            }
+        }
     }
 
     fn slots(&self, record: &'a Record, usage: &Summary) -> Vec<Slot<'a>> {
