@@ -160,6 +160,10 @@ fn must_follow(lab: &Lab, failure: &Failure, call: &Call, cures: &[&Call]) -> Op
     let mut names: Vec<_> = cures.iter().map(|cure| cure.function.clone()).collect();
     names.dedup();
     let mut teacher = lab.teach(failure, call, format!("it fails unless `{}` comes first", names.join("` or `")));
+    // An entry driver has only some of the calls that might cure it, and a partial list would forbid the right one.
+    if lab.plan.kind == DriverKind::Entry {
+        return teacher.done();
+    }
     // One list cannot say "one of these and one of those", so the new prerequisites inherit the old.
     let follows = |cure: &Call| {
         lab.plan.calls.iter().any(|old| call.after.contains(&old.function) && old.after.contains(&cure.function))
