@@ -70,6 +70,15 @@ fn nothing_is_redone_until_the_library_or_the_hints_change() {
 }
 
 #[test]
+fn a_bug_outlives_its_driver() {
+    let (folder, id) = Folder::with_bug();
+    folder.write("hints.toml", "[functions.memo_total]\nfatal = true\n");
+    let elsewhere = RUN.replace("memo_load", "memo_total") + " --hints hints.toml";
+    let ran = |report: &serde_json::Value| covers(report, "memo_total") && report["findings"][0]["stale"] != true;
+    folder.start(&elsewhere).until(ran).stop().expect(1, &id);
+}
+
+#[test]
 fn a_workspace_works_after_it_has_moved_and_the_library_is_gone() {
     let (old, id) = Folder::with_bug();
     let folder = Folder::new(&[]);

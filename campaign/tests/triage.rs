@@ -141,6 +141,7 @@ fn finding(program: &str, expected: (Verdict, &str, Needs)) -> Input {
 fn memory_that_the_driver_sized_wrongly_is_misuse() {
     misuse("port_stamp", "port_stamp", r#"params.out.role = { is = "output""#);
     misuse("port_context context=abcdefgh", "port_context", "is an object and not bytes");
+    misuse("port_utf8_size data=\u{e9}", "port_utf8_size", r#"params.data.role = { is = "string""#);
     misuse("port_key key=abc", "port_key", r#"params.key.role = { is = "buffer""#);
     misuse("port_sum text=abc count=\x07", "port_sum", r#"params.count.role = { is = "offset", of = "text""#);
 }

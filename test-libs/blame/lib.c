@@ -45,6 +45,13 @@ int port_sum(const char *text, int count) {
     return sum;
 }
 
+int port_utf8_size(const unsigned char *data, size_t size) {
+    int bytes = 0;
+    while (size-- && data[bytes])
+        bytes += data[bytes] >= 0xc0 ? 2 : 1;
+    return bytes;
+}
+
 int port_key(const char *key) { return key[0] + key[7] + key[15]; }
 int port_peek(port *p, int index) { return p->cells[index]; }
 int port_named(const char *name) { return name[0]; }

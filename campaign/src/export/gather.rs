@@ -7,20 +7,21 @@ use crate::process::Sandbox;
 use crate::progress::Progress;
 use crate::project::{Driver, Project, Roster};
 use crate::text::{count, file_name};
+use crate::workspace::Kind;
 use crate::workspace::corpus::Corpus;
 use crate::workspace::state::{Standing, State};
 use anyhow::{Result, bail};
 use fuzzwright_intake::Toolchain;
 use fuzzwright_synth::emit::{HEADER, HEADER_NAME};
 use fuzzwright_wire::seed;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Write;
 use std::time::{Duration, Instant};
 
 /// Looking for leaks input by input is slow. If more inputs leak than this, or it takes longer, the fault is not in a
 /// few inputs, and dropping them all would throw the coverage away.
 const MAX_LEAKING: usize = 24;
-const LEAK_SEARCH: Duration = Duration::from_secs(3);
+const LEAK_SEARCH: Duration = Duration::from_millis(1500);
 
 struct Candidate<'a> {
     driver: &'a Driver,
@@ -57,6 +58,7 @@ pub fn gather(
     }
     let compiler = tools.map(|(toolchain, sandbox)| (Compiler::new(project, toolchain), sandbox));
     let mut ready: BTreeMap<&str, Harness> = BTreeMap::new();
+    let mut exported = HashSet::new();
     let harnesses = 'choosing: loop {
         let chosen = choose_among(&candidates, all);
         for &index in &chosen {
@@ -64,7 +66,7 @@ pub fn gather(
             if ready.contains_key(driver.name.as_str()) {
                 continue;
             }
-            let mut harness = harness(project, &candidates[index]);
+            let mut harness = harness(project, &candidates[index], &mut exported);
             if let Some((compiler, sandbox)) = &compiler {
                 progress.stage(&format!("checking {}", driver.name));
                 if let Built::Refused(log) = vet(compiler, sandbox, driver, &mut harness.corpus, progress)? {
@@ -114,8 +116,8 @@ fn choose_among(candidates: &[Candidate], all: bool) -> Vec<usize> {
     chosen
 }
 
-fn harness(project: &Project, Candidate { driver, corpus, .. }: &Candidate) -> Harness {
-    let mut inputs: Vec<_> = corpus.minimized().map(<[u8]>::to_vec).collect();
+fn harness(project: &Project, Candidate { driver, corpus, .. }: &Candidate, exported: &mut HashSet<u32>) -> Harness {
+    let mut inputs: Vec<_> = corpus.minimized_beside(exported).map(<[u8]>::to_vec).collect();
     if inputs.is_empty() {
         inputs = seed::starting_inputs(&driver.schema());
     }
@@ -152,12 +154,20 @@ fn vet(
                 ));
             }
         };
-        let first = run(inputs, batch::Options { leaks: false, max_failures: usize::MAX, deadline: None })?;
+        let first =
+            run(inputs, batch::Options { leaks: false, zeroed: false, max_failures: usize::MAX, deadline: None })?;
         discard(inputs, &first, "failing");
+        // A sequence may read an object that no call has filled yet, and pass only because of what ASan put there.
+        if driver.kind == Kind::Sequence {
+            let zeroed =
+                run(inputs, batch::Options { leaks: false, zeroed: true, max_failures: usize::MAX, deadline: None })?;
+            discard(inputs, &zeroed, "depending on uninitialized memory");
+        }
         // A process that crashed never got to say whether it had leaked.
         if first.leaked || !first.failures.is_empty() {
             let deadline = Some(Instant::now() + LEAK_SEARCH);
-            let second = run(inputs, batch::Options { leaks: true, max_failures: MAX_LEAKING, deadline })?;
+            let second =
+                run(inputs, batch::Options { leaks: true, zeroed: false, max_failures: MAX_LEAKING, deadline })?;
             if second.complete {
                 discard(inputs, &second, "leaking");
             }

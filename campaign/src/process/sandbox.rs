@@ -79,9 +79,22 @@ impl Sandbox {
     /// Runs a program to its end in `scratch`, killing it after `timeout` or if it uses too much. Its standard output is
     /// discarded, and a sanitizer's report is left unsymbolized.
     pub fn run(&self, program: &Path, args: &[OsString], scratch: &Path, timeout: Duration) -> Result<Finished> {
+        self.run_with("", program, args, scratch, timeout)
+    }
+
+    /// The same, with more of ASan's options.
+    pub fn run_with(
+        &self,
+        options: &str,
+        program: &Path,
+        args: &[OsString],
+        scratch: &Path,
+        timeout: Duration,
+    ) -> Result<Finished> {
         let (mut pipe, stderr) = io::pipe()?;
         os::set_flags(&pipe, libc::O_NONBLOCK)?;
-        let env = &[("ASAN_OPTIONS", REPORTING_OPTIONS)];
+        let options = format!("{REPORTING_OPTIONS}:{options}");
+        let env = &[("ASAN_OPTIONS", options.as_str())];
         let stderr = OwnedFd::from(stderr).into();
         let mut child = self.spawn(Job { program, args, env, scratch, stderr, inherit: &[], fork_server: false })?;
 

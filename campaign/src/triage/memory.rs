@@ -152,6 +152,14 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
                 let evidence = format!("an empty `{}` is read past its end, and a longer one is not", arg.name);
                 return Ok(lab.teach(failure, call, evidence).at_least(&length.name, 1).done());
             }
+            if counts_characters(lab, failure, &culprit)? {
+                let evidence = format!("the length of `{}` counts characters, so it must be terminated", arg.name);
+                let teacher = lab.teach(failure, call, evidence).role(&arg.name, Role::String);
+                return Ok(length
+                    .into_iter()
+                    .fold(teacher, |teacher, length| teacher.range(&length.name, 0, 64, 1))
+                    .done());
+            }
             if !trusted && size <= 16 && fails_on_all(lab, failure, &culprit, &[b"", b"a", b"11"])? {
                 return Ok(ample(
                     lab,
@@ -222,6 +230,13 @@ fn fails_on_all(lab: &mut Lab, failure: &Failure, culprit: &Culprit, contents: &
         }
     }
     Ok(true)
+}
+
+/// A function of UTF text that overruns however much plain text follows a multi-byte character is counting characters. A
+/// character that is cut short at the very end is another matter: that is a bug, and more text cures it.
+fn counts_characters(lab: &mut Lab, failure: &Failure, culprit: &Culprit) -> Result<bool> {
+    let named = [&culprit.call.function, &culprit.arg.name].iter().any(|name| name.to_lowercase().contains("utf"));
+    Ok(named && fails_on_all(lab, failure, culprit, &["\u{e9}\u{e9} and then plain text".as_bytes()])?)
 }
 
 /// A number is a string's length if the string's own length passes and two more does not.

@@ -18,7 +18,7 @@
 
 use super::files::{self, checksum};
 use anyhow::Result;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -155,6 +155,22 @@ impl Corpus {
     /// The inputs that own a feature or have yet to run, oldest first.
     pub fn minimized(&self) -> impl Iterator<Item = &[u8]> {
         self.entries.iter().filter(|entry| entry.owned > 0 || entry.pending).map(|entry| entry.bytes.as_slice())
+    }
+
+    /// Fewer of them: one for each edge, and one for each feature that is not in `elsewhere`, which gains these.
+    pub fn minimized_beside(&self, elsewhere: &mut HashSet<u32>) -> impl Iterator<Item = &[u8]> + use<'_> {
+        let mut wanted = vec![false; self.entries.len()];
+        for (first, owners) in (0..).step_by(BUCKETS as usize).zip(self.owners.chunks(BUCKETS as usize)) {
+            let owned = (first..).zip(owners).filter(|(_, owner)| **owner != 0);
+            for (rank, (feature, owner)) in owned.enumerate() {
+                wanted[*owner as usize - 1] |= elsewhere.insert(feature) || rank == 0;
+            }
+        }
+        self.entries
+            .iter()
+            .zip(wanted)
+            .filter(|(entry, wanted)| *wanted || entry.pending)
+            .map(|(entry, _)| entry.bytes.as_slice())
     }
 
     /// The covered counters, in order.

@@ -128,3 +128,22 @@ fn a_function_whose_object_nothing_makes_is_skipped_with_the_reason() {
     assert_eq!(planned.skipped["wild_compile"], "slow");
     assert_eq!(planned.skipped["wild_match"], "no function that can be called makes a `struct wild_pattern` for `pat`");
 }
+
+#[test]
+fn a_factory_may_leave_its_object_in_a_smart_pointer() {
+    let subject = Subject::new("factory");
+    let plan = subject.entry("Counter::feed");
+    assert_eq!(required_steps(&plan), ["open_counter", "Counter::feed"]);
+    subject.write("driver.cc", &emit::driver(&plan, &subject.library.api));
+    subject.clang(&["-fsyntax-only", "-Wall", "-Wextra", "-Werror", "driver.cc"]);
+}
+
+#[test]
+fn the_input_may_choose_another_producer() {
+    let believed = fs::read_to_string(test_libs().join("blame/believed.toml")).unwrap();
+    let plan = Subject::new("blame").plan(&["port_read"], &believed).plans.remove(0);
+    let steps = plan.chains[0].steps.iter().filter(|step| !step.makes.is_empty()).take(2);
+    let producers: Vec<_> = steps.map(|step| (plan.call(step.call).label.as_str(), step.when)).collect();
+    assert_eq!(producers, [("port_writer", When::Instead), ("port_reader", When::Always)]);
+    assert_eq!(verify::verify(&plan), [""; 0]);
+}

@@ -22,6 +22,7 @@ void plug_free(plug *g);
 void port_stamp(char *out);
 int port_sum(const char *text, int count);
 int port_key(const char *key);
+int port_utf8_size(const unsigned char *data, size_t size);
 int port_peek(port *p, int index);
 int port_named(const char *name);
 int port_look_up(const unsigned char *data, size_t size, unsigned flags);

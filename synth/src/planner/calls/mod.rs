@@ -1,5 +1,8 @@
 //! From a declaration and its contract to the ways a driver can call it.
 
+mod products;
+mod variadic;
+
 use super::args::{Member, Members};
 use super::types::*;
 use crate::emit::pointer_to;
@@ -110,7 +113,7 @@ impl<'a> Binder<'a> {
         self.retain(&mut call, &members);
         self.outlive(&mut call, &members)?;
         settle(&mut call, &members);
-        variants(call, function, contract, &members)
+        variadic::variants(call, function, contract, &members)
     }
 
     fn members<'m>(
@@ -141,126 +144,6 @@ impl<'a> Binder<'a> {
             });
         }
         Ok(Members { binder: self, prefix: String::new(), all })
-    }
-
-    fn result(
-        &self,
-        function: &Declaration,
-        contract: &FunctionContract,
-        members: &Members,
-    ) -> Result<Option<plan::Product>, Unusable> {
-        let Some(product) = value(&contract.returns).filter(|_| function.returns.shape != Shape::Void) else {
-            let constructs = matches!(function.form, Form::Constructor { .. });
-            return if constructs { Err("nothing is known about what it constructs".to_owned()) } else { Ok(None) };
-        };
-        match (self.product(product, &function.returns, members), product) {
-            (Some(product), _) if matches!(function.form, Form::Constructor { .. }) => {
-                Ok(Some(plan::Product { unwrap: Unwrap::Itself, ..product }))
-            }
-            (Some(product), _) => Ok(Some(product)),
-            (None, Product::Object { destructor: Some(name), .. } | Product::Data { destructor: Some(name), .. })
-                if is_pointer(&function.returns) || matches!(function.form, Form::Constructor { .. }) =>
-            {
-                Err(format!("its result must be released with `{name}`, which cannot be called"))
-            }
-            (None, _) => Ok(None),
-        }
-    }
-
-    /// How to hold and release something of type `ty` that a function with these parameters makes.
-    pub fn product(&self, product: &Product, ty: &Type, members: &Members) -> Option<plan::Product> {
-        let (Product::Object { destructor, .. } | Product::Data { destructor, .. }) = product;
-        let mut destructor = destructor.as_deref();
-        let (held, unwrap) = match &ty.shape {
-            Shape::Pointer(_) | Shape::Int { .. } => (holder(ty), Unwrap::Itself),
-            _ if self.api.language == Language::C || matches!(product, Product::Data { .. }) => return None,
-            Shape::Reference { to, rvalue: false } => (pointer_to(&to.spelling), Unwrap::Address),
-            Shape::Record(_) => {
-                destructor = Some("delete");
-                (pointer_to(&holder(ty)), Unwrap::Boxed(holder(ty)))
-            }
-            Shape::Standard(Standard::UniquePtr(to)) => (pointer_to(&to.spelling), Unwrap::UniquePtr),
-            Shape::Standard(Standard::SharedPtr(to)) => {
-                destructor = None;
-                (pointer_to(&to.spelling), Unwrap::SharedPtr(holder(ty)))
-            }
-            _ => return None,
-        };
-        let what = match product {
-            Product::Object { kind, .. } => Made::Object {
-                kind: kind.clone(),
-                integer: is_scalar(ty),
-                read_only: destructor.is_none() && target(ty).is_some_and(|to| to.is_const),
-            },
-            Product::Data { .. } if !is_pointer(ty) => return None,
-            Product::Data { length, terminated, .. } => Made::Data {
-                length: length.clone(),
-                terminated: *terminated && target(ty).is_some_and(|to| matches!(to.shape, Shape::Int { bits: 8, .. })),
-            },
-        };
-        let release = match destructor {
-            None => None,
-            Some("free") => Some(Release::Free),
-            Some("delete") => {
-                let Shape::Record(class) = &target(ty).unwrap_or(ty).shape else {
-                    return Some(plan::Product { what, ty: held, unwrap, release: Some(Release::Delete) });
-                };
-                Some(self.api.records.get(class).filter(|record| record.destructible).map(|_| Release::Delete)?)
-            }
-            Some(name) => Some(self.release(name, &what, ty, members)?),
-        };
-        Some(plan::Product { what, ty: held, unwrap, release })
-    }
-
-    fn release(&self, name: &str, what: &Made, ty: &Type, producer: &Members) -> Option<Release> {
-        let Some(function) = self.declaration(name) else {
-            self.api.variables.iter().find(|variable| variable.name == name)?;
-            let args = vec![ReleaseArg::Object { ty: "void *".to_owned(), by_address: false }];
-            return Some(Release::Call { name: name.to_owned(), symbol: String::new(), args });
-        };
-        let contract = self.contracts.functions.get(name);
-        if contract.and_then(|contract| contract.exclude.as_ref()).is_some_and(|fact| fact.source == Source::User) {
-            return None;
-        }
-        let known = |index: usize| contract?.params.get(&function.params[index].name);
-        let role = |index: usize| value(&known(index)?.role);
-        let same_kind = |index: usize| match (role(index), what) {
-            (Some(Role::Object(wanted)), Made::Object { kind, .. }) => self.fits(kind, wanted),
-            (role, _) => !matches!(role, Some(Role::Object(_))) && is_pointer(&function.params[index].ty),
-        };
-        let destroyed = |index: usize| known(index).and_then(|known| value(&known.fate)) == Some(&Fate::Destroyed);
-        let own = (0..function.params.len()).min_by_key(|&index| (!same_kind(index), !destroyed(index)))?;
-        let args = function.params.iter().enumerate().map(|(index, param)| match role(index) {
-            _ if index == own => {
-                Some(ReleaseArg::Object { ty: holder(&param.ty), by_address: depth(&param.ty) == depth(ty) + 1 })
-            }
-            Some(Role::Object(wanted)) if !destroyed(index) => {
-                let given =
-                    producer.all.iter().find(|m| matches!(m.role, Role::Object(kind) if self.fits(kind, wanted)));
-                match given {
-                    Some(given) => Some(ReleaseArg::Context { arg: given.param.name.clone(), ty: holder(&param.ty) }),
-                    None => {
-                        (value(&known(index)?.nullable) == Some(&true)).then(|| ReleaseArg::Fixed("NULL".to_owned()))
-                    }
-                }
-            }
-            Some(Role::Fixed(expression)) => Some(ReleaseArg::Fixed(expression.clone())),
-            Some(Role::Number(values)) if is_scalar(&param.ty) => {
-                Some(ReleaseArg::Fixed(format!("({}){}", holder(&param.ty), values.default)))
-            }
-            _ => Some(ReleaseArg::Fixed(if is_pointer(&param.ty) { "NULL" } else { "0" }.to_owned())),
-        });
-        let args = args.collect::<Option<_>>()?;
-        let (name, symbol) = (function.name.clone(), function.symbol.clone());
-        Some(match function.form {
-            Form::Destructor { .. } => Release::Delete,
-            Form::Method { .. } => Release::Call {
-                name: format!("[](auto *self, auto... rest) {{ self->{name}(rest...); }}"),
-                symbol,
-                args,
-            },
-            _ => Release::Call { name, symbol, args },
-        })
     }
 
     fn fits(&self, kind: &str, wanted: &str) -> bool {
@@ -453,67 +336,4 @@ fn settle(call: &mut Call, members: &Members) {
             *length = length.take().filter(|length| numbers.contains(length) || (length == plan::RESULT && counts));
         }
     }
-}
-
-/// A variadic function gets a call of its own for at most this many requests.
-const MAX_REQUESTS: usize = 96;
-/// How many arguments follow a count, or come before a terminator.
-const EXTRAS: usize = 4;
-
-fn variants(
-    mut call: Call,
-    function: &Declaration,
-    contract: &FunctionContract,
-    members: &Members,
-) -> Result<Vec<Call>, Unusable> {
-    let extra = |index: usize, extra: Extra| {
-        let name = format!("extra{}", index + 1);
-        let number = Value::Number(Number::Any { default: 0, interesting: Vec::new() });
-        match extra {
-            Extra::Int => plain(name, "int", number),
-            Extra::Long => plain(name, "long", number),
-            Extra::Double => plain(name, "double", Value::Number(Number::Real { range: None, default: 0 })),
-            Extra::String => {
-                let extent = Extent::Terminated { width: 1 };
-                let string = Value::Memory { content: Content::Argument, extent, or_null: false };
-                Arg { pass: Pass::Variadic, ..plain(name, "char *", string) }
-            }
-            Extra::Out => Arg { pass: Pass::Address, ..plain(name, "uint64_t", Value::Out(None)) },
-        }
-    };
-    let set = |call: &mut Call, name: &str, value: Value| {
-        let arg =
-            call.args.iter_mut().find(|arg| arg.name == name).ok_or("its variadic contract names no parameter")?;
-        arg.value = value;
-        Ok::<_, Unusable>(())
-    };
-    let format = members.all.iter().find(|member| *member.role == Role::Format);
-    match (value(&contract.variadic), format) {
-        _ if !function.variadic => {}
-        (None, Some(format)) => {
-            let literal = format!("({})\"%s %d\"", holder(&format.param.ty));
-            set(&mut call, &format.param.name, Value::Fixed(literal))?;
-            call.args.extend([extra(0, Extra::String), extra(1, Extra::Int)]);
-        }
-        (None, None) => return Err("nothing is known about its variadic arguments".to_owned()),
-        (Some(Variadic::Counted { count, each }), _) => {
-            let range = Number::Range { min: 0, max: EXTRAS as i64, default: 1, interesting: Vec::new() };
-            set(&mut call, count, Value::Number(range))?;
-            call.args.extend((0..EXTRAS).map(|index| extra(index, *each)));
-        }
-        (Some(Variadic::Terminated { each }), _) => {
-            call.args.extend((0..EXTRAS).map(|index| extra(index, *each)));
-            call.args.push(plain("terminator".to_owned(), "void *", Value::Fixed("(void *)0".to_owned())));
-        }
-        (Some(Variadic::Requests { code, requests }), _) => {
-            let one = |(request, extras): &(fuzzwright_analyzer::api::Constant, Vec<Extra>)| {
-                let mut call = Call { label: format!("{}[{}]", call.label, request.name), ..call.clone() };
-                set(&mut call, code, Value::Fixed(request.name.clone()))?;
-                call.args.extend(extras.iter().enumerate().map(|(index, each)| extra(index, *each)));
-                Ok(call)
-            };
-            return requests.iter().take(MAX_REQUESTS).map(one).collect();
-        }
-    }
-    Ok(vec![call])
 }

@@ -1,5 +1,9 @@
 //! From a parameter's role and type to the way a driver builds it.
 
+mod callbacks;
+mod numbers;
+mod structs;
+
 use super::calls::{Binder, Unusable};
 use super::types::*;
 use crate::emit::pointer_to;
@@ -183,45 +187,6 @@ impl<'a> Members<'a> {
             if self.binder.api.records.get(name).is_some_and(|record| record.size.is_some() && !record.is_aggregate))
     }
 
-    fn number(&self, member: &Member, ty: &Type, values: &Values) -> Number {
-        let (default, interesting) = (values.default, values.compared.clone());
-        let (mut low, mut high) = limits(ty, member.param.bit_width);
-        let declared = match &ty.shape {
-            Shape::Enum(name) => self.binder.api.enums.get(name).filter(|constants| !constants.is_empty()),
-            _ => None,
-        };
-        let choice = |constants: &[Constant]| {
-            let mut choices = constants.to_vec();
-            choices.sort_by_key(|choice| choice.value != default);
-            Number::Choice(choices)
-        };
-        match (&values.domain, declared) {
-            (Domain::Range { min, max }, _) if matches!(ty.shape, Shape::Float { .. }) => {
-                return Number::Real { range: Some((*min, *max)), default };
-            }
-            _ if matches!(ty.shape, Shape::Float { .. }) => return Number::Real { range: None, default },
-            (Domain::Choice(constants), _) if !constants.is_empty() => return choice(constants),
-            (Domain::Flags(flags), _) if !flags.is_empty() => {
-                let mut flags: Vec<_> = flags.iter().filter_map(|flag| safe_flag(flag, self.binder.api)).collect();
-                flags.extend(flags.is_empty().then(|| Constant { name: "0".to_owned(), value: 0 }));
-                return Number::Flags { flags, default };
-            }
-            (Domain::Range { min, max }, _) => (low, high) = ((*min).clamp(low, high), (*max).clamp(low, high)),
-            (_, Some(constants)) => return choice(constants),
-            _ if self.is_factor(&member.param.name) => high = high.min(MAX_FACTOR.max(default)),
-            _ if high > i64::from(u16::MAX) => return Number::Any { default, interesting },
-            _ => {}
-        }
-        if self.is_factor(&member.param.name) {
-            low = low.max(0);
-        }
-        let high = high.max(low);
-        if (low, high) == (i64::MIN, i64::MAX) {
-            return Number::Any { default, interesting };
-        }
-        Number::Range { min: low, max: high, default: default.clamp(low, high), interesting }
-    }
-
     fn block(&self, member: &Member<'a>, arg: &mut Arg, size: &Size, mut content: Content) -> Option<Value> {
         let (api, ty) = (self.binder.api, &member.param.ty);
         // `T **` with a count of pointers is an array of them. Otherwise it is a cursor.
@@ -268,98 +233,10 @@ impl<'a> Members<'a> {
             Term::Param(name) => plan::Term::Arg(path(name)?),
             Term::Field { param, field } => plan::Term::Field { arg: path(param)?, field: field.clone() },
             Term::Call { function, params } => plan::Term::Call {
-                callee: super::calls::callee(self.binder.declaration(function)?, self.binder.api)?,
+                callee: crate::planner::calls::callee(self.binder.declaration(function)?, self.binder.api)?,
                 args: params.iter().map(path).collect::<Option<_>>()?,
             },
         })
-    }
-
-    fn out(&self, member: &Member<'a>, arg: &mut Arg, product: Option<&Product>) -> Option<Value> {
-        let ty = &member.param.ty;
-        let written = target(ty)?;
-        if is_scalar(written) || matches!(written.shape, Shape::Pointer(_)) {
-            (arg.ty, arg.pass) = (holder(written), if is_reference(ty) { Pass::Value } else { Pass::Address });
-            let product = product.map(|product| self.binder.product(product, written, self));
-            return Some(Value::Out(if let Some(product) = product { Some(product?) } else { None }));
-        }
-        match (&written.shape, product) {
-            (Shape::Standard(_), _) => self.standard(ty, arg),
-            (Shape::Record(_), _) if self.is_class(ty) => {
-                Some(Value::Class { class: class_place(ty, arg), from: ClassFrom::Nothing, content: Content::Blank })
-            }
-            (Shape::Record(_), Some(product @ Product::Object { .. })) => self.initialized(member, arg, product),
-            (Shape::Record(_), _) if self.struct_place(ty, arg).is_some() => Some(Value::Struct),
-            _ => self.block(member, arg, &Size::Unknown, Content::Blank),
-        }
-    }
-
-    /// Makes the argument a pointer to a writable struct. Returns the struct's name.
-    fn struct_place<'t>(&self, ty: &'t Type, arg: &mut Arg) -> Option<&'t str> {
-        let record = target(ty).unwrap_or(ty);
-        let Shape::Record(name) = &record.shape else { return None };
-        self.binder.api.records.get(name).filter(|record| record.size.is_some() && record.is_aggregate)?;
-        let spelling = record.unqualified().spelling;
-        arg.ty = pointer_to(if spelling.contains('(') { return None } else { &spelling });
-        arg.pass = if is_pointer(ty) { Pass::Value } else { Pass::Dereferenced };
-        Some(name)
-    }
-
-    fn plain_struct(&self, member: &Member<'a>, arg: &mut Arg) -> Option<Value> {
-        let (api, ty) = (self.binder.api, &member.param.ty);
-        let name = self.struct_place(ty, arg)?;
-        let record = target(ty).unwrap_or(ty);
-        if !self.binder.contracts.records.contains_key(name) && is_plain_data(record, api) {
-            let extent = Extent::Product(vec![plan::Term::Constant(size_of(record, api) as i64)]);
-            return Some(Value::Memory { content: Content::Argument, extent, or_null: false });
-        }
-        arg.fields = self.fields(arg, name, None);
-        Some(Value::Struct)
-    }
-
-    fn initialized(&self, member: &Member<'a>, arg: &mut Arg, product: &Product) -> Option<Value> {
-        let ty = &member.param.ty;
-        let name = self.struct_place(target(ty).map(|_| ty)?, arg)?;
-        arg.fields = self.fields(arg, name, Some(member.sets));
-        let pointer =
-            Type { spelling: arg.ty.clone(), shape: Shape::Pointer(Box::new(target(ty)?.clone())), ..ty.clone() };
-        Some(Value::Initialized(self.binder.product(product, &Type { is_const: false, ..pointer }, self)?))
-    }
-
-    /// The fields of `record` that have roles, or just those in `only`, which are then required.
-    fn fields(&self, parent: &Arg, record: &str, only: Option<&[String]>) -> Vec<Arg> {
-        let (Some(declared), Some(roles)) =
-            (self.binder.api.records.get(record), self.binder.contracts.records.get(record))
-        else {
-            return Vec::new();
-        };
-        if parent.name.matches('.').count() >= MAX_NESTING {
-            return Vec::new();
-        }
-        let sized_by = |name: &String| {
-            roles.iter().any(|(block, role)| {
-                only.is_none_or(|only| only.contains(block))
-                    && matches!(&role.value, Role::Buffer(Size::Length { param, .. }) | Role::Output(Size::Length { param, .. }) if param == name)
-            })
-        };
-        let wanted = declared.fields.iter().filter(|field| !field.ty.is_const);
-        let wanted = wanted.filter(|field| only.is_none_or(|only| only.contains(&field.name)) || sized_by(&field.name));
-        let all = wanted.filter_map(|param| {
-            let role = roles.get(&param.name);
-            let guessed = role.is_some_and(|role| role.source == Source::Guess);
-            let role = role.map(|role| &role.value).or(sized_by(&param.name).then_some(&Role::Length))?;
-            let nullable = only.is_none() && matches!(role, Role::Object(_));
-            Some(Member { param, role, guessed, nullable, fate: None, sets: &[] })
-        });
-        let members =
-            Members { binder: self.binder, prefix: format!("{}.", parent.name), all: all.take(MAX_FIELDS).collect() };
-        let mut fields: Vec<_> = members.all.iter().filter_map(|member| members.bind(member).ok()).collect();
-        // The address of a local would dangle, and a length needs its block.
-        let blocks: Vec<_> =
-            fields.iter().filter(|f| matches!(f.value, Value::Memory { .. })).map(|f| f.name.clone()).collect();
-        fields.retain(|field| {
-            field.pass != Pass::Address && field.value.block().is_none_or(|block| blocks.iter().any(|b| b == block))
-        });
-        fields
     }
 
     fn object(&self, member: &Member<'a>, arg: &mut Arg, kind: &str) -> Option<Value> {
@@ -425,47 +302,6 @@ impl<'a> Members<'a> {
         Some(Value::Object(plan::Object { kind: kind.to_owned(), integer, nullable, writes, fate }))
     }
 
-    fn callback(&self, Param { name, ty, .. }: &Param, callback: &Callback) -> Option<plan::Callback> {
-        let Shape::Function { returns, params, variadic } = &target(ty).unwrap_or(ty).shape else { return None };
-        let pointer = |index: &usize| params.get(*index).filter(|param| is_pointer(&param.ty)).map(|_| *index);
-        let numbers = |indices: &[usize]| {
-            let valid = indices.iter().all(|index| params.get(*index).is_some_and(|param| is_scalar(&param.ty)));
-            (valid && !indices.is_empty()).then(|| indices.to_vec())
-        };
-        let reply = |transfer: &Transfer, jumps: bool| match transfer {
-            Transfer::Count => Some(Reply::Count),
-            Transfer::Void => Some(if jumps { Reply::JumpIfShort } else { Reply::ZerosIfShort }),
-            Transfer::Status { count: Some(count), .. } if pointer(count).is_none() => None,
-            Transfer::Status { ok, failed, count } => Some(Reply::Status { ok: *ok, failed: *failed, count: *count }),
-        };
-        let does = match callback {
-            Callback::Read { buffer, length, result } => Action::Read {
-                buffer: pointer(buffer)?,
-                length: numbers(length)?,
-                reply: reply(result, self.binder.jumps)?,
-            },
-            Callback::Write { buffer, length, result } => {
-                Action::Write { buffer: pointer(buffer)?, length: numbers(length)?, reply: reply(result, false)? }
-            }
-            Callback::Allocate { size } => Action::Allocate { size: numbers(size)? },
-            Callback::Reallocate { pointer: at, size } => {
-                Action::Reallocate { pointer: pointer(at)?, size: numbers(&[*size])?[0] }
-            }
-            Callback::Free { pointer: at } => Action::Free { pointer: pointer(at)? },
-            Callback::Fail => Action::Jump,
-            Callback::Notify { results } => {
-                Action::Answer(if is_scalar(returns) { results.clone() } else { Vec::new() })
-            }
-        };
-        Some(plan::Callback {
-            name: ty.typedefs.first().unwrap_or(name).clone(),
-            returns: (returns.shape != Shape::Void).then(|| holder(returns)),
-            params: params.iter().map(|param| (declared(&param.ty), param.name.clone())).collect(),
-            variadic: *variadic,
-            does,
-        })
-    }
-
     fn standard(&self, ty: &Type, arg: &mut Arg) -> Option<Value> {
         let held = target(ty).unwrap_or(ty);
         let Shape::Standard(standard) = &held.shape else { return None };
@@ -502,18 +338,6 @@ impl<'a> Members<'a> {
         let content = if from == ClassFrom::Nothing { Content::Blank } else { Content::Argument };
         Some(Value::Class { class, from, content })
     }
-}
-
-/// The flag under its name if it has just one, unless it may switch off a check that fuzzed data would fail.
-fn safe_flag(flag: &Constant, api: &Api) -> Option<Constant> {
-    let aliases: Vec<_> = api.constants_equal_to(flag.value).filter(|_| flag.is_nameless()).collect();
-    let named = if let [only] = aliases[..] { only } else { flag };
-    (!flag.waives_a_check() && !aliases.iter().any(|alias| alias.waives_a_check())).then(|| named.clone())
-}
-
-/// A parameter's type as a function's own declaration spells it.
-fn declared(ty: &Type) -> String {
-    if ty.typedefs.is_empty() && is_pointer(ty) { holder(ty) } else { ty.spelling.clone() }
 }
 
 fn file(form: FileForm, direction: Direction) -> Value {

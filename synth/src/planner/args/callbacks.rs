@@ -1,0 +1,51 @@
+//! The function that a driver gives for a callback.
+
+use super::*;
+
+impl Members<'_> {
+    pub(super) fn callback(&self, Param { name, ty, .. }: &Param, callback: &Callback) -> Option<plan::Callback> {
+        let Shape::Function { returns, params, variadic } = &target(ty).unwrap_or(ty).shape else { return None };
+        let pointer = |index: &usize| params.get(*index).filter(|param| is_pointer(&param.ty)).map(|_| *index);
+        let numbers = |indices: &[usize]| {
+            let valid = indices.iter().all(|index| params.get(*index).is_some_and(|param| is_scalar(&param.ty)));
+            (valid && !indices.is_empty()).then(|| indices.to_vec())
+        };
+        let reply = |transfer: &Transfer, jumps: bool| match transfer {
+            Transfer::Count => Some(Reply::Count),
+            Transfer::Void => Some(if jumps { Reply::JumpIfShort } else { Reply::ZerosIfShort }),
+            Transfer::Status { count: Some(count), .. } if pointer(count).is_none() => None,
+            Transfer::Status { ok, failed, count } => Some(Reply::Status { ok: *ok, failed: *failed, count: *count }),
+        };
+        let does = match callback {
+            Callback::Read { buffer, length, result } => Action::Read {
+                buffer: pointer(buffer)?,
+                length: numbers(length)?,
+                reply: reply(result, self.binder.jumps)?,
+            },
+            Callback::Write { buffer, length, result } => {
+                Action::Write { buffer: pointer(buffer)?, length: numbers(length)?, reply: reply(result, false)? }
+            }
+            Callback::Allocate { size } => Action::Allocate { size: numbers(size)? },
+            Callback::Reallocate { pointer: at, size } => {
+                Action::Reallocate { pointer: pointer(at)?, size: numbers(&[*size])?[0] }
+            }
+            Callback::Free { pointer: at } => Action::Free { pointer: pointer(at)? },
+            Callback::Fail => Action::Jump,
+            Callback::Notify { results } => {
+                Action::Answer(if is_scalar(returns) { results.clone() } else { Vec::new() })
+            }
+        };
+        Some(plan::Callback {
+            name: ty.typedefs.first().unwrap_or(name).clone(),
+            returns: (returns.shape != Shape::Void).then(|| holder(returns)),
+            params: params.iter().map(|param| (declared(&param.ty), param.name.clone())).collect(),
+            variadic: *variadic,
+            does,
+        })
+    }
+}
+
+/// A parameter's type as a function's own declaration spells it.
+fn declared(ty: &Type) -> String {
+    if ty.typedefs.is_empty() && is_pointer(ty) { holder(ty) } else { ty.spelling.clone() }
+}
