@@ -7,7 +7,9 @@ pub fn demangle(symbol: &str) -> String {
     // A leading \x01 tells LLVM not to decorate the name, and is no part of it.
     let symbol = symbol.trim_start_matches('\x01');
     let demangled = || Symbol::new(symbol).ok()?.demangle(&DemangleOptions::new().no_return_type()).ok();
-    symbol.starts_with("_Z").then(demangled).flatten().unwrap_or_else(|| symbol.to_owned())
+    let Some(name) = symbol.starts_with("_Z").then(demangled).flatten() else { return symbol.to_owned() };
+    name.replace("std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >", "std::string")
+        .replace("std::basic_string_view<char, std::char_traits<char> >", "std::string_view")
 }
 
 /// Whether the symbol belongs to the C++ standard library or was made up by the compiler.
@@ -45,6 +47,7 @@ mod tests {
     #[test]
     fn demangles_only_cxx_symbols() {
         assert_eq!(demangle("_ZN2ns4Span3addEi"), "ns::Span::add(int)");
+        assert_eq!(demangle("_Z1fRKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"), "f(std::string const&)");
         assert_eq!(demangle("f"), "f");
         assert_eq!(demangle("_Zbroken"), "_Zbroken");
     }

@@ -21,8 +21,8 @@ const PROCESS_TIMEOUT: Duration = Duration::from_secs(600);
 pub struct Options {
     /// Whether to look for a leak after each input that might have one, which is slow.
     pub leaks: bool,
-    /// Whether new heap blocks hold zeros, as they often do without a sanitizer, rather than ASan's pattern.
-    pub zeroed: bool,
+    /// More of ASan's options.
+    pub asan: &'static str,
     pub max_failures: usize,
     pub deadline: Option<Instant>,
 }
@@ -54,9 +54,13 @@ pub fn run(sandbox: &Sandbox, binary: &Path, inputs: &[&[u8]], scratch: &Path, o
             options.deadline.map_or(PROCESS_TIMEOUT, |deadline| deadline.saturating_duration_since(Instant::now()));
         let end = inputs.len().min(next + INPUTS_TO_A_PROCESS);
         let flags = [INPUT_TIMEOUT.into(), format!("-detect_leaks={}", u8::from(options.leaks)).into()];
-        let fill = if options.zeroed { "malloc_fill_byte=0:detect_leaks=0" } else { "" };
-        let finished =
-            sandbox.run_with(fill, binary, &[&flags, &paths[next..end]].concat(), &folder.path().join("run"), left)?;
+        let finished = sandbox.run_with(
+            options.asan,
+            binary,
+            &[&flags, &paths[next..end]].concat(),
+            &folder.path().join("run"),
+            left,
+        )?;
         if finished.timed_out && options.deadline.is_some() {
             break;
         }

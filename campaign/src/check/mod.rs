@@ -135,7 +135,7 @@ pub fn reproduce(compiler: &Compiler, sandbox: &Sandbox, record: &Record) -> Res
         return Ok(unbuilt);
     }
     if !record.lazy {
-        let options = batch::Options { leaks: record.kind == LEAK, zeroed: false, max_failures: 1, deadline: None };
+        let options = batch::Options { leaks: record.kind == LEAK, asan: "", max_failures: 1, deadline: None };
         let outcome = batch::run(sandbox, &binary, &[&input], scratch.path(), options)?;
         return outcome.failures.first().map_or(Ok(Rerun::Passed), |(_, failed)| Rerun::of(failed, &binary, compiler));
     }

@@ -63,7 +63,7 @@ impl Replay {
             self.unbuilt.push((driver.name.clone(), unbuilt.summary()));
             return Ok(());
         }
-        let options = batch::Options { leaks: false, zeroed: false, max_failures: MAX_FAILURES, deadline: None };
+        let options = batch::Options { leaks: false, asan: "", max_failures: MAX_FAILURES, deadline: None };
         let outcome = batch::run(sandbox, &binary, inputs, scratch.path(), options)?;
         self.drivers += 1;
         self.inputs += outcome.failures.last().filter(|_| !outcome.complete).map_or(inputs.len(), |(last, _)| last + 1);

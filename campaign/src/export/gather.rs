@@ -23,6 +23,12 @@ use std::time::{Duration, Instant};
 const MAX_LEAKING: usize = 24;
 const LEAK_SEARCH: Duration = Duration::from_millis(1500);
 
+/// Only whether an input fails matters here, and most of a short run's time would go on stacks and fresh pages.
+const QUICK: &str = "malloc_context_size=2:quarantine_size_mb=2:detect_stack_use_after_return=0";
+/// New heap blocks hold zeros, as they often do without a sanitizer.
+const ZEROED: &str =
+    "malloc_context_size=0:quarantine_size_mb=2:detect_stack_use_after_return=0:detect_leaks=0:malloc_fill_byte=0";
+
 struct Candidate<'a> {
     driver: &'a Driver,
     corpus: Corpus,
@@ -155,19 +161,18 @@ fn vet(
             }
         };
         let first =
-            run(inputs, batch::Options { leaks: false, zeroed: false, max_failures: usize::MAX, deadline: None })?;
+            run(inputs, batch::Options { leaks: false, asan: QUICK, max_failures: usize::MAX, deadline: None })?;
         discard(inputs, &first, "failing");
         // A sequence may read an object that no call has filled yet, and pass only because of what ASan put there.
         if driver.kind == Kind::Sequence {
             let zeroed =
-                run(inputs, batch::Options { leaks: false, zeroed: true, max_failures: usize::MAX, deadline: None })?;
+                run(inputs, batch::Options { leaks: false, asan: ZEROED, max_failures: usize::MAX, deadline: None })?;
             discard(inputs, &zeroed, "depending on uninitialized memory");
         }
         // A process that crashed never got to say whether it had leaked.
         if first.leaked || !first.failures.is_empty() {
             let deadline = Some(Instant::now() + LEAK_SEARCH);
-            let second =
-                run(inputs, batch::Options { leaks: true, zeroed: false, max_failures: MAX_LEAKING, deadline })?;
+            let second = run(inputs, batch::Options { leaks: true, asan: QUICK, max_failures: MAX_LEAKING, deadline })?;
             if second.complete {
                 discard(inputs, &second, "leaking");
             }

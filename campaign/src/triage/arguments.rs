@@ -182,11 +182,11 @@ fn range(
             _ => bad = next,
         }
     }
+    // A bound that depends on time, or on state as one that is learned twice must, needs a margin.
+    let relearned = lab.role(call, arg).is_some_and(|role| role.source == Source::Experiment) && max <= MAX_LEARNED;
+    let unsteady = relearned || matches!(failure.fault, Fault::Slow | Fault::Exhausted);
     let (min, max) = match value > default {
-        true => (
-            min.max(default.min(0)),
-            if matches!(failure.fault, Fault::Slow | Fault::Exhausted) { default.max(good / 4) } else { good },
-        ),
+        true => (min.max(default.min(0)), if unsteady { default.max(good / 4) } else { good }),
         false => (if value < 0 && default >= 0 { min.max(0) } else { value + 1 }, max.min(MAX_LEARNED.max(default))),
     };
     let text =
