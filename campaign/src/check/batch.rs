@@ -8,6 +8,8 @@ use crate::text::one_line;
 use crate::workspace::files;
 use anyhow::{Result, bail};
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -41,30 +43,30 @@ pub struct Outcome {
 
 pub fn run(sandbox: &Sandbox, binary: &Path, inputs: &[&[u8]], scratch: &Path, options: Options) -> Result<Outcome> {
     let folder = tempfile::tempdir_in(scratch).map_err(|error| files::write_error(scratch, error))?;
-    let mut paths = Vec::new();
-    for (index, input) in inputs.iter().enumerate() {
-        let path = folder.path().join(index.to_string());
-        std::fs::write(&path, input).map_err(|error| files::write_error(&path, error))?;
-        // The program runs in a folder beside these.
-        paths.push(OsString::from(format!("../{index}")));
-    }
+    // The program runs in a folder beside these. They are reused, since making a file costs more than running it.
+    let paths: Vec<_> = (0..INPUTS_TO_A_PROCESS).map(|index| OsString::from(format!("../{index}"))).collect();
     let (mut outcome, mut next) = (Outcome::default(), 0);
     while next < inputs.len() && outcome.failures.len() < options.max_failures {
         let left =
             options.deadline.map_or(PROCESS_TIMEOUT, |deadline| deadline.saturating_duration_since(Instant::now()));
-        let end = inputs.len().min(next + INPUTS_TO_A_PROCESS);
+        let start = next - next % INPUTS_TO_A_PROCESS;
+        let end = inputs.len().min(start + INPUTS_TO_A_PROCESS);
+        for (index, input) in inputs[start..end].iter().enumerate().filter(|_| next == start) {
+            let path = folder.path().join(index.to_string());
+            overwrite(&path, input).map_err(|error| files::write_error(&path, error))?;
+        }
         let flags = [INPUT_TIMEOUT.into(), format!("-detect_leaks={}", u8::from(options.leaks)).into()];
         let finished = sandbox.run_with(
             options.asan,
             binary,
-            &[&flags, &paths[next..end]].concat(),
+            &[&flags, &paths[next - start..end - start]].concat(),
             &folder.path().join("run"),
             left,
         )?;
         if finished.timed_out && options.deadline.is_some() {
             break;
         }
-        let (last, all_ran) = read_log(&finished.stderr, &mut outcome.undefined);
+        let (last, all_ran) = read_log(&finished.stderr, start, &mut outcome.undefined);
         if finished.status.success() && all_ran {
             next = end;
         } else if all_ran {
@@ -82,12 +84,19 @@ pub fn run(sandbox: &Sandbox, binary: &Path, inputs: &[&[u8]], scratch: &Path, o
     Ok(outcome)
 }
 
-/// The last input that was started, and whether libFuzzer got to the end of its list.
-fn read_log(log: &str, undefined: &mut Vec<(usize, String)>) -> (Option<usize>, bool) {
+/// Cutting a file to nothing first would make some file systems flush it.
+fn overwrite(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let mut file = File::options().create(true).write(true).truncate(false).open(path)?;
+    file.write_all(bytes)?;
+    file.set_len(bytes.len() as u64)
+}
+
+/// The last input that was started, counted from `start`, and whether libFuzzer got to the end of its list.
+fn read_log(log: &str, start: usize, undefined: &mut Vec<(usize, String)>) -> (Option<usize>, bool) {
     let mut last = None;
     for line in log.lines() {
-        if let Some(index) = line.rsplit_once("Running: ../").and_then(|(_, index)| index.parse().ok()) {
-            last = Some(index);
+        if let Some(index) = line.rsplit_once("Running: ../").and_then(|(_, index)| index.parse::<usize>().ok()) {
+            last = Some(start + index);
         } else if line.contains(": runtime error: ") {
             undefined.extend(last.map(|index| (index, line.to_owned())));
         }
@@ -102,7 +111,7 @@ mod tests {
         let log =
             "Running: ../7\na.c:1:2: runtime error: overflow\nExecuted ../7 in 0 ms\nchatterRunning: ../8\n==1==ERROR";
         let mut undefined = Vec::new();
-        assert_eq!(super::read_log(log, &mut undefined), (Some(8), false));
-        assert_eq!(undefined, [(7, "a.c:1:2: runtime error: overflow".to_owned())]);
+        assert_eq!(super::read_log(log, 800, &mut undefined), (Some(808), false));
+        assert_eq!(undefined, [(807, "a.c:1:2: runtime error: overflow".to_owned())]);
     }
 }
