@@ -180,6 +180,18 @@ fn a_cure_does_not_explain_a_real_bug_away() {
 }
 
 #[test]
+fn an_underflow_is_not_blamed_on_the_block_that_lies_before() {
+    let Outcome::Finding(found) = BLAME.examine(&calls("port_before text=<fifteen-letters")) else {
+        panic!("no finding")
+    };
+    assert!(
+        found.verdict == Verdict::Bug && found.report.contains("16 bytes before 16-byte region"),
+        "{}",
+        found.report
+    );
+}
+
+#[test]
 fn what_may_break_an_unwritten_rule_is_a_suspect() {
     finding("port_reader; port_pairs names=a", (Verdict::Suspect, "port_pairs", Needs::Data));
     finding("port_reader; port_name name=shared; port_append text=a", (Verdict::Suspect, "port_append", Needs::Data));

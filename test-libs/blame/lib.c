@@ -108,6 +108,13 @@ void port_append(port *p, const char *text) {
 int port_parse(const unsigned char *data, size_t size) { return size && data[size - 1] == '\\' ? data[size] : 0; }
 int port_checked(port *p, unsigned index) { return index > 4 ? -1 : p->cells[index]; }
 
+int port_before(const char *text) {
+    char *copy = calloc(16, 1);
+    int found = copy[*text == '<' ? -16 : 0];
+    free(copy);
+    return found;
+}
+
 void port_trim(port *p) {
     free(p->cells);
     p->cells = calloc(4, sizeof(int));

@@ -68,7 +68,8 @@ impl Prober {
     }
 
     fn start_server(&self) -> Result<Driver> {
-        Driver::start(&self.sandbox, &self.binary, &self.scratch, PROBE, REPORTING_OPTIONS)
+        // ASan blames the nearest block. With its usual gaps, an index of -1 can be nearest to another one.
+        Driver::start(&self.sandbox, &self.binary, &self.scratch, PROBE, &format!("{REPORTING_OPTIONS}:redzone=256"))
     }
 
     /// Fails only if the driver cannot start at all.

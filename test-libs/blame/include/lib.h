@@ -46,6 +46,7 @@ void port_append(port *p, const char *text);
 /* Each has a bug. */
 int port_parse(const unsigned char *data, size_t size);
 int port_checked(port *p, unsigned index);
+int port_before(const char *text);
 void port_trim(port *p);
 int port_first(port *p);
 int port_guess(const unsigned char *data, size_t size, void *extra);
