@@ -109,7 +109,7 @@ int port_parse(const unsigned char *data, size_t size) { return size && data[siz
 int port_checked(port *p, unsigned index) { return index > 4 ? -1 : p->cells[index]; }
 
 int port_before(const char *text) {
-    char *copy = calloc(16, 1);
+    char *volatile copy = calloc(16, 1);
     int found = copy[*text == '<' ? -16 : 0];
     free(copy);
     return found;
