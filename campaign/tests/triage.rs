@@ -41,8 +41,13 @@ fn run(toolchain: &Toolchain, tool: &str, folder: &Path, args: &[impl AsRef<OsSt
 
 impl Rig {
     fn new(name: &str, request: Request) -> Self {
+        Self::with(name, "usual", request, "")
+    }
+
+    /// A `variant` that believes `more` too.
+    fn with(name: &str, variant: &str, request: Request, more: &str) -> Self {
         let (toolchain, source) = (Toolchain::find().unwrap(), repository().join("test-libs").join(name));
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("triage").join(name);
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("triage").join(name).join(variant);
         fs::create_dir_all(&folder).unwrap();
         let clang = |args: &[&str]| {
             let include = format!("-I{}", source.join("include").display());
@@ -53,7 +58,7 @@ impl Rig {
         let (library, mut contracts) =
             fuzzwright_analyzer::analyze(&folder.join("lib.bc"), &build, &toolchain).unwrap();
         if let Ok(believed) = fs::read_to_string(source.join("believed.toml")) {
-            contracts = Contracts::from_toml(&believed, &library.api).unwrap();
+            contracts = Contracts::from_toml(&(believed + more), &library.api).unwrap();
         }
         let plan = plan(&library, &contracts, &request).plans.remove(0);
         instrument(&folder.join("lib.bc"), &folder.join("counted.bc")).unwrap();
@@ -149,6 +154,7 @@ fn memory_that_the_driver_sized_wrongly_is_misuse() {
 #[test]
 fn an_argument_that_nothing_checks_is_misuse() {
     misuse("port_reader; port_peek index=\x05", "port_peek", "min = 0, max = 3");
+    misuse("port_extend", "port_extend", "min = 0, max = 0");
     misuse("port_named", "port_named", "params.name.nullable = { is = false");
     misuse("port_look_up data=\x02a flags=\x03", "port_look_up", r#"flags = ["PORT_FAST = 1"]"#);
 }
@@ -167,7 +173,33 @@ fn a_wrong_idea_of_ownership_is_misuse() {
     misuse("port_reader; plug_new; port_adopt", "port_adopt", r#"params.g.fate = { is = "owned", by = "p""#);
     misuse("port_consume text=a", "port_consume", r#"params.text.fate = { is = "destroyed""#);
     misuse("port_reader; port_label", "port_label", r#"returns = { is = "data", source"#);
-    misuse("port_describe", "port_describe", r#"destructor = "free""#);
+    misuse("port_version", "port_version", r#"returns = { is = "data", terminated = true, source"#);
+}
+
+#[test]
+fn a_leak_of_what_the_driver_was_handed_held_or_gave_away_is_misuse() {
+    misuse("port_describe; port_reader; port_depth", "port_describe", r#"destructor = "free""#);
+    misuse("port_reader; port_spare; port_depth", "port_spare", r#"destructor = "plug_free""#);
+    misuse("port_reader; port_show text=a", "port_show", r#"params.text.fate = { is = "kept", by = "p""#);
+    misuse("plug_new; plug_hold", "plug_hold", r#"params.g.fate = { is = "retained""#);
+}
+
+#[test]
+fn one_input_teaches_of_all_its_leaks() {
+    let Outcome::Misuse(lesson) = BLAME.examine(&calls("port_describe; port_reader; port_spare")) else {
+        panic!("no lesson")
+    };
+    assert_eq!(lesson.contracts.functions.keys().collect::<Vec<_>>(), ["port_describe", "port_spare"]);
+}
+
+#[test]
+fn a_call_that_fails_on_most_producers_gets_only_the_others() {
+    let extra = ["port_closed", "port_dummy", "port_idle"].map(|name| {
+        format!("[functions.{name}]\nreturns = {{ is = 'object', kind = 'port', destructor = 'port_free' }}\n")
+    });
+    let rig = Rig::with("blame", "producers", Request { sequence: true, ..Request::default() }, &extra.concat());
+    let Outcome::Misuse(lesson) = rig.examine(&calls("port_writer; port_read")) else { panic!("no lesson") };
+    assert_eq!(lesson.contracts.functions["port_read"].after.as_ref().unwrap().value, ["port_reader"]);
 }
 
 #[test]
@@ -193,6 +225,7 @@ fn an_underflow_is_not_blamed_on_the_block_that_lies_before() {
 
 #[test]
 fn what_may_break_an_unwritten_rule_is_a_suspect() {
+    finding(r"port_old data=a\", (Verdict::Suspect, "port_parse", Needs::Data));
     finding("port_reader; port_pairs names=a", (Verdict::Suspect, "port_pairs", Needs::Data));
     finding("port_reader; port_name name=shared; port_append text=a", (Verdict::Suspect, "port_append", Needs::Data));
 }

@@ -34,7 +34,10 @@ void port_free(port *p) {
 }
 
 plug *plug_new(void) { return calloc(1, sizeof(plug)); }
-void plug_free(plug *g) { free(g); }
+
+void plug_free(plug *g) {
+    if (g->pins-- == 0) free(g);
+}
 
 void port_stamp(char *out) { memset(out, '-', 40); }
 
@@ -127,3 +130,22 @@ void port_lose(void) {
     for (int i = 0; i < 8; i++)
         *(volatile char *)malloc(24) = 1;
 }
+
+plug *port_spare(port *p) { return p->plug ? NULL : plug_new(); }
+void port_show(port *p, char *text) { p->name = text; }
+const char *port_version(void) { return "1.0"; }
+
+void plug_hold(plug *g) { g->pins++; }
+
+int port_extend(int *count, int **items) {
+    *items = *items ? realloc(*items, (*count + 1) * sizeof **items) : malloc(sizeof **items);
+    (*items)[(*count)++] = 1;
+    free(*items);
+    return 0;
+}
+
+int port_old(const unsigned char *data, size_t size) { return port_parse(data, size); }
+
+port *port_closed(void) { return port_writer(); }
+port *port_dummy(void) { return port_writer(); }
+port *port_idle(void) { return port_writer(); }

@@ -23,3 +23,7 @@ int Bb::b8(const char *a) { return static_cast<int>(std::string(a).find("x")); }
 
 Aa *c1(int k) { return new Aa(k); }
 void c2(Aa *p) { delete p; }
+
+Dd::Dd(const int *p) : at(p) {}
+int Dd::d1() const { return *at; }
+Dd d2(const Aa &a) { return Dd(reinterpret_cast<const int *>(&a)); }

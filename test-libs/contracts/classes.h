@@ -30,3 +30,11 @@ private:
 };
 Aa *c1(int k);
 void c2(Aa *p);
+class Dd {
+public:
+    explicit Dd(const int *p);
+    int d1() const;
+private:
+    const int *at;
+};
+Dd d2(const Aa &a);

@@ -3,5 +3,5 @@
 mod report;
 mod symbolizer;
 
-pub use report::{Place, Region, SanitizerReport};
+pub use report::{Leak, Place, Region, SanitizerReport};
 pub use symbolizer::{Frame, Symbolizer};

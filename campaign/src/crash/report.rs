@@ -21,12 +21,32 @@ pub struct SanitizerReport {
     pub stack: Vec<u64>,
     pub freed_by: Vec<u64>,
     pub allocated_by: Vec<u64>,
+    /// Each group of leaked blocks, if LSan was asked for their addresses.
+    pub leaks: Vec<Leak>,
     /// The condition of the `assert` that failed.
     pub assertion: Option<String>,
     /// The type of the C++ exception that nothing caught.
     pub exception: Option<String>,
     /// The report, without the dumps of registers and shadow memory.
     pub text: String,
+}
+
+/// Leaked blocks that were allocated in one place.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Leak {
+    /// No other leaked block points to them.
+    pub direct: bool,
+    pub stack: Vec<u64>,
+    /// The address and size of each.
+    pub blocks: Vec<(u64, u64)>,
+}
+
+impl Leak {
+    pub fn holds(&self, address: u64) -> bool {
+        self.blocks
+            .iter()
+            .any(|(start, size)| address.checked_sub(*start).is_some_and(|offset| offset < (*size).max(1)))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,6 +85,7 @@ impl SanitizerReport {
         report.read_access(headline, body);
         report.region = region(body, report.address);
         report.read_stacks(body, binary);
+        report.leaks = leaks(body, binary);
         let mut last_words = Vec::new();
         if report.kind == "ABRT" {
             let said = |line: &&str| !line.trim_matches('=').is_empty() && !line.ends_with(":DEADLYSIGNAL");
@@ -76,7 +97,8 @@ impl SanitizerReport {
                 .map(str::to_owned);
         }
         let is_register_dump = |line: &str| line.ends_with("==Register values:") || line.matches(" = 0x").count() == 4;
-        let body = body.iter().filter(|line| !is_register_dump(line));
+        let is_block_list = |line: &str| line == "Objects leaked above:" || leaked_block(line).is_some();
+        let body = body.iter().filter(|line| !is_register_dump(line) && !is_block_list(line));
         report.text = last_words.iter().rev().chain(body).flat_map(|line| [line, "\n"]).collect();
         Some(report)
     }
@@ -168,6 +190,24 @@ fn region(body: &[&str], address: Option<u64>) -> Option<Region> {
         Some(offset) => (offset.saturating_sub(region.size), false),
         None => (region.start - address, true),
     })
+}
+
+fn leaks(body: &[&str], binary: &Path) -> Vec<Leak> {
+    let (name, mut leaks) = (binary.file_name().unwrap_or_default().to_string_lossy(), Vec::<Leak>::new());
+    for line in body {
+        if line.ends_with("allocated from:") {
+            leaks.push(Leak { direct: line.starts_with("Direct"), ..Leak::default() });
+        } else if let Some(leak) = leaks.last_mut() {
+            leak.stack.extend(offset_in(line, &name));
+            leak.blocks.extend(leaked_block(line));
+        }
+    }
+    leaks
+}
+
+/// The address and size in a line like `0x5030 (24 bytes)`.
+fn leaked_block(line: &str) -> Option<(u64, u64)> {
+    Some((hex(line)?, decimal(line.strip_suffix(" bytes)")?.split_once(" (")?.1)?))
 }
 
 /// The condition in glibc's ``Assertion `x' failed.``, or in libstdc++'s form with a plain opening quote.

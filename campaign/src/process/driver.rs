@@ -18,6 +18,8 @@ use super::sandbox::WATCH_INTERVAL;
 use super::spawn::Job;
 use super::{Sandbox, os};
 
+/// Triage tells whose a leaked block is by its address.
+const LEAK_ADDRESSES: (&str, &str) = ("LSAN_OPTIONS", "report_objects=1");
 /// How much is read of the sanitizer's log, and of the library's own last words.
 const LOG_KEPT: u64 = 1 << 20;
 const STDERR_KEPT: u64 = 2048;
@@ -90,7 +92,7 @@ impl Driver {
             program: binary,
             args: &[],
             // Binding every symbol once spares each probe from doing it again.
-            env: &[(MODE_VARIABLE, mode), ("ASAN_OPTIONS", asan_options), ("LD_BIND_NOW", "1")],
+            env: &[(MODE_VARIABLE, mode), ("ASAN_OPTIONS", asan_options), LEAK_ADDRESSES, ("LD_BIND_NOW", "1")],
             scratch: scratch.path(),
             stderr: stderr.try_clone()?,
             inherit: &[

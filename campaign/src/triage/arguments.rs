@@ -9,7 +9,7 @@ use super::{Evidence, Lesson};
 use anyhow::Result;
 use fuzzwright_analyzer::api::{Constant, Shape};
 use fuzzwright_analyzer::contract::{Domain, Role, Size, Source, Values};
-use fuzzwright_synth::plan::{Arg, Extent, Number, Value};
+use fuzzwright_synth::plan::{Arg, Extent, Number, Pass, Value};
 use fuzzwright_synth::trace::{Executed, Trace};
 use fuzzwright_wire::input::number_bytes;
 
@@ -32,6 +32,9 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         });
         evidence.doubts.extend(odd.map(|(_, _, arg)| format!("it needs an unusual `{}`", arg.name)));
         return Ok(None);
+    }
+    if let Some(lesson) = count_of_nothing(lab, failure)? {
+        return Ok(Some(lesson));
     }
     if let Some(lesson) = null_argument(lab, failure)?.or_else(|| guessed_numbers(lab, failure)) {
         return Ok(Some(lesson));
@@ -68,6 +71,24 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         }
     }
     bad_default(lab, failure, evidence)
+}
+
+/// A number that goes in and out beside a pointer that starts as NULL counts what is there already, so it must start at 0.
+fn count_of_nothing(lab: &mut Lab, failure: &Failure) -> Result<Option<Lesson>> {
+    for (index, executed, arg) in lab.arguments(failure) {
+        let call = lab.call(executed);
+        let starts_null = |other: &Arg| matches!(other.value, Value::Out(_)) && other.ty.ends_with('*');
+        if matches!(arg.value, Value::Number(_))
+            && arg.pass == Pass::Address
+            && executed.operands.number(arg.key()).is_some_and(|count| count != 0)
+            && call.args.iter().any(starts_null)
+            && matches!(with(lab, failure, index, arg, 0)?, Trial::Passed { trace, .. } if trace.calls.get(index).is_some_and(|made| made.ok == Some(true)))
+        {
+            let text = format!("`{}` counts the items of an array that starts empty", arg.name);
+            return Ok(lab.teach(failure, call, text).range(&arg.name, 0, 0, 0).done());
+        }
+    }
+    Ok(None)
 }
 
 /// The failure needs the driver to have filled an array of numbers whose purpose it had only guessed.

@@ -7,7 +7,7 @@
 
 use super::lab::{Failure, Fault, Lab};
 use super::minimize::DataCure;
-use super::{Evidence, lifetime, order};
+use super::{Evidence, arguments, lifetime, order};
 use crate::crash::Place;
 use anyhow::Result;
 use fuzzwright_analyzer::contract::Product;
@@ -16,12 +16,23 @@ use fuzzwright_synth::trace::{Executed, Handle};
 use std::collections::BTreeSet;
 
 pub fn gather(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<()> {
-    evidence.doubts.extend(about_arguments(lab, failure));
+    evidence.doubts.extend(about_arguments(lab, failure).or_else(|| about_function(lab, failure)));
     if evidence.doubts.is_empty() {
         let doubt = about_calls(lab, failure, evidence)?;
         evidence.doubts.extend(doubt.map(str::to_owned));
     }
     Ok(())
+}
+
+/// The failing function is one that its authors do not vouch for.
+fn about_function(lab: &Lab, failure: &Failure) -> Option<String> {
+    let function =
+        lab.bench.library.api.function(&lab.call(&failure.trace.calls[failure.trace.running()?]).function)?;
+    let name = function.name.to_lowercase().replace('_', "");
+    if ["unsafe", "unchecked"].iter().any(|word| name.contains(word)) {
+        return Some(format!("the name of `{}` says that its caller must check the input", function.id));
+    }
+    function.deprecated.then(|| format!("`{}` is deprecated, perhaps for a rule that it cannot check", function.id))
 }
 
 /// The first argument that the driver cannot be sure it built as the library expects.
@@ -73,7 +84,11 @@ fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     let sized_in_this_call =
         running.is_some() && lab.call_of(trace, &failure.allocated_by, trace.calls.len()) == running;
     if failure.fault == Fault::OutOfBounds && sized_in_this_call && !borrowed {
-        return Ok(None);
+        // A released function is unlikely to fail on the first and plainest call that anyone could make.
+        let unusual = lab.arguments(failure).into_iter().any(|(_, made, arg)| arguments::unusual(made, arg).is_some());
+        if unusual || !order::preparations(lab, failure).is_empty() || evidence.needs_data(lab, failure)? {
+            return Ok(None);
+        }
     }
     let (prepared, one_object) = (order::preparations(lab, failure).len(), trace.objects.len() <= 1);
     let natural = |executed: &Executed| !lab.plan.chains.is_empty() && executed.step.when != When::IfAsked;

@@ -53,6 +53,8 @@ pub struct Failure {
     pub stack: Vec<Frame>,
     pub freed_by: Vec<Frame>,
     pub allocated_by: Vec<Frame>,
+    /// `free` itself faulted, as it does on memory that is not from the heap.
+    pub in_deallocator: bool,
 }
 
 /// What an experiment gave.
@@ -147,12 +149,17 @@ impl<'b, 'a> Lab<'b, 'a> {
             (Ending::TimedOut, None) => SanitizerReport { kind: "timeout".to_owned(), ..SanitizerReport::default() },
             (_, None) => return Ok(Err(Trial::Different)),
         };
-        let mut own = |pcs: &[u64]| {
-            Ok::<_, anyhow::Error>(self.frames.filter(&self.bench.symbolizer.frames(self.bench.binary, pcs)?))
-        };
-        let (stack, freed_by, allocated_by) = (own(&report.stack)?, own(&report.freed_by)?, own(&report.allocated_by)?);
+        let frames = self.bench.symbolizer.frames(self.bench.binary, &report.stack)?;
+        let in_deallocator = frames.first().is_some_and(|frame| frame.function.contains("Allocator::Deallocate"));
+        let stack = self.frames.filter(&frames);
+        let (freed_by, allocated_by) =
+            (self.library_frames(&report.freed_by)?, self.library_frames(&report.allocated_by)?);
         let fault = classify(probe.ending, &report);
-        Ok(Ok(Failure { input, fault, report, trace, counters, stack, freed_by, allocated_by }))
+        Ok(Ok(Failure { input, fault, report, trace, counters, stack, freed_by, allocated_by, in_deallocator }))
+    }
+
+    pub fn library_frames(&mut self, addresses: &[u64]) -> Result<Vec<Frame>> {
+        Ok(self.frames.filter(&self.bench.symbolizer.frames(self.bench.binary, addresses)?))
     }
 
     /// The cause under which this failure is already a finding.
@@ -256,7 +263,11 @@ impl Failure {
                     .min();
                 format!("{} in {}", self.report.kind, recurring.unwrap_or(&function))
             }
-            Fault::Leak => format!("leak of memory allocated in {function}"),
+            Fault::Leak => {
+                let wraps_malloc = |name: &str| ["alloc", "dup"].iter().any(|word| name.to_lowercase().contains(word));
+                let user = self.stack.iter().map(|frame| &frame.function).find(|name| !wraps_malloc(name));
+                format!("leak of memory allocated in {}", user.unwrap_or(&function))
+            }
         }
     }
 }

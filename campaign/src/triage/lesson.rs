@@ -98,6 +98,15 @@ impl Teacher<'_> {
         self
     }
 
+    /// The caller keeps what was thought to be taken over.
+    pub fn not_taken(self, arg: &str) -> Self {
+        let holder = match self.known().and_then(|known| known.params.get(arg)?.fate.clone()).map(|fact| fact.value) {
+            Some(Fate::Moved(holder)) => holder,
+            _ => Holder::Result,
+        };
+        self.fate(arg, Fate::Kept(holder))
+    }
+
     pub fn not_null(mut self, arg: &str) -> Self {
         let fact = self.fact(false);
         self.param(arg).into_iter().for_each(|param| param.nullable = Some(fact.clone()));
@@ -124,6 +133,16 @@ impl Teacher<'_> {
         }
     }
 
+    /// Whether it is known by now that the caller releases what comes back this way.
+    pub fn releases(&self, through: &str) -> bool {
+        let product = self.known().and_then(|known| match known.params.get(through) {
+            None => known.returns.as_ref().map(|fact| &fact.value),
+            Some(ParamContract { role: Some(Fact { value: Role::Out(product), .. }), .. }) => product.as_ref(),
+            Some(_) => None,
+        });
+        matches!(product, Some(Product::Object { destructor: Some(_), .. } | Product::Data { destructor: Some(_), .. }))
+    }
+
     pub fn released_by(self, through: &str, release: Option<String>) -> Self {
         self.product(through, |product| match product {
             Some(Product::Object { kind, .. }) => Some(Product::Object { kind, destructor: release }),
@@ -145,10 +164,13 @@ impl Teacher<'_> {
         self
     }
 
-    pub fn not_after(mut self, function: &str) -> Self {
+    pub fn not_after<'f>(mut self, functions: impl IntoIterator<Item = &'f str>) -> Self {
         let mut all = self.known().and_then(|known| known.not_after.clone()).map(|fact| fact.value).unwrap_or_default();
-        all.retain(|other| other != function);
-        all.push(function.to_owned());
+        for function in functions {
+            if !all.iter().any(|other| other == function) {
+                all.push(function.to_owned());
+            }
+        }
         self.function().not_after = Some(self.fact(all));
         self
     }

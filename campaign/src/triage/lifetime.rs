@@ -1,14 +1,13 @@
-//! Stale pointers and leaks that come from a wrong idea of who owns what.
+//! Stale pointers that come from a wrong idea of who owns what.
 //!
-//! The rules apply only when the freed or leaked memory is an object that the driver held, or when the driver's own
+//! The rules apply only when the freed memory is an object that the driver held, or when the driver's own
 //! release freed it. A stale pointer that the library kept for itself is a finding.
 
 use super::lab::{Failure, Fault, Lab};
 use super::{Evidence, Lesson};
 use anyhow::Result;
-use fuzzwright_analyzer::api::Shape;
-use fuzzwright_analyzer::contract::{Fate, Holder, Source};
-use fuzzwright_synth::plan::{self, Call, Made, RESULT, Release, SlotId};
+use fuzzwright_analyzer::contract::{Fate, Holder};
+use fuzzwright_synth::plan::{self, Call, Made, Release, SlotId};
 use fuzzwright_synth::trace::{Handle, Trace};
 
 /// The held objects that lie in the memory at fault, newest first.
@@ -41,7 +40,9 @@ pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
     let trace = &failure.trace;
     let about_release = match failure.fault {
         Fault::Stale | Fault::BadFree => true,
-        Fault::OutOfBounds | Fault::Null => !failure.stack.is_empty() && in_release(lab, &failure.stack),
+        Fault::OutOfBounds | Fault::Null => {
+            failure.in_deallocator || (!failure.stack.is_empty() && in_release(lab, &failure.stack))
+        }
         _ => false,
     };
     if !about_release {
@@ -58,8 +59,10 @@ pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
         return is_borrowed_result(lab, failure, call, through, "releasing it fails");
     }
     let handle = trace.released.last().map(|slot| (*slot, &trace.objects[slot.0]));
-    let (slot, handle) = handle
-        .filter(|(_, handle)| failure.fault == Fault::BadFree && failure.report.address == Some(handle.address))?;
+    let (slot, handle) = handle.filter(|(_, handle)| {
+        (failure.fault == Fault::BadFree && failure.report.address == Some(handle.address))
+            || (failure.in_deallocator && failure.stack.is_empty())
+    })?;
     is_borrowed_result(lab, failure, producer(lab, trace, slot), &handle.through, "it was not allocated that way")
 }
 
@@ -69,25 +72,25 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
             [] => stale_part(lab, failure, evidence),
             [slot, ref older @ ..] => stale_object(lab, failure, slot, !older.is_empty(), evidence),
         },
-        Fault::Leak => leak(lab, failure),
         _ => None,
     })
 }
 
 /// The last call that got `slot` beside another object, or made one from it: the call, the argument, and the other.
-fn link<'a>(
+pub fn link<'a>(
     lab: &Lab<'_, 'a>,
     trace: &Trace,
     slot: SlotId,
     before: usize,
 ) -> Option<(&'a Call, &'a plan::Arg, Holder)> {
+    let may_hold = |object: &plan::Object| object.writes && !object.fate.consumes();
     trace.calls[..before].iter().rev().find_map(|executed| {
         let (call, step) = (lab.call(executed), &executed.step);
         let (name, _) = step.uses.iter().find(|(_, used)| **used == slot)?;
         let other = step
             .uses
             .keys()
-            .find(|other| *other != name && call.arg(other).and_then(plan::Arg::object).is_some_and(|o| o.writes));
+            .find(|other| *other != name && call.arg(other).and_then(plan::Arg::object).is_some_and(may_hold));
         let made = step.makes.values().any(|made| trace.objects[made.0].product.release.is_some());
         Some((
             call,
@@ -102,7 +105,8 @@ fn stale_object(lab: &Lab, failure: &Failure, slot: SlotId, aliased: bool, evide
     let trace = &failure.trace;
     let (handle, made_by) = (&trace.objects[slot.0], producer(lab, trace, slot));
     let (end, owned) = (trace.running().unwrap_or(trace.calls.len()), handle.product.release.is_some());
-    if aliased && owned {
+    let is_reference = made_by.arg(&handle.through).is_some_and(|arg| arg.object().is_some());
+    if aliased && owned && !is_reference {
         return is_borrowed_result(lab, failure, made_by, &handle.through, "the caller had that object already");
     }
     let freeing = lab.call_of(trace, &failure.freed_by, trace.calls.len()).filter(|index| *index > handle.made_by);
@@ -147,7 +151,7 @@ fn stale_object(lab: &Lab, failure: &Failure, slot: SlotId, aliased: bool, evide
         };
     }
     let from_others = !trace.calls[handle.made_by].step.uses.is_empty();
-    if owned && from_others && in_release(lab, &failure.freed_by) && in_release(lab, &failure.stack) {
+    if owned && from_others && !is_reference && in_release(lab, &failure.freed_by) && in_release(lab, &failure.stack) {
         return is_borrowed_result(
             lab,
             failure,
@@ -203,47 +207,4 @@ fn stale_part(lab: &Lab, failure: &Failure, evidence: &mut Evidence) -> Option<L
     }
     evidence.doubts.push("it takes several objects, and one may have had to outlive another".to_owned());
     None
-}
-
-/// What leaked is something that the driver was handed, or thought that it had handed over.
-fn leak(lab: &Lab, failure: &Failure) -> Option<Lesson> {
-    let trace = &failure.trace;
-    let index = lab.call_of(trace, &failure.allocated_by, trace.calls.len())?;
-    let (executed, call) = (&trace.calls[index], lab.call(&trace.calls[index]));
-    let contract = lab.bench.contracts.functions.get(&call.function)?;
-    let moved = executed.step.makes.values().find_map(|slot| {
-        let (call, arg, holder) = link(lab, trace, *slot, trace.calls.len())?;
-        let learned = lab.bench.contracts.functions.get(&call.function)?.params.get(&arg.name)?.fate.as_ref()?.source
-            == Source::Experiment;
-        (matches!(arg.object()?.fate, plan::Fate::Moved(_)) && !learned).then_some((call, arg, holder))
-    });
-    if let Some((call, arg, holder)) =
-        moved.filter(|_| trace.calls.len() <= 3 + lab.plan.init.len() + lab.plan.shutdown.len())
-    {
-        let evidence = format!("`{}` leaks if the caller does not release it", arg.name);
-        return lab.teach(failure, call, evidence).fate(&arg.name, Fate::Kept(holder)).done();
-    }
-    // A result that was once found not to be the caller's must not change back.
-    let settled = contract.returns.as_ref().is_some_and(|fact| fact.source == Source::Experiment);
-    let returns = &lab.bench.library.api.function(&call.function)?.returns;
-    let unreleased = matches!(returns.shape, Shape::Pointer(_))
-        && call.product.as_ref().is_none_or(|product| product.release.is_none());
-    if settled || !unreleased || executed.ok != Some(true) || index + 1 + lab.plan.shutdown.len() != trace.calls.len() {
-        return None;
-    }
-    let kind = call.product.as_ref().and_then(plan::Product::kind);
-    let alike = lab
-        .plan
-        .calls
-        .iter()
-        .filter_map(|other| other.product.as_ref())
-        .filter(|other| other.kind() == kind && (kind.is_some() || other.ty == returns.spelling));
-    let release = match alike.filter_map(|other| other.release.as_ref()).next() {
-        Some(Release::Call { name, .. }) => name.clone(),
-        Some(Release::Delete) => "delete".to_owned(),
-        Some(Release::Free) | None => "free".to_owned(),
-    };
-    lab.teach(failure, call, "its result leaks unless the caller releases it".to_owned())
-        .released_by(RESULT, Some(release))
-        .done()
 }

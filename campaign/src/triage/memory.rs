@@ -99,7 +99,8 @@ pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
 /// The driver itself faulted while reading a result as a string or a sized block.
 fn misread_result(lab: &Lab, failure: &Failure) -> Option<Lesson> {
     let executed = &failure.trace.calls[failure.trace.running()?];
-    let (call, returned) = (lab.call(executed), executed.ok.is_some() && failure.stack.is_empty());
+    let (call, returned) =
+        (lab.call(executed), executed.ok.is_some() && failure.stack.is_empty() && !failure.in_deallocator);
     let read = |what: &Made| matches!(what, Made::Data { length, terminated } if *terminated || length.is_some());
     let (through, _) = call
         .products()
@@ -131,9 +132,12 @@ fn opaque_object(lab: &Lab, failure: &Failure) -> Option<Lesson> {
 pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<Option<Lesson>> {
     let Some(culprit) = culprit(lab, failure).filter(|_| failure.fault == Fault::OutOfBounds) else { return Ok(None) };
     let Culprit { index, call, arg, size } = culprit;
-    let trusted = lab
-        .role(call, arg)
-        .is_some_and(|role| !matches!(role.source, Source::Guess | Source::Name | Source::Experiment));
+    // An end pointer can hardly be anything else, even if only its name says so.
+    let has_end = call.args.iter().any(|other| matches!(&other.value, Value::EndOf(block) if *block == arg.name));
+    let trusted = lab.role(call, arg).is_some_and(|role| match role.source {
+        Source::Name => has_end,
+        source => !matches!(source, Source::Guess | Source::Experiment),
+    });
     let length = call
         .all_args()
         .into_iter()

@@ -2,7 +2,7 @@
 //!
 //! 1. The input runs again in a fresh process ([`lab`]).
 //! 2. If the bad access lies in memory that the driver built or an object that it held, the address alone often says
-//!    which contract was wrong ([`memory`], [`lifetime`]).
+//!    which contract was wrong ([`memory`], [`lifetime`], [`leaks`]).
 //! 3. Otherwise the input is cut down until everything left in it matters ([`minimize`]), and what is left is changed one
 //!    thing at a time ([`arguments`], [`order`]).
 //! 4. What no contract explains is a finding. It is a `bug` only if nothing is in doubt and its reproducer shows it
@@ -15,6 +15,7 @@ mod arguments;
 mod doubts;
 mod lab;
 pub mod lazy;
+mod leaks;
 mod lesson;
 mod lifetime;
 mod memory;
@@ -118,7 +119,10 @@ pub fn examine(bench: &mut Bench, input: &[u8]) -> Result<Outcome> {
 
 fn diagnose(mut lab: Lab, input: &[u8]) -> Result<Outcome> {
     let Some(failure) = lab.first_run(input)? else { return Ok(Outcome::NotReproduced) };
-    if let Some(lesson) = memory::at_sight(&lab, &failure).or_else(|| lifetime::at_sight(&lab, &failure)) {
+    let leaked = leaks::at_sight(&mut lab, &failure)?;
+    if let Some(lesson) =
+        leaked.or_else(|| memory::at_sight(&lab, &failure)).or_else(|| lifetime::at_sight(&lab, &failure))
+    {
         return Ok(Outcome::Misuse(lesson));
     }
     if let Some(cause) = lab.known_cause(&failure) {
@@ -126,7 +130,7 @@ fn diagnose(mut lab: Lab, input: &[u8]) -> Result<Outcome> {
     }
     let failure = minimize::calls_and_arguments(&mut lab, failure)?;
     let mut evidence = Evidence::default();
-    for rule in [lifetime::explain, memory::explain, arguments::explain, order::explain] {
+    for rule in [leaks::explain, lifetime::explain, memory::explain, arguments::explain, order::explain] {
         if let Some(lesson) = rule(&mut lab, &failure, &mut evidence)? {
             return Ok(Outcome::Misuse(lesson));
         }

@@ -16,8 +16,8 @@ use std::collections::BTreeSet;
 /// How many other calls are tried in front of the failing one.
 const MAX_CANDIDATES: usize = 32;
 /// How many other producers are tried in place of the failing object's.
-const MAX_PRODUCERS: usize = 6;
-/// A function that fails on the objects of this many producers is left out.
+const MAX_PRODUCERS: usize = 24;
+/// A function that fails on the objects of this many producers gets only those that it is known to accept.
 const MAX_BAD_PRODUCERS: usize = 3;
 /// Words that say an object is finished with.
 const ENDINGS: [&str; 12] =
@@ -49,8 +49,9 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
             return Ok(must_follow(lab, failure, lab.call(&trace.calls[running]), &connections));
         }
     }
+    let wild = failure.fault == Fault::BadFree || failure.report.kind == "SEGV";
     if (failure.fault == Fault::Null || !evidence.needs_data(lab, failure)?)
-        && let Some(lesson) = wrong_producer(lab, failure, unset || failure.fault == Fault::BadFree, evidence)?
+        && let Some(lesson) = wrong_producer(lab, failure, unset || wild, evidence)?
     {
         return Ok(Some(lesson));
     }
@@ -90,7 +91,7 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         let refused = failure.fault == Fault::GaveUp || (failure.fault == Fault::Assertion && failure.stack.len() <= 2);
         let text = format!("it fails after `{}` on every input tried, and not otherwise", last.function);
         return Ok((ends || refused || !cures.is_empty())
-            .then(|| lab.teach(failure, call, text).not_after(&last.function).done())
+            .then(|| lab.teach(failure, call, text).not_after([last.function.as_str()]).done())
             .flatten());
     }
     // With several objects of one kind, a cure may only have changed how they are related.
@@ -195,28 +196,36 @@ fn wrong_producer(lab: &mut Lab, failure: &Failure, decisive: bool, evidence: &m
         other.function != producer.function
             && other.made_objects().iter().any(|(_, product)| product.kind() == handle.product.kind())
     };
-    for other in lab.plan.calls.iter().filter(makes).take(MAX_PRODUCERS) {
+    let mut others: Vec<_> = lab.plan.calls.iter().filter(makes).collect();
+    others.sort_by_key(|other| other.objects().iter().any(|(_, object)| !object.nullable));
+    let (mut good, mut bad) = (Vec::new(), vec![producer.function.as_str()]);
+    for other in others.into_iter().take(MAX_PRODUCERS) {
         let mut input = failure.input.clone();
         input.calls.get_mut(made.record).into_iter().for_each(|record| record.key = other.key());
-        if !matches!(lab.attempt(input, failure)?, Trial::Passed { trace: passed, .. } if passed.calls.len() >= trace.calls.len())
-        {
-            continue;
+        match lab.attempt(input, failure)? {
+            Trial::Passed { trace: passed, .. } if passed.calls.len() >= trace.calls.len() => good.push(other),
+            Trial::Same(_) => bad.push(&other.function),
+            _ => {}
         }
-        let text =
-            format!("it fails on an object from `{}`, and not on one from `{}`", producer.function, other.function);
-        if !decisive {
-            evidence.doubts.push(format!("`{}` may not be meant for this object: {text}", call.function));
-            return Ok(None);
+        if !decisive && !good.is_empty() {
+            break;
         }
-        let teacher = lab.teach(failure, call, text);
-        return Ok(if call.not_after.len() < MAX_BAD_PRODUCERS {
-            teacher.not_after(&producer.function)
-        } else {
-            teacher.exclude()
-        }
-        .done());
     }
-    Ok(None)
+    let Some(other) = good.first() else { return Ok(None) };
+    let text = format!("it fails on an object from `{}`, and not on one from `{}`", producer.function, other.function);
+    if !decisive {
+        evidence.doubts.push(format!("`{}` may not be meant for this object: {text}", call.function));
+        return Ok(None);
+    }
+    let teacher = lab.teach(failure, call, text);
+    Ok(if bad.len() + call.not_after.len() <= MAX_BAD_PRODUCERS {
+        teacher.not_after(bad)
+    } else if call.after.is_empty() {
+        teacher.after(&call.function, good.iter().map(|other| other.function.clone()).collect())
+    } else {
+        teacher.exclude()
+    }
+    .done())
 }
 
 /// An assertion on the arguments failed for an empty buffer.

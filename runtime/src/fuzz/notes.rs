@@ -10,7 +10,7 @@ use fuzzwright_wire::message::board::Word;
 use fuzzwright_wire::note::{CALL, OUTPUT, RETURN, WITH_BYTES};
 
 use crate::entry::readable;
-use crate::link;
+use crate::{link, track};
 
 /// Longer output is cut. It would make a slow seed.
 const MAX_DOCUMENT: usize = 64 << 10;
@@ -24,7 +24,10 @@ static DOCUMENTS: Mutex<Vec<(u32, Vec<u8>)>> = Mutex::new(Vec::new());
 
 pub fn note(tag: u32, key: u32, value: u64, address: usize, size: usize) {
     match tag & !WITH_BYTES {
-        CALL => link::word(Word::CallKey).store(key.into(), Relaxed),
+        CALL => {
+            link::word(Word::CallKey).store(key.into(), Relaxed);
+            track::begin_call(key);
+        }
         RETURN if value == 1 => {
             let count = SUCCESSES.load(Relaxed);
             if let Some(slot) = SUCCEEDED.get(count) {

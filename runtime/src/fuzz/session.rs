@@ -1,9 +1,9 @@
 //! Chooses each input, and acts on how it went.
 //!
 //! libFuzzer calls [`Session::next_input`] in place of a mutation and then [`Session::execute`] in place of the driver.
-//! Inputs from the campaign come first, then errands, then mutants of the parent that the picker chose.
+//! Second runs come first, then inputs from the campaign, then checks, then mutants of the parent that the picker chose.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -47,7 +47,7 @@ enum Purpose {
     Fed,
     /// A mutant of an entry of the queue, or else of libFuzzer's choice.
     Mutant(Option<usize>),
-    /// A new entry, to copy what it makes the library write, and to see whether it leaves blocks behind again.
+    /// The last input, to copy what it makes the library write, and to see whether it leaves blocks behind again.
     Again,
     /// To see whether an entry still passes.
     Check,
@@ -65,7 +65,12 @@ pub struct Session {
     input: Vec<u8>,
     purpose: Purpose,
     fed: VecDeque<Vec<u8>>,
-    errands: Vec<(Purpose, usize)>,
+    /// Whether the last input is to run [`Purpose::Again`].
+    repeat: bool,
+    /// An entry to run as a [`Purpose::Check`].
+    witness: Option<usize>,
+    /// The calls that have been seen to leave blocks behind.
+    leaking_calls: BTreeSet<u32>,
     turn: Turn,
 
     seen: Seen,
@@ -103,7 +108,9 @@ impl Session {
             input: Vec::new(),
             purpose: Purpose::Unasked,
             fed: VecDeque::new(),
-            errands: Vec::new(),
+            repeat: false,
+            witness: None,
+            leaking_calls: BTreeSet::new(),
             turn: Turn { parent: None, left: 0, ends: now },
             seen: Seen::new(counters),
             queue: Queue::default(),
@@ -155,13 +162,17 @@ impl Session {
             self.end_slice(&Reply::Parked);
             self.await_slice();
         }
+        if std::mem::take(&mut self.repeat) {
+            self.purpose = Purpose::Again;
+            return &self.input;
+        }
         if let Some(input) = self.fed.pop_front() {
             link::word(Word::PendingInputs).store(self.fed.len() as u64, Relaxed);
             (self.purpose, self.input) = (Purpose::Fed, input);
             return &self.input;
         }
-        if let Some((purpose, id)) = self.errands.pop() {
-            self.purpose = purpose;
+        if let Some(id) = self.witness.take() {
+            self.purpose = Purpose::Check;
             self.queue.input(id).clone_into(&mut self.input);
             return &self.input;
         }
@@ -242,13 +253,15 @@ impl Session {
             link::send(&Reply::Found { input: input.to_vec(), features, fed: purpose == Purpose::Fed, micros });
             self.tell_picker(id, cost);
             self.mutator.found(input);
-            self.errands.extend((notes::wrote_output() || self.leftovers() > 0).then_some((Purpose::Again, id)));
+            self.repeat = notes::wrote_output() || self.leaking_call().is_some();
             self.reload_time += cost;
         } else if let Purpose::Mutant(Some(parent)) = purpose
             && self.queue.shrink(parent, input, counters, cost)
         {
             self.tell_picker(parent, cost);
         }
+        self.repeat |= self.leaking_call().is_some_and(|call| self.leaking_calls.insert(call));
+        self.repeat &= purpose != Purpose::Unasked;
     }
 
     /// Gives the picker an entry that has just run.
@@ -266,12 +279,11 @@ impl Session {
         if failure.kind == FailureKind::Timeout {
             self.turn.left /= 2;
         }
-        if self.health.failed(failure.kind) && !self.errands.iter().any(|&(errand, _)| errand == Purpose::Check) {
-            let witness = match purpose {
+        if self.health.failed(failure.kind) && self.witness.is_none() {
+            self.witness = match purpose {
                 Purpose::Mutant(Some(parent)) => Some(parent),
                 _ => self.queue.any(self.random.word()),
             };
-            self.errands.extend(witness.map(|id| (Purpose::Check, id)));
         }
     }
 
@@ -281,15 +293,15 @@ impl Session {
         }
     }
 
-    fn leftovers(&self) -> usize {
-        if self.cleans_up { track::leftover_blocks() } else { 0 }
+    fn leaking_call(&self) -> Option<u32> {
+        track::leaking_call().filter(|_| self.cleans_up)
     }
 
     fn ran_again(&mut self, input: &[u8], returned: bool) {
         notes::take_documents().filter(|_| returned).for_each(|document| link::send(&Reply::Output(document)));
-        // A cache is filled once, but a leak is repeated. Leaks of very different sizes may have different causes.
-        if returned && let Some(magnitude) = self.leftovers().checked_ilog(8) {
-            self.report(input, Failure { kind: FailureKind::Leak, place: magnitude.into() }, 0);
+        // A cache is filled once, but a leak is repeated.
+        if returned && let Some(call_key) = self.leaking_call() {
+            self.report(input, Failure { kind: FailureKind::Leak, place: 0 }, call_key);
         }
     }
 

@@ -14,39 +14,60 @@ unsafe extern "C" {
 
 /// Roughly what ASan adds to each block.
 const OVERHEAD: usize = 64;
+/// Later calls of an input count as the last of these.
+const MAX_CALLS: usize = 256;
 
 pub struct Ledger {
-    /// Each block's input in the high half, and its cost in the low half.
+    /// Each block's input and call in the high half, and its cost in the low half.
     pub blocks: Table,
     /// The memory that `blocks` take.
     pub bytes: usize,
-    /// Counts inputs.
+    /// Counts inputs, in steps of `MAX_CALLS`.
     input: u32,
-    /// How many of `blocks` the latest input allocated.
-    pub recent: usize,
+    /// For each call of the latest input, up to `call`: its key, and how many of `blocks` it allocated.
+    calls: [(u32, u32); MAX_CALLS],
+    call: usize,
+    /// How many blocks there were before the latest input.
+    before: usize,
 }
 
 impl Ledger {
     const fn new() -> Self {
-        Self { blocks: Table::new(), bytes: 0, input: 0, recent: 0 }
+        Self { blocks: Table::new(), bytes: 0, input: 0, calls: [(0, 0); _], call: 0, before: 0 }
     }
 
     pub fn next_input(&mut self) {
-        (self.input, self.recent) = (self.input.wrapping_add(1), 0);
+        self.input = self.input.wrapping_add(MAX_CALLS as u32);
+        (self.calls[0], self.call, self.before) = ((0, 0), 0, self.blocks.len());
+    }
+
+    pub fn next_call(&mut self, key: u32) {
+        if self.call + 1 < MAX_CALLS {
+            self.call += 1;
+            self.calls[self.call] = (key, 0);
+        }
+    }
+
+    /// If the latest input left more blocks than it found, the key of its first call with one left.
+    pub fn first_leaking_call(&self) -> Option<u32> {
+        let calls = if self.blocks.len() > self.before { &self.calls[..=self.call] } else { &[] };
+        calls.iter().find(|(_, left)| *left > 0).map(|(key, _)| *key)
     }
 
     fn add(&mut self, block: usize, size: usize) {
         let cost = u32::try_from(size + OVERHEAD).unwrap_or(u32::MAX);
-        if self.blocks.insert(block, u64::from(self.input) << 32 | u64::from(cost)) == Some(true) {
+        if self.blocks.insert(block, u64::from(self.input + self.call as u32) << 32 | u64::from(cost)) == Some(true) {
             self.bytes += cost as usize;
-            self.recent += 1;
+            self.calls[self.call].1 += 1;
         }
     }
 
     fn remove(&mut self, block: usize) {
         if let Some(entry) = self.blocks.remove(block) {
             self.bytes -= entry as u32 as usize;
-            self.recent -= usize::from((entry >> 32) as u32 == self.input && self.recent > 0);
+            if let Some((_, left)) = self.calls.get_mut(((entry >> 32) as u32).wrapping_sub(self.input) as usize) {
+                *left = left.saturating_sub(1);
+            }
         }
     }
 }

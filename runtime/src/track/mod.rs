@@ -45,7 +45,7 @@ struct Tracker {
 
 thread_local! {
     static TRACKER: Cell<Option<Tracker>> = const { Cell::new(None) };
-    static LEFTOVER: Cell<usize> = const { Cell::new(0) };
+    static LEAKING_CALL: Cell<Option<u32>> = const { Cell::new(None) };
 }
 
 impl Tracker {
@@ -137,23 +137,28 @@ pub fn begin_input() {
     RECORDING.set(true);
 }
 
+/// From now on, they belong to the call with this key.
+pub fn begin_call(key: u32) {
+    ledger::with(|ledger| ledger.next_call(key));
+}
+
 /// The input is over. `abandoned` says that a signal handler jumped out of it, perhaps from inside `malloc`'s hooks.
 pub fn end_input(abandoned: bool) {
     RECORDING.set(false);
     if abandoned {
         ledger::recover();
     }
-    let (bytes, recent) = ledger::with(|ledger| (ledger.bytes, ledger.recent));
-    LEFTOVER.set(recent);
+    let (bytes, call) = ledger::with(|ledger| (ledger.bytes, ledger.first_leaking_call()));
+    LEAKING_CALL.set(call);
     if let Some(mut tracker) = TRACKER.get().filter(|_| FREEING.load(Ordering::Relaxed)) {
         tracker.tidy(bytes);
         TRACKER.set(Some(tracker));
     }
 }
 
-/// How many blocks the last input allocated and did not free. They may be leaked, or kept in a global.
-pub fn leftover_blocks() -> usize {
-    LEFTOVER.get()
+/// The key of the first call of the last input that left a block behind. It may be leaked, or kept in a global.
+pub fn leaking_call() -> Option<u32> {
+    LEAKING_CALL.get()
 }
 
 /// Switches the freeing and closing on or off. LeakSanitizer can report only what is left alone.

@@ -73,6 +73,7 @@ impl Scope<'_> {
         let (before, after) = match self.call.product.as_ref().map(|product| &product.unwrap) {
             None | Some(Unwrap::Itself) => (String::new(), ""),
             Some(Unwrap::Address) => ("&".to_owned(), ""),
+            Some(Unwrap::View(class)) => (format!("fw_own(new {class}("), "))"),
             Some(Unwrap::Boxed(class)) => (format!("new {class}("), ")"),
             Some(Unwrap::UniquePtr) => (String::new(), ".release()"),
             Some(Unwrap::SharedPtr(ty)) => (format!("fw_own(new {ty}("), "))->get()"),

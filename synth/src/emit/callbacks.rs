@@ -118,7 +118,8 @@ impl<'a> Callbacks<'a> {
                 }
                 lines
             }
-            Action::Allocate { size } => vec![give(&format!("malloc({})", product(size)))],
+            // The hook may stand for `calloc`, and zeros do no harm if it does not.
+            Action::Allocate { size } => vec![give(&format!("calloc(1, {})", product(size)))],
             Action::Reallocate { pointer, size } => vec![give(&format!("realloc({}, {})", p[*pointer], p[*size]))],
             Action::Free { pointer } => [vec![format!("free((void *){});", p[*pointer])], zero()].concat(),
             Action::Jump => vec![jump.to_owned()],

@@ -13,6 +13,7 @@ mod counters;
 mod flow;
 mod graph;
 mod ir;
+mod masks;
 mod prepare;
 
 use std::path::{Path, PathBuf};
@@ -62,6 +63,7 @@ pub fn instrument(bitcode: &Path, out: &Path) -> Result<Graph, Error> {
     }
     prepare::sanitize(&module);
     prepare::normalize(&module)?;
+    masks::narrow(&module)?;
     let flows: Vec<Flow> = prepare::definitions(&module).into_iter().map(Flow::of).collect();
     if flows.is_empty() {
         return Err(Error::Empty(bitcode.to_owned()));
@@ -73,11 +75,12 @@ pub fn instrument(bitcode: &Path, out: &Path) -> Result<Graph, Error> {
     Ok(graph)
 }
 
-/// Writes to `out` the module in `bitcode`, marked for AddressSanitizer and with its `main` renamed, and nothing more.
+/// Writes to `out` the module in `bitcode`, marked for AddressSanitizer and with its `main` renamed, but with no counters.
 pub fn plain(bitcode: &Path, out: &Path) -> Result<(), Error> {
     let context = Context::create();
     let module = read(&context, bitcode)?;
     prepare::sanitize(&module);
+    masks::narrow(&module)?;
     write(&module, out)
 }
 

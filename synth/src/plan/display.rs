@@ -185,7 +185,7 @@ impl Display for Term {
 
 impl Callee {
     pub fn name(&self) -> &str {
-        let (Callee::Function(name) | Callee::Method(name) | Callee::Constructor(name)) = self;
+        let (Callee::Function(name) | Callee::Method(name) | Callee::Constructor(name) | Callee::Global(name)) = self;
         name
     }
 }

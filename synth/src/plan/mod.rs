@@ -83,6 +83,8 @@ pub enum Callee {
     /// Called on the first argument.
     Method(String),
     Constructor(String),
+    /// No call at all: the expression for the address of a public global object.
+    Global(String),
 }
 
 /// Something that a call hands back, as its result or through an argument.
@@ -118,6 +120,8 @@ pub enum Unwrap {
     Address,
     /// The result is an object of this class, by value.
     Boxed(String),
+    /// The same, but it only points into other objects. It is borrowed from them, and deleted when the input ends.
+    View(String),
     UniquePtr,
     /// The result is a `shared_ptr` of this type, which is kept until the input ends.
     SharedPtr(String),
@@ -287,6 +291,27 @@ pub(crate) fn fits(passes_as: &BTreeMap<String, Vec<String>>, kind: &str, wanted
 }
 
 impl Call {
+    /// A call with no arguments, result or rules.
+    pub fn new(function: &str, symbol: &str, callee: Callee) -> Self {
+        Self {
+            label: function.to_owned(),
+            function: function.to_owned(),
+            symbol: symbol.to_owned(),
+            callee,
+            args: Vec::new(),
+            result: None,
+            product: None,
+            fails: None,
+            fatal: false,
+            repeats: None,
+            jumps_inside: None,
+            guards: Vec::new(),
+            after: Vec::new(),
+            not_after: Vec::new(),
+            reach: 0,
+        }
+    }
+
     pub fn key(&self) -> u32 {
         fuzzwright_wire::input::call_key(&self.label)
     }

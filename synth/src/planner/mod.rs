@@ -14,6 +14,7 @@ mod types;
 use crate::emit::identifier;
 use crate::plan::{Call, CallId, DriverKind, Extent, Fate, Plan, Product, Value, fits};
 use calls::Binder;
+use fuzzwright_analyzer::api::Origin;
 use fuzzwright_analyzer::contract::{Contracts, Stage};
 use fuzzwright_analyzer::library::Library;
 use reach::{Functions, Reach};
@@ -85,7 +86,10 @@ impl<'a> Catalogue<'a> {
             match checked {
                 Err(why) => drop(skipped.insert(function.symbol.clone(), why)),
                 Ok(found) => {
-                    let alone = found.iter().all(|call| call.objects().is_empty() && call.made_objects().is_empty());
+                    let alone = found.iter().all(|call| {
+                        call.made_objects().is_empty()
+                            && call.args.iter().all(|arg| arg.object().is_none() && !arg.guessed)
+                    });
                     match binder.stage(&function.id).filter(|_| alone) {
                         Some(Stage::Init) => init.extend(found),
                         Some(Stage::Shutdown) => shutdown.extend(found),
@@ -93,6 +97,11 @@ impl<'a> Catalogue<'a> {
                     }
                 }
             }
+        }
+        if library.api.origin == Origin::Headers {
+            let wanted: BTreeSet<_> =
+                calls.iter().flat_map(Call::objects).map(|(_, object)| object.kind.clone()).collect();
+            calls.extend(binder.globals(|kind| wanted.contains(kind)));
         }
         for call in shutdown.extract_if(.., |_| init.is_empty()) {
             skipped.insert(call.symbol, "it shuts the library down, and nothing is known to start it again".to_owned());

@@ -6,7 +6,7 @@
 
 use super::Catalogue;
 use crate::emit::{MAX_MARKS, identifier};
-use crate::plan::{Call, DriverKind, Plan};
+use crate::plan::{Call, Callee, DriverKind, Plan};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
@@ -19,10 +19,13 @@ const BORROWED_MAKERS: usize = 4;
 pub fn plans(catalogue: &Catalogue) -> Vec<Plan> {
     let mut plans = Vec::new();
     for (name, functions) in groups(catalogue) {
-        let own: BTreeSet<_> = (0..catalogue.calls.len())
+        let mut own: BTreeSet<_> = (0..catalogue.calls.len())
             .filter(|index| functions.contains(catalogue.calls[*index].function.as_str()))
             .collect();
         let entries: BTreeSet<_> = own.iter().map(|index| catalogue.calls[*index].function.clone()).collect();
+        let taken = own.iter().flat_map(|index| catalogue.calls[*index].objects());
+        let makers: BTreeSet<_> = taken.flat_map(|(_, object)| catalogue.makers(&object.kind)).collect();
+        own.extend(makers.into_iter().filter(|maker| matches!(catalogue.calls[*maker].callee, Callee::Global(_))));
         let mut calls: Vec<_> =
             with_suppliers(catalogue, own).into_iter().map(|index| catalogue.calls[index].clone()).collect();
         limit_orders(&mut calls);

@@ -147,3 +147,13 @@ fn the_input_may_choose_another_producer() {
     assert_eq!(producers, [("port_writer", When::Instead), ("port_reader", When::Always)]);
     assert_eq!(verify::verify(&plan), [""; 0]);
 }
+
+#[test]
+fn public_globals_serve_as_objects() {
+    let subject = Subject::new("globals");
+    assert_eq!(required_steps(&subject.entry("digest_bytes")).len(), 2);
+    let source = emit::driver(&subject.sequence(""), &subject.library.api);
+    assert!(source.contains("= (&digest_sum);") && source.contains("= (&digest_xor);"), "{source}");
+    subject.write("driver.c", &source);
+    subject.clang(&["-fsyntax-only", "-Wall", "-Wextra", "-Werror", "driver.c"]);
+}

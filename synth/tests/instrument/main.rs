@@ -188,6 +188,15 @@ fn a_one_byte_over_read_is_caught_in_bitcode_built_without_a_sanitizer() {
 }
 
 #[test]
+fn a_word_read_is_checked_only_for_the_bytes_that_are_kept() {
+    for level in ["-O0", "-O2"] {
+        let program = Program::build("sample.c", &[level], "three_of_four");
+        assert!(program.output(3, 0).status.success());
+        assert!(String::from_utf8_lossy(&program.output(2, 0).stderr).contains("heap-buffer-overflow"));
+    }
+}
+
+#[test]
 fn both_forms_link_and_run_without_any_runtime() {
     let folder = bitcode("sample.c", &["-O1"]);
     let path = |name| folder.path().join(name);

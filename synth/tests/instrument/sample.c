@@ -37,6 +37,11 @@ stop:
   return 0;
 }
 
+int three_of_four(int size) {
+  unsigned *volatile key = calloc(size, 1);
+  return *key & 0xffffff;
+}
+
 int over_read(int n) {
   volatile char *bytes = calloc(n, 1);
   int past = bytes[n];

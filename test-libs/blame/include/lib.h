@@ -14,6 +14,9 @@ typedef int (*port_sink)(void *user, int byte);
 
 port *port_reader(void);
 port *port_writer(void);
+port *port_closed(void);
+port *port_dummy(void);
+port *port_idle(void);
 void port_free(port *p);
 plug *plug_new(void);
 void plug_free(plug *g);
@@ -42,6 +45,12 @@ int port_context(void *context);
 int port_pairs(port *p, const char **names);
 void port_name(port *p, const char *name);
 void port_append(port *p, const char *text);
+plug *port_spare(port *p);
+void port_show(port *p, char *text);
+const char *port_version(void);
+void plug_hold(plug *g);
+int port_extend(int *count, int **items);
+__attribute__((deprecated)) int port_old(const unsigned char *data, size_t size);
 
 /* Each has a bug. */
 int port_parse(const unsigned char *data, size_t size);

@@ -44,7 +44,8 @@ impl Owners<'_, '_> {
         if *role == Role::Struct && target(slot.ty()).is_none() {
             return None;
         }
-        if kind.is_some_and(|kind| self.retains(subject, slot, kind)) {
+        // A new object that takes a reference for itself gives the caller none.
+        if kind.is_some_and(|kind| result.is_none_or(|made| made == kind) && self.retains(subject, slot, kind)) {
             return code(Fate::Retained);
         }
         if let Role::Stream(_) | Role::Descriptor(_) = role {
@@ -237,7 +238,7 @@ impl Owners<'_, '_> {
         // A destructor that ignores the count would free the object once for each reference.
         let ignores_count = |destructor: &Destructor| {
             let mut parts = self.inference.subjects[destructor.function].summary.parts(destructor.object.root);
-            !parts.any(|(_, uses)| uses.has(Use::DECREMENTED))
+            !parts.any(|(_, uses)| uses.has(Use::DECREMENTED)) && !self.uncounted.contains(&destructor.function)
         };
         only_counts && changed.next().is_none() && subject.slots.len() == 1 && !self.of_kind(kind).any(ignores_count)
     }

@@ -77,6 +77,7 @@ impl Handles {
         for (name, crossings) in crossings(subjects) {
             handles.pointers(subjects, name, &crossings);
         }
+        handles.cursors(subjects);
         handles.integers(subjects);
         handles
     }
@@ -123,6 +124,38 @@ impl Handles {
                 Some(position) => self.params.insert((crossing.function, position), kind),
                 None => self.results.insert(crossing.function, kind),
             };
+        }
+    }
+
+    /// A borrowed `void *` says nothing of its layout. It is a handle if a function whose name ends in some word lends one
+    /// from an object, and others take a `void *` of that name with no length, as with `map_iter` and `iter`.
+    fn cursors(&mut self, subjects: &[Subject]) {
+        let lends = |subject: &Subject| {
+            let origins = &subject.summary.returns.origins;
+            alias(&subject.declaration.returns).is_some()
+                && !origins.is_empty()
+                && origins.iter().all(|origin| origin.path != Path::RESULT)
+        };
+        let mut takers: BTreeMap<String, Vec<Site>> = BTreeMap::new();
+        for (index, subject) in subjects.iter().enumerate() {
+            for (position, slot) in subject.slots.iter().enumerate().filter(|(_, slot)| alias(slot.ty()).is_some()) {
+                let named =
+                    words::has(subject.id(), slot.name()) && !slot.is_named("user* opaque data buf* ptr key value");
+                let measured = subject.summary.pairs.iter().any(|pair| pair.pointer == slot.path);
+                if named && !measured && !self.params.contains_key(&(index, position)) {
+                    takers.entry(slot.name().to_owned()).or_default().push((index, position));
+                }
+            }
+        }
+        for (word, sites) in takers {
+            let free = (0..subjects.len()).filter(|index| !self.results.contains_key(index));
+            let lenders: Vec<_> =
+                free.filter(|&at| lends(&subjects[at]) && words::has(subjects[at].id(), &word)).collect();
+            if let Some(&first) = lenders.iter().find(|&&at| words::split(subjects[at].id()).last() == Some(&word)) {
+                let kind = format!("handle from {}", subjects[first].id());
+                self.results.extend(lenders.into_iter().map(|lender| (lender, kind.clone())));
+                self.params.extend(sites.into_iter().map(|site| (site, kind.clone())));
+            }
         }
     }
 

@@ -6,7 +6,7 @@
 use super::handles::Handles;
 use super::subject::*;
 use super::words;
-use crate::api::{Api, Form, Record, Shape, Standard, Type};
+use crate::api::{Api, Form, Origin, Record, Shape, Standard, Type};
 use crate::contract::{Fact, Source};
 use crate::effects::{Path, Root, Summary, Use};
 use std::collections::{BTreeMap, BTreeSet};
@@ -40,7 +40,8 @@ impl<'a> Kinds<'a> {
                     .for_each(|name| kinds.sites.entry(name).or_default().push((index, position)));
             }
         }
-        let (made, lent) = produced(subjects);
+        let (made, mut lent) = produced(subjects);
+        lent.extend(api.variables.iter().filter(|_| api.origin == Origin::Headers).filter_map(|v| record_name(&v.ty)));
         for (name, record) in &api.records {
             let sites = kinds.sites.get(name.as_str()).cloned().unwrap_or_default();
             let by_address = |&&(index, position): &&Site| target(subjects[index].slots[position].ty()).is_some();

@@ -37,6 +37,9 @@ impl<'a> Group<'a, '_> {
                     self.declared_size(pointer).or_else(|| self.area(pointer)).or_else(|| self.end(pointer, &pointers));
             }
         }
+        for range in pointers.iter().filter(|range| matches!(sizes[range.at], Some(Fact { value: Size::End(_), .. }))) {
+            pointers.iter().filter(|other| sizes[other.at].is_none()).for_each(|other| self.within(other, range));
+        }
         let open: Vec<_> = pointers.iter().filter(|p| sizes[p.at].is_none() && self.roles[p.at].is_none()).collect();
         let mut scored = Vec::new();
         for pointer in open {
@@ -224,6 +227,22 @@ impl<'a> Group<'a, '_> {
         {
             self.roles[position.at] =
                 Some(Fact::new(Role::Inside(self.slots[buffer.at].name().to_owned()), Source::Code));
+        }
+    }
+
+    /// Finds a place in a range that earlier parameters give, as in `(text, end, start)`.
+    fn within(&mut self, position: &Pointer, range: &Pointer) {
+        let slot = &self.slots[position.at];
+        let related = self.summary.relates(position.path, range.path);
+        if self.roles[position.at].is_none()
+            && position.at > range.at
+            && position.element == range.element
+            && position.path == slot.path
+            && !slot.now.has(Use::STRING)
+            && (related || slot.is_named("start at pos position cur cursor from range"))
+        {
+            let source = if related { Source::Code } else { Source::Name };
+            self.roles[position.at] = Some(Fact::new(Role::Inside(self.slots[range.at].name().to_owned()), source));
         }
     }
 

@@ -23,7 +23,7 @@ mod status;
 mod subject;
 mod words;
 
-use super::{Callback, Contracts, FunctionContract, Role, Source};
+use super::{Callback, Contracts, Fact, FunctionContract, Role, Source};
 use crate::api::{Api, Family, Origin};
 use crate::effects::Effects;
 use crate::library::Library;
@@ -78,7 +78,8 @@ impl Inference<'_> {
         for (index, (subject, contract)) in self.subjects.iter().zip(&mut contracts).enumerate() {
             self.status(index, contract);
             contract.jumps = self.jump(subject, jumps_given);
-            contract.exclude = self.exclusion(subject, contract);
+            let uncounted = || Fact::new("it frees an object that has a reference count".to_owned(), Source::Name);
+            contract.exclude = self.exclusion(subject, contract).or(owners.uncounted.contains(&index).then(uncounted));
             self.variadic(subject, contract);
         }
         self.order(&mut contracts);

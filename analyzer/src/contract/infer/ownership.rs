@@ -6,7 +6,7 @@ use super::{Inference, role_of, words};
 use crate::api::Form;
 use crate::contract::{Fact, Fate, FunctionContract, Role, Source};
 use crate::effects::{ANY, Path, Root, Store, Use};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A function that ends an object's life, and the path by which it reaches the object.
 #[derive(Clone, Copy)]
@@ -20,6 +20,8 @@ pub struct Destructor {
 pub struct Owners<'a, 'b> {
     pub inference: &'b Inference<'a>,
     pub destructors: BTreeMap<String, Vec<Destructor>>,
+    /// The functions that free an object whatever references to it there are, beside one that counts them.
+    pub uncounted: BTreeSet<usize>,
     /// What any function does with the pointer that it finds in each global, and with what that leads to.
     globals: BTreeMap<(Root, i32), Use>,
 }
@@ -73,7 +75,7 @@ impl<'a, 'b> Owners<'a, 'b> {
                 let freed = subject.gives_up(position, object) && is_pointer(slot.ty());
                 let constant = target(slot.ty()).is_some_and(|to| to.is_const);
                 let simple = subject.slots.len() == 1 && subject.returns_nothing();
-                let named = subject.is_named("*free *destroy *delete release unref dispose") && simple;
+                let named = subject.is_named("*free *destroy *delete release unref decref dispose") && simple;
                 let unseen = named
                     && (!subject.has_body || slot.now.has(Use::HANDED_BACK | Use::ESCAPES))
                     && is_pointer(slot.ty());
@@ -100,6 +102,16 @@ impl<'a, 'b> Owners<'a, 'b> {
                 found.retain(|destructor| !doubtful(destructor));
             }
         }
+        let mut uncounted = BTreeSet::new();
+        for found in destructors.values_mut() {
+            let subject = |destructor: &Destructor| &inference.subjects[destructor.function];
+            let counts = |destructor: &Destructor| subject(destructor).is_named("unref decref");
+            if found.iter().any(|destructor| counts(destructor) && subject(destructor).slots.len() == 1) {
+                let raw = |other: &Destructor| !counts(other) && subject(other).is_named("free delete destroy");
+                let alone = found.iter().filter(|other| raw(other) && subject(other).slots.len() == 1);
+                uncounted.extend(alone.map(|other| other.function));
+            }
+        }
         let mut globals: BTreeMap<_, Use> = BTreeMap::new();
         for subject in &inference.subjects {
             let found = subject.summary.uses.iter().filter(|(path, uses)| path.depth > 1 || uses.has(Use::EXPOSED));
@@ -110,7 +122,7 @@ impl<'a, 'b> Owners<'a, 'b> {
                 }
             }
         }
-        Self { inference, destructors, globals }
+        Self { inference, destructors, uncounted, globals }
     }
 
     /// Whether anything does one of `flags` through the global that `place` is in.

@@ -79,10 +79,8 @@ impl<'a> Owners<'a, '_> {
         let by_value = matches!(handed.ty.shape, Shape::Record(_) | Shape::Standard(_))
             || matches!(subject.declaration.form, Form::Constructor { .. });
         if let Some(kind) = handed.kind.clone().filter(|_| by_value) {
-            return Some(Fact::new(
-                Product::Object { kind, destructor: Some("delete".to_owned()) },
-                self.inference.declared,
-            ));
+            let destructor = (!self.returns_view(subject, contract, &kind)).then(|| "delete".to_owned());
+            return Some(Fact::new(Product::Object { kind, destructor }, self.inference.declared));
         }
         let takes_part = self.detaches(subject, contract, handed);
         *detached |= takes_part;
@@ -114,6 +112,18 @@ impl<'a> Owners<'a, '_> {
             None => self.data(subject, contract, handed, owned)?,
         };
         Some(Fact::new(product, source))
+    }
+
+    /// Whether an object that is returned by value only points into those that were passed: it is a pointer or two in
+    /// size, and has no destructor with which to own anything.
+    fn returns_view(&self, subject: &Subject, contract: &FunctionContract, class: &str) -> bool {
+        let api = self.inference.api;
+        let destroys = |form: &Form| matches!(form, Form::Destructor { class: own } if own == class);
+        matches!(subject.declaration.returns.shape, Shape::Record(_))
+            && !matches!(subject.declaration.form, Form::Constructor { .. })
+            && api.records.get(class).is_some_and(|record| record.copyable && matches!(record.size, Some(8 | 16)))
+            && !api.functions.iter().any(|function| destroys(&function.form))
+            && subject.slots.iter().any(|slot| kind_of(role_of(contract, slot)).is_some())
     }
 
     /// A function that adds to a tree and returns it, or starts a new one if given NULL, is always given NULL. Who owns
@@ -325,7 +335,12 @@ impl<'a> Owners<'a, '_> {
         let best = self
             .of_kind(kind)
             .filter(|found| {
-                !matches!(self.inference.subjects[found.function].declaration.form, Form::Destructor { .. })
+                let other = &self.inference.subjects[found.function];
+                // One that takes two such objects frees one as part of another job.
+                let alike = other.slots.iter().filter(|slot| innermost_record(slot.ty()) == Some(kind)).count();
+                !matches!(other.declaration.form, Form::Destructor { .. })
+                    && !self.uncounted.contains(&found.function)
+                    && alike < 2
             })
             .max_by_key(merit);
         let record = self.inference.api.records.get(kind);
@@ -391,7 +406,7 @@ impl<'a> Owners<'a, '_> {
             && (handed.path == Path::RESULT || handed.fresh);
         let destructor = self
             .deallocator(subject, handed)
-            .filter(|_| owned && !(element.is_const && !words::says(&subject.doc, GIVES) && !handed.others.is_empty()));
+            .filter(|_| owned && !(element.is_const && !words::says(&subject.doc, GIVES)));
         let length = length.map(|slot| slot.name().to_owned());
         (terminated || length.is_some() || destructor.is_some()).then_some(Product::Data {
             length,
@@ -451,4 +466,8 @@ impl<'a> Owners<'a, '_> {
             (None, None) => Some("free".to_owned()),
         }
     }
+}
+
+fn innermost_record(ty: &Type) -> Option<&str> {
+    record_name(ty).or_else(|| record_name(target(ty)?))
 }

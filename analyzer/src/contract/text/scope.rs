@@ -78,15 +78,18 @@ impl<'a> Scope<'a> {
         record.map(|(name, record)| Scope::of_record(self.api, name, record)).ok_or_else(fault)
     }
 
+    /// A function, or a public variable: one may point to a function, or be an object that drivers use.
     pub fn function(self, node: Node) -> Result<String> {
-        Ok(function(self.api, node, node.text()?)?.id.clone())
+        let text = node.text()?;
+        match self.api.variables.iter().any(|variable| variable.name == text) {
+            true => Ok(text.to_owned()),
+            false => Ok(function(self.api, node, text)?.id.clone()),
+        }
     }
 
     pub fn destructor(self, node: Node) -> Result<String> {
         let text = node.text()?;
-        let special =
-            ["free", "delete"].contains(&text) || self.api.variables.iter().any(|variable| variable.name == text);
-        if special { Ok(text.to_owned()) } else { self.function(node) }
+        if ["free", "delete"].contains(&text) { Ok(text.to_owned()) } else { self.function(node) }
     }
 
     /// A number, `"NAME = number"`, or the name of one of the library's constants.

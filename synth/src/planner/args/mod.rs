@@ -168,7 +168,7 @@ impl<'a> Members<'a> {
             Role::Callback(callback) => Value::Callback(self.callback(member.param, callback)?),
             Role::UserData if is_scalar(ty) => Value::Fixed("0".to_owned()),
             Role::UserData => is_pointer(ty).then_some(Value::UserData)?,
-            Role::Path(_) if !is_pointer(ty) => return None,
+            Role::Path(_) if !is_pointer(ty) || target(ty).is_some_and(|to| size_of(to, api) > 1) => return None,
             Role::Path(direction) => file(FileForm::Path, *direction),
             Role::Stream(direction) => file(FileForm::Stream, *direction),
             Role::Descriptor(direction) => file(FileForm::Descriptor, *direction),

@@ -7,7 +7,7 @@ use super::args::{Member, Members};
 use super::types::*;
 use crate::emit::pointer_to;
 use crate::plan::{self, Arg, Call, Callee, Content, Extent, Made, Number, Pass, Release, ReleaseArg, Unwrap, Value};
-use fuzzwright_analyzer::api::{Api, Declaration, Form, Language, Shape, Standard, Type};
+use fuzzwright_analyzer::api::{Api, Declaration, Form, Language, Param, Shape, Standard, Type};
 use fuzzwright_analyzer::contract::*;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -74,13 +74,8 @@ impl<'a> Binder<'a> {
             return Err(reason.clone());
         }
         let members = self.members(function, contract)?;
+        let callee = callee(function, self.api).ok_or("it runs when an object is deleted")?;
         let mut call = Call {
-            label: function.id.clone(),
-            function: function.id.clone(),
-            symbol: function.symbol.clone(),
-            callee: callee(function, self.api).ok_or("it runs when an object is deleted")?,
-            args: Vec::new(),
-            result: None,
             product: self.result(function, contract, &members)?,
             fails: value(&contract.fails).and_then(|test| self.test(test, &function.returns)),
             fatal: value(&contract.fatal) == Some(&true),
@@ -89,10 +84,9 @@ impl<'a> Binder<'a> {
                 Some(Jump::Inside { param, expression }) => Some((param.clone(), expression.clone())),
                 _ => None,
             },
-            guards: Vec::new(),
             after: value(&contract.after).cloned().unwrap_or_default(),
             not_after: value(&contract.not_after).cloned().unwrap_or_default(),
-            reach: 0,
+            ..Call::new(&function.id, &function.symbol, callee)
         };
         for member in &members.all {
             match members.bind(member) {

@@ -35,6 +35,7 @@ impl Binder<'_> {
             Shape::Pointer(_) | Shape::Int { .. } => (holder(ty), Unwrap::Itself),
             _ if self.api.language == Language::C || matches!(product, Product::Data { .. }) => return None,
             Shape::Reference { to, rvalue: false } => (pointer_to(&to.spelling), Unwrap::Address),
+            Shape::Record(_) if destructor.is_none() => (pointer_to(&holder(ty)), Unwrap::View(holder(ty))),
             Shape::Record(_) => {
                 destructor = Some("delete");
                 (pointer_to(&holder(ty)), Unwrap::Boxed(holder(ty)))
@@ -70,6 +71,25 @@ impl Binder<'_> {
             Some(name) => Some(self.release(name, &what, ty, members)?),
         };
         Some(plan::Product { what, ty: held, unwrap, release })
+    }
+
+    /// A call for each public global that is an object of a wanted kind, such as a table of an algorithm's functions.
+    pub fn globals(&self, wanted: impl Fn(&str) -> bool) -> Vec<Call> {
+        let lend = |variable: &Param| {
+            let (object, address) = match &variable.ty.shape {
+                Shape::Pointer(to) => (&**to, variable.name.clone()),
+                _ => (&variable.ty, format!("&{}", variable.name)),
+            };
+            let Shape::Record(kind) = &object.shape else { return None };
+            let what = Made::Object { kind: kind.clone(), integer: false, read_only: object.is_const };
+            let ty = pointer_to(&object.spelling);
+            wanted(kind).then(|| Call {
+                result: Some(ty.clone()),
+                product: Some(plan::Product { what, ty, unwrap: Unwrap::Itself, release: None }),
+                ..Call::new(&variable.name, "", Callee::Global(address))
+            })
+        };
+        self.api.variables.iter().filter_map(lend).collect()
     }
 
     pub(super) fn release(&self, name: &str, what: &Made, ty: &Type, producer: &Members) -> Option<Release> {

@@ -71,7 +71,10 @@ impl Builder<'_> {
                 let simple = catalogue.makers(&object.kind).filter(|maker| {
                     let call = &catalogue.calls[*maker];
                     catalogue.level[*maker] == 0
-                        && call.product.as_ref().is_some_and(|made| made.release.is_some() && self.serves(made, object))
+                        && call.product.as_ref().is_some_and(|made| {
+                            (made.release.is_some() || matches!(call.callee, Callee::Global(_)))
+                                && self.serves(made, object)
+                        })
                 });
                 let Some(maker) =
                     simple.min_by_key(|maker| catalogue.calls[*maker].args.len()).filter(|maker| !self.has(*maker))

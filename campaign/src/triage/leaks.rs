@@ -1,0 +1,186 @@
+//! Leaks that come from a wrong idea of who owns what.
+//!
+//! A report gives the address of each leaked block, so the rules know whether it is something that the driver was handed,
+//! held or gave away. Any other block is the library's own, and its leak is a finding. A rule never overturns an earlier
+//! experiment, or a result that is only sometimes the caller's would change sides for ever.
+
+use super::Lesson;
+use super::lab::{Failure, Fault, Lab};
+use super::lifetime::link;
+use crate::crash::Leak;
+use anyhow::Result;
+use fuzzwright_analyzer::api::Shape;
+use fuzzwright_analyzer::contract::{Fact, Fate, Source};
+use fuzzwright_synth::plan::{self, Arg, Call, Product, RESULT, Release, SlotId};
+use fuzzwright_synth::trace::Executed;
+
+/// A report lists its largest leaks first. Symbolizing more of them would cost more than meeting them again.
+const MAX_LEAKS: usize = 16;
+
+/// All the leaks of one input that need no experiment, as one lesson.
+pub fn at_sight(lab: &mut Lab, failure: &Failure) -> Result<Option<Lesson>> {
+    let mut lessons = Vec::new();
+    for leak in failure.report.leaks.iter().filter(|leak| leak.direct).take(MAX_LEAKS) {
+        lessons.extend(match holding(failure, leak).next() {
+            None => given_away(lab, failure, leak)
+                .map_or_else(|| data_result(lab, failure, leak, false), |l| Ok(Some(l)))?,
+            Some(slot) if is_left_alone(lab, failure, slot) => object_result(lab, failure, slot),
+            Some(_) => None,
+        });
+    }
+    Ok(lessons.into_iter().reduce(|mut all, lesson| {
+        all.contracts.overlay(&lesson.contracts);
+        all
+    }))
+}
+
+/// The leak of an input in which every call matters.
+pub fn explain(lab: &mut Lab, failure: &Failure, _: &mut super::Evidence) -> Result<Option<Lesson>> {
+    if failure.fault != Fault::Leak {
+        return Ok(None);
+    }
+    // Objects that point to each other all leak indirectly. The oldest is the likeliest to own the rest.
+    let leaks = &failure.report.leaks;
+    let held = leaks.iter().flat_map(|leak| holding(failure, leak).map(|slot| (!leak.direct, slot)));
+    let Some((_, slot)) = held.min() else {
+        let Some(leak) = leaks.first() else { return Ok(None) };
+        return data_result(lab, failure, leak, true);
+    };
+    Ok(match failure.trace.objects[slot.0].product.release {
+        Some(_) => outlived_release(lab, failure, slot),
+        None => cut_loose(lab, failure, slot).or_else(|| object_result(lab, failure, slot)),
+    })
+}
+
+/// The driver's objects that lie in the leaked blocks, newest first.
+fn holding(failure: &Failure, leak: &Leak) -> impl Iterator<Item = SlotId> {
+    let objects = failure.trace.objects.iter().enumerate().rev();
+    objects.filter(|(_, handle)| leak.holds(handle.address)).map(|(index, _)| SlotId(index))
+}
+
+fn is_learned<T>(fact: Option<&Fact<T>>) -> bool {
+    fact.is_some_and(|fact| matches!(fact.source, Source::Experiment | Source::User))
+}
+
+fn fate_is_learned(lab: &Lab, call: &Call, arg: &Arg) -> bool {
+    is_learned(
+        lab.bench.contracts.functions.get(&call.function).and_then(|known| known.params.get(&arg.name)?.fate.as_ref()),
+    )
+}
+
+fn changes_an_object(call: &Call, executed: &Executed) -> bool {
+    call.objects().iter().any(|(arg, object)| object.writes && executed.step.uses.contains_key(&arg.name))
+}
+
+/// Whether no call since the object was made can have cut it loose from an owner.
+fn is_left_alone(lab: &Lab, failure: &Failure, slot: SlotId) -> bool {
+    let later = &failure.trace.calls[failure.trace.objects[slot.0].made_by + 1..];
+    !later.iter().any(|executed| changes_an_object(lab.call(executed), executed))
+}
+
+/// Memory that the driver built, and thought that the library would free.
+fn given_away(lab: &Lab, failure: &Failure, leak: &Leak) -> Option<Lesson> {
+    let (_, executed, arg) = lab.arguments(failure).into_iter().find(|(_, executed, arg)| {
+        arg.given_away && executed.blocks.iter().any(|block| block.key == arg.key() && leak.holds(block.address))
+    })?;
+    let call = lab.call(executed);
+    if fate_is_learned(lab, call, arg) || arg.name.contains('.') {
+        return lab.teach(failure, call, format!("it only sometimes frees `{}`", arg.name)).exclude().done();
+    }
+    lab.teach(failure, call, format!("`{}` leaks if the caller does not free it", arg.name)).not_taken(&arg.name).done()
+}
+
+/// An object that was taken to be borrowed.
+fn object_result(lab: &Lab, failure: &Failure, slot: SlotId) -> Option<Lesson> {
+    let handle = Some(&failure.trace.objects[slot.0]).filter(|handle| handle.product.release.is_none())?;
+    let call = lab.call(&failure.trace.calls[handle.made_by]);
+    must_release(lab, failure, call, &handle.through, |other| other.kind() == handle.product.kind())
+}
+
+/// A block that no call takes as an object, from a call whose result is not released. If the call changes an object, the
+/// block may be a part of that, unless nothing came after it.
+fn data_result(lab: &mut Lab, failure: &Failure, leak: &Leak, minimal: bool) -> Result<Option<Lesson>> {
+    let (trace, frames) = (&failure.trace, lab.library_frames(&leak.stack)?);
+    let lesson = lab.call_of(trace, &frames, trace.calls.len()).and_then(|index| {
+        let (executed, call) = (&trace.calls[index], lab.call(&trace.calls[index]));
+        let returns = &lab.bench.library.api.function(&call.function)?.returns;
+        let unreleased = matches!(returns.shape, Shape::Pointer(_))
+            && call.product.as_ref().is_none_or(|product| product.kind().is_none() && product.release.is_none());
+        let last = minimal && trace.calls[index + 1..].iter().all(|later| lab.plan.is_stage(later.step.call));
+        if !unreleased || executed.ok != Some(true) || (changes_an_object(call, executed) && !last) {
+            return None;
+        }
+        must_release(lab, failure, call, RESULT, |other| other.kind().is_none() && other.ty == returns.spelling)
+    });
+    Ok(lesson)
+}
+
+/// Teaches that a product is released as those `alike` are.
+fn must_release(
+    lab: &Lab,
+    failure: &Failure,
+    call: &Call,
+    through: &str,
+    alike: impl Fn(&Product) -> bool,
+) -> Option<Lesson> {
+    let known = lab.bench.contracts.functions.get(&call.function)?;
+    let settled = match through {
+        RESULT => is_learned(known.returns.as_ref()),
+        _ => is_learned(known.params.get(through)?.role.as_ref()),
+    };
+    if settled {
+        // A driver that has yet to be rebuilt meets the same leak again.
+        let released = lab.teach(failure, call, "its result leaks unless the caller releases it".to_owned());
+        return released.releases(through).then(|| released.done()).flatten();
+    }
+    let products = lab.plan.calls.iter().flat_map(Call::products).map(|(_, product)| product);
+    let release = match products.filter(|other| alike(other)).find_map(|other| other.release.as_ref()) {
+        Some(Release::Call { name, .. }) => name.clone(),
+        Some(Release::Delete) => "delete".to_owned(),
+        Some(Release::Free) | None => "free".to_owned(),
+    };
+    lab.teach(failure, call, "its result leaks unless the caller releases it".to_owned())
+        .released_by(through, Some(release))
+        .done()
+}
+
+/// The last call that was given the object and may have changed it, and the argument that it came by.
+fn last_change<'a>(lab: &Lab<'_, 'a>, failure: &Failure, slot: SlotId) -> Option<(&'a Call, &'a Arg)> {
+    failure.trace.calls.iter().rev().find_map(|executed| {
+        let call = lab.call(executed);
+        let mut changed = call.objects().into_iter().filter(|(_, object)| object.writes);
+        changed.find(|(arg, _)| executed.step.uses.get(&arg.name) == Some(&slot)).map(|(arg, _)| (call, arg))
+    })
+}
+
+/// A later call took a borrowed object out of its owner. No contract hands it to the caller, so the call gets only objects
+/// that the caller owns already.
+fn cut_loose(lab: &Lab, failure: &Failure, slot: SlotId) -> Option<Lesson> {
+    let (call, arg) = last_change(lab, failure, slot)?;
+    let (teacher, kind) = (
+        lab.teach(failure, call, format!("it takes `{}` out of its owner, and leaves it to the caller", arg.name)),
+        failure.trace.objects[slot.0].product.kind(),
+    );
+    if call.objects().first().is_none_or(|(first, _)| first.name != arg.name) {
+        return teacher.exclude().done();
+    }
+    let lends =
+        |other: &&Call| other.made_objects().iter().any(|(_, made)| made.kind() == kind && made.release.is_none());
+    teacher.not_after(lab.plan.calls.iter().filter(lends).map(|lender| lender.function.as_str())).done()
+}
+
+/// An object that the driver owned is still there, so some call kept it alive or did not take it over.
+fn outlived_release(lab: &Lab, failure: &Failure, slot: SlotId) -> Option<Lesson> {
+    let (call, arg) = last_change(lab, failure, slot).filter(|(call, arg)| !fate_is_learned(lab, call, arg))?;
+    let teach = |what: &str| lab.teach(failure, call, format!("`{}` leaks {what}", arg.name));
+    match arg.object()?.fate {
+        plan::Fate::Moved(_) => {
+            let (_, _, holder) = link(lab, &failure.trace, slot, failure.trace.calls.len())?;
+            teach("if the caller does not release it").fate(&arg.name, Fate::Kept(holder)).done()
+        }
+        plan::Fate::Used | plan::Fate::Disturbed if call.args.len() == 1 && call.made_objects().is_empty() => {
+            teach("after it, unless it is released once more").fate(&arg.name, Fate::Retained).done()
+        }
+        _ => None,
+    }
+}
