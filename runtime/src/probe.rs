@@ -15,7 +15,7 @@ use fuzzwright_wire::note::{Note, WITH_BYTES};
 
 use crate::entry::{self, readable};
 use crate::sys::{self, Context, Timer, call};
-use crate::{compare, coverage, link};
+use crate::{compare, coverage, link, track};
 
 /// libFuzzer's default, which is what an exported harness will meet.
 const MAX_RESIDENT_BYTES: usize = 2048 << 20;
@@ -78,6 +78,10 @@ fn probe(input: &[u8], timeout: Duration, leaks: bool) -> ! {
 
     // As under libFuzzer, the input is a block of ASan's, so that reading past it is caught.
     coverage::clear();
+    if leaks {
+        track::set_freeing(false);
+        track::begin_input();
+    }
     // SAFETY: the block has the input's size, and the driver does not keep it.
     unsafe {
         let copy = malloc(input.len()).cast::<u8>();
@@ -85,10 +89,12 @@ fn probe(input: &[u8], timeout: Duration, leaks: bool) -> ! {
         entry::DRIVER(copy, input.len());
         free(copy.cast());
     }
+    track::end_input(false);
     timers.iter().for_each(|timer| timer.set(Duration::ZERO, Duration::ZERO));
     record_counters();
     record(&Reply::Returned);
-    if leaks {
+    // The check reads all of the process's data, which is many times slower than most inputs.
+    if leaks && track::leaking_call().is_some() {
         scrub_stack();
         sys::__lsan_do_recoverable_leak_check();
     }

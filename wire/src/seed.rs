@@ -18,7 +18,7 @@ const CONSUMERS: usize = 3;
 
 /// A corpus that reaches each call, after the calls that it needs. Equal schemas give equal inputs.
 pub fn starting_inputs(schema: &Schema) -> Vec<Vec<u8>> {
-    let mut seeder = Seeder::new(schema, 0);
+    let mut seeder = Seeder::new(schema);
     let mut inputs = Vec::new();
     if schema.layout != Layout::Sequence {
         inputs.extend([b"", SHORT, LONG].map(<[u8]>::to_vec));
@@ -39,33 +39,9 @@ pub fn starting_inputs(schema: &Schema) -> Vec<Vec<u8>> {
     distinct(inputs)
 }
 
-/// An input that hands `document` to a call that takes one, and goes on to use the result.
-///
-/// Variant 0 is the plainest: the document alone for an entry driver, and for a sequence driver the call that reaches
-/// the most code. Other variants try other calls. The input is empty if a sequence driver takes no document.
+/// [`Seeder::with_document`], for a single document.
 pub fn with_document(schema: &Schema, document: &[u8], variant: u64) -> Vec<u8> {
-    let mut random = Random::new(variant);
-    if schema.layout == Layout::Raw || (schema.layout == Layout::Entry && variant == 0) {
-        return Input { document: document.to_vec(), calls: Vec::new() }.encode(schema.layout);
-    }
-    let mut seeder = Seeder::new(schema, variant);
-    if schema.layout == Layout::Entry {
-        return seeder.entry(document, (0..schema.calls.len()).filter(|_| random.one_in(3)));
-    }
-    let mut takers: Vec<_> = (0..schema.calls.len())
-        .filter(|&shape| seeder.catalog.is_reachable(shape))
-        .flat_map(|shape| schema.calls[shape].documents().map(move |key| (shape, key)))
-        .collect();
-    if takers.is_empty() {
-        return Vec::new();
-    }
-    takers.sort_by_key(|&(shape, _)| (Reverse(schema.calls[shape].reach), seeder.catalog.cost(shape)));
-    let (shape, key) = takers[(variant % takers.len() as u64) as usize];
-    let step = seeder.start_sequence(shape, Style::Plain);
-    seeder.draft.set(Field::Arg { step, key }, document);
-    seeder.add_consumers(shape, (variant != 0).then_some(&mut random));
-    seeder.fill(SHORT);
-    seeder.finish()
+    Seeder::new(schema).with_document(document, variant)
 }
 
 /// The distinct documents in an input, without empty ones.
@@ -86,16 +62,48 @@ fn distinct(mut items: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
     items
 }
 
-struct Seeder {
+/// Makes inputs for one driver. Indexing a large schema costs far more than making an input.
+pub struct Seeder {
     catalog: Catalog,
+    /// The calls that take a document, each with that argument's key, and those that reach the most code first.
+    takers: Vec<(usize, u16)>,
     builder: Builder,
     draft: Draft,
 }
 
 impl Seeder {
-    fn new(schema: &Schema, seed: u64) -> Self {
+    pub fn new(schema: &Schema) -> Self {
         let catalog = Catalog::new(schema.clone());
-        Self { builder: Builder::new(&catalog, seed), catalog, draft: Draft::default() }
+        let mut takers: Vec<_> = (0..schema.calls.len())
+            .filter(|&shape| catalog.is_reachable(shape))
+            .flat_map(|shape| schema.calls[shape].documents().map(move |key| (shape, key)))
+            .collect();
+        takers.sort_by_key(|&(shape, _)| (Reverse(schema.calls[shape].reach), catalog.cost(shape)));
+        Self { builder: Builder::new(&catalog, 0), catalog, takers, draft: Draft::default() }
+    }
+
+    /// An input that hands `document` to a call that takes one, and goes on to use the result.
+    ///
+    /// Variant 0 is the plainest: the document alone for an entry driver, and for a sequence driver the call that
+    /// reaches the most code. Other variants try other calls. The input is empty if a sequence driver takes no document.
+    pub fn with_document(&mut self, document: &[u8], variant: u64) -> Vec<u8> {
+        let (layout, mut random) = (self.catalog.layout(), Random::new(variant));
+        if layout == Layout::Raw || (layout == Layout::Entry && variant == 0) {
+            return Input { document: document.to_vec(), calls: Vec::new() }.encode(layout);
+        }
+        self.builder = Builder::new(&self.catalog, variant);
+        if layout == Layout::Entry {
+            return self.entry(document, (0..self.catalog.calls().len()).filter(|_| random.one_in(3)));
+        }
+        if self.takers.is_empty() {
+            return Vec::new();
+        }
+        let (shape, key) = self.takers[(variant % self.takers.len() as u64) as usize];
+        let step = self.start_sequence(shape, Style::Plain);
+        self.draft.set(Field::Arg { step, key }, document);
+        self.add_consumers(shape, (variant != 0).then_some(&mut random));
+        self.fill(SHORT);
+        self.finish()
     }
 
     fn entry(&mut self, document: &[u8], shapes: impl IntoIterator<Item = usize>) -> Vec<u8> {

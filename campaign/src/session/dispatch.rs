@@ -118,7 +118,7 @@ impl Board {
     }
 
     /// The slot and the place in its queue of the failure to examine now. Drivers take turns by the time that they
-    /// have had, weighted so that entry drivers, crashes and first attempts come first.
+    /// have had, weighted so that entry drivers, quick failures and first attempts come first.
     fn next_failure(&self, session: &Session) -> Option<(usize, usize)> {
         if self.budget.remaining() < LEAST_TRIAGE {
             return None;
@@ -140,9 +140,9 @@ impl Board {
                 let crash = matches!(failure.kind, FailureKind::Crash | FailureKind::Exit);
                 let new_crash = crash && failure.attempt == 0 && slot.kind() != Kind::Lazy;
                 let score = (slot.triage_seconds + 0.1) * weight * (1.0 + 4.0 * f64::from(failure.attempt));
-                let score = if crash { score } else { score * 2.0 };
-                let allowed = any || (new_crash && (self.budget.closing() || (urgent && slot.kind() == Kind::Entry)));
                 let slow = matches!(failure.kind, FailureKind::Timeout | FailureKind::Memory);
+                let score = if slow { score * 2.0 } else { score };
+                let allowed = any || (new_crash && (self.budget.closing() || (urgent && slot.kind() == Kind::Entry)));
                 if allowed
                     && (!slow || self.budget.has_room_for(SLOW_TRIAGE))
                     && best.is_none_or(|(least, ..)| score < least)

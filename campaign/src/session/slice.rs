@@ -11,7 +11,7 @@ use crate::workspace::files::checksum;
 use crate::workspace::state::Standing;
 use crate::workspace::{Kind, queue};
 use anyhow::Result;
-use fuzzwright_wire::seed;
+use fuzzwright_wire::seed::{self, Seeder};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -139,10 +139,12 @@ impl Session<'_> {
             }
         };
         let variants = |most| if edition.driver.kind == Kind::Sequence { most } else { 1 };
+        let mut seeder = None;
+        let mut wrap = |text: &[u8], way| seeder.get_or_insert_with(|| Seeder::new(schema)).with_document(text, way);
         let mut inputs = brief.backlog.take().unwrap_or_else(|| {
             let seeds = self.seeds.iter().filter(|_| brief.wants_seeds);
-            let seeded =
-                seeds.flat_map(|text| (0..variants(SEED_VARIANTS)).map(|way| seed::with_document(schema, text, way)));
+            let ways = seeds.flat_map(|text| (0..variants(SEED_VARIANTS)).map(move |way| (text, way)));
+            let seeded = ways.map(|(text, way)| wrap(text, way));
             let starting = match &edition.driver.design {
                 Design::Calls(_) => seed::starting_inputs(schema),
                 Design::Lazy(plan) => plan.starting_inputs(),
@@ -151,7 +153,7 @@ impl Session<'_> {
         });
         for text in &brief.documents {
             let ways = [0, checksum(text) | 1].into_iter().take(variants(2) as usize);
-            inputs.extend(ways.map(|way| seed::with_document(schema, text, way)).filter(|input| !input.is_empty()));
+            inputs.extend(ways.map(|way| wrap(text, way)).filter(|input| !input.is_empty()));
         }
         let news = &stock.journal[std::mem::replace(&mut process.journal, stock.journal.len())..];
         let of_siblings = news.iter().filter(|(_, finder)| *finder != process.number);

@@ -7,11 +7,11 @@
 
 use super::lab::{Failure, Fault, Lab};
 use super::minimize::DataCure;
-use super::{Evidence, arguments, lifetime, order};
+use super::{Evidence, arguments, lifetime, memory, order};
 use crate::crash::Place;
 use anyhow::Result;
 use fuzzwright_analyzer::contract::Product;
-use fuzzwright_synth::plan::{Action, Callback, Extent, RESULT, Value, When};
+use fuzzwright_synth::plan::{Action, Callback, Callee, Extent, RESULT, Value, When};
 use fuzzwright_synth::trace::{Executed, Handle};
 use std::collections::BTreeSet;
 
@@ -73,6 +73,10 @@ fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         && failure.fault != Fault::Stale
     {
         return Ok(Some("it follows a call that failed"));
+    }
+    let is_global = |executed: &Executed| matches!(lab.call(executed).callee, Callee::Global(_));
+    if trace.calls.iter().any(is_global) && memory::culprit(lab, failure).is_some() {
+        return Ok(Some("one of the library's global objects may say what form the caller's data must have"));
     }
     let used: Vec<_> = trace.calls.iter().flat_map(|executed| executed.step.uses.values()).collect();
     let lent = |handle: &Handle| {

@@ -111,12 +111,7 @@ impl<'b, 'a> Lab<'b, 'a> {
 
     pub fn first_run(&mut self, bytes: &[u8]) -> Result<Option<Failure>> {
         let input = Input::decode(self.plan.layout(), bytes);
-        for leaks in [false, true] {
-            if let Ok(failure) = self.run(input.clone(), ProbeOptions { timeout: TIMEOUT, leaks })? {
-                return Ok(Some(failure));
-            }
-        }
-        Ok(None)
+        Ok(self.run(input, ProbeOptions { timeout: TIMEOUT, leaks: true })?.ok())
     }
 
     /// Runs a changed input, and gives its failure, of whatever sort.
