@@ -171,6 +171,7 @@ fn state_that_the_driver_did_not_set_up_is_misuse() {
 #[test]
 fn a_wrong_idea_of_ownership_is_misuse() {
     misuse("port_reader; plug_new; port_adopt", "port_adopt", r#"params.g.fate = { is = "owned", by = "p""#);
+    misuse("port_reader; parcel_init; port_swallow", "port_swallow", r#"params.box.fate = { is = "destroyed""#);
     misuse("port_consume text=a", "port_consume", r#"params.text.fate = { is = "destroyed""#);
     misuse("port_reader; port_label", "port_label", r#"returns = { is = "data", source"#);
     misuse("port_version", "port_version", r#"returns = { is = "data", terminated = true, source"#);
@@ -181,6 +182,8 @@ fn a_leak_of_what_the_driver_was_handed_held_or_gave_away_is_misuse() {
     misuse("port_describe; port_reader; port_depth", "port_describe", r#"destructor = "free""#);
     misuse("port_reader; port_spare; port_depth", "port_spare", r#"destructor = "plug_free""#);
     misuse("port_reader; port_show text=a", "port_show", r#"params.text.fate = { is = "kept", by = "p""#);
+    misuse("port_names_get", "port_names_get", r#"destructor = "port_names_free""#);
+    misuse("port_reader; port_eject", "port_eject", r#"params.p.fate = { is = "owned""#);
     misuse("plug_new; plug_hold", "plug_hold", r#"params.g.fate = { is = "retained""#);
 }
 

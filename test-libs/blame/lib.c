@@ -149,3 +149,20 @@ int port_old(const unsigned char *data, size_t size) { return port_parse(data, s
 port *port_closed(void) { return port_writer(); }
 port *port_dummy(void) { return port_writer(); }
 port *port_idle(void) { return port_writer(); }
+
+int port_eject(port *p) { return p->input ? -1 : (port_free(p), 0); }
+
+int port_names_get(char **names) {
+    *names = strdup("in out");
+    return 0;
+}
+
+void port_names_free(char *names) { free(names); }
+
+int port_swallow(port *p, parcel *box) {
+    free(box->bytes);
+    return p->input ? -1 : 0;
+}
+
+void parcel_init(parcel *box) { box->bytes = malloc(8); }
+void parcel_end(parcel *box) { free(box->bytes); }

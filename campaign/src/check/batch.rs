@@ -14,7 +14,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// Few enough that the command line, and the log that the sandbox keeps, hold them all.
-const INPUTS_TO_A_PROCESS: usize = 800;
+const INPUTS_TO_A_PROCESS: usize = 2000;
 /// An input that takes longer would stall any engine that the harness is given to.
 const INPUT_TIMEOUT: &str = "-timeout=3";
 const PROCESS_TIMEOUT: Duration = Duration::from_secs(600);

@@ -85,16 +85,17 @@ fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
             && !trace.calls[handle.made_by].step.uses.is_empty()
     };
     let borrowed = used.iter().any(|slot| lent(&trace.objects[slot.0]));
+    let (prepared, one_object) = (order::preparations(lab, failure).len(), trace.objects.len() <= 1);
     let sized_in_this_call =
         running.is_some() && lab.call_of(trace, &failure.allocated_by, trace.calls.len()) == running;
     if failure.fault == Fault::OutOfBounds && sized_in_this_call && !borrowed {
-        // A released function is unlikely to fail on the first and plainest call that anyone could make.
+        // A released function is unlikely to fail on the plainest call that anyone could make. And after calls on
+        // several objects, the size may have come from one that another had emptied.
         let unusual = lab.arguments(failure).into_iter().any(|(_, made, arg)| arguments::unusual(made, arg).is_some());
-        if unusual || !order::preparations(lab, failure).is_empty() || evidence.needs_data(lab, failure)? {
+        if (if prepared == 0 { unusual } else { one_object }) || evidence.needs_data(lab, failure)? {
             return Ok(None);
         }
     }
-    let (prepared, one_object) = (order::preparations(lab, failure).len(), trace.objects.len() <= 1);
     let natural = |executed: &Executed| !lab.plan.chains.is_empty() && executed.step.when != When::IfAsked;
     let in_its_setting = trace.calls.iter().all(natural);
     if !in_its_setting

@@ -10,8 +10,8 @@ use super::lifetime::link;
 use crate::crash::Leak;
 use anyhow::Result;
 use fuzzwright_analyzer::api::Shape;
-use fuzzwright_analyzer::contract::{Fact, Fate, Source};
-use fuzzwright_synth::plan::{self, Arg, Call, Product, RESULT, Release, SlotId};
+use fuzzwright_analyzer::contract::{Fact, Fate, FunctionContract, Holder, Source};
+use fuzzwright_synth::plan::{self, Arg, Call, Product, RESULT, Release, SlotId, Value};
 use fuzzwright_synth::trace::Executed;
 
 /// A report lists its largest leaks first. Symbolizing more of them would cost more than meeting them again.
@@ -103,16 +103,39 @@ fn data_result(lab: &mut Lab, failure: &Failure, leak: &Leak, minimal: bool) -> 
     let (trace, frames) = (&failure.trace, lab.library_frames(&leak.stack)?);
     let lesson = lab.call_of(trace, &frames, trace.calls.len()).and_then(|index| {
         let (executed, call) = (&trace.calls[index], lab.call(&trace.calls[index]));
-        let returns = &lab.bench.library.api.function(&call.function)?.returns;
-        let unreleased = matches!(returns.shape, Shape::Pointer(_))
-            && call.product.as_ref().is_none_or(|product| product.kind().is_none() && product.release.is_none());
         let last = minimal && trace.calls[index + 1..].iter().all(|later| lab.plan.is_stage(later.step.call));
-        if !unreleased || executed.ok != Some(true) || (changes_an_object(call, executed) && !last) {
+        if executed.ok != Some(true) || (changes_an_object(call, executed) && !last) {
             return None;
         }
-        must_release(lab, failure, call, RESULT, |other| other.kind().is_none() && other.ty == returns.spelling)
+        let (through, ty) = unreleased_data(lab, call)?;
+        must_release(lab, failure, call, through, |other| other.kind().is_none() && other.ty == ty)
     });
     Ok(lesson)
+}
+
+/// The first pointer that the call hands back and the driver neither keeps nor releases, and its type.
+fn unreleased_data<'a>(lab: &Lab<'_, 'a>, call: &'a Call) -> Option<(&'a str, &'a str)> {
+    let idle =
+        |product: &Option<Product>| product.as_ref().is_none_or(|made| made.kind().is_none() && made.release.is_none());
+    let returns = &lab.bench.library.api.function(&call.function)?.returns;
+    if matches!(returns.shape, Shape::Pointer(_)) {
+        return idle(&call.product).then_some((RESULT, &returns.spelling));
+    }
+    let outs = || call.args.iter().filter(|arg| matches!(arg.value, Value::Out(_)) && arg.ty.ends_with('*'));
+    let all_idle = outs().all(|arg| matches!(&arg.value, Value::Out(product) if idle(product)));
+    outs().next().filter(|_| all_idle).map(|arg| (arg.name.as_str(), arg.ty.as_str()))
+}
+
+/// The function that frees plain memory and is named for this one, as `list_free` is for `list_get`.
+fn namesake(lab: &Lab, call: &Call) -> Option<String> {
+    let stem = &call.function[..call.function.rfind('_')?];
+    let frees = |known: &FunctionContract| {
+        known.params.len() == 1
+            && known.params.values().any(|param| param.fate.as_ref().is_some_and(|fate| fate.value == Fate::Destroyed))
+    };
+    let name = format!("{stem}_free");
+    let takes_object = lab.plan.calls.iter().any(|other| other.function == name);
+    (lab.bench.contracts.functions.get(&name).is_some_and(frees) && !takes_object).then_some(name)
 }
 
 /// Teaches that a product is released as those `alike` are.
@@ -137,7 +160,7 @@ fn must_release(
     let release = match products.filter(|other| alike(other)).find_map(|other| other.release.as_ref()) {
         Some(Release::Call { name, .. }) => name.clone(),
         Some(Release::Delete) => "delete".to_owned(),
-        Some(Release::Free) | None => "free".to_owned(),
+        Some(Release::Free) | None => namesake(lab, call).unwrap_or_else(|| "free".to_owned()),
     };
     lab.teach(failure, call, "its result leaks unless the caller releases it".to_owned())
         .released_by(through, Some(release))
@@ -180,6 +203,9 @@ fn outlived_release(lab: &Lab, failure: &Failure, slot: SlotId) -> Option<Lesson
         }
         plan::Fate::Used | plan::Fate::Disturbed if call.args.len() == 1 && call.made_objects().is_empty() => {
             teach("after it, unless it is released once more").fate(&arg.name, Fate::Retained).done()
+        }
+        plan::Fate::Destroyed if failure.trace.calls.last()?.ok == Some(false) => {
+            teach("when the call fails").fate(&arg.name, Fate::Moved(Holder::Global)).done()
         }
         _ => None,
     }

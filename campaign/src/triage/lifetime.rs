@@ -189,6 +189,15 @@ fn stale_part(lab: &Lab, failure: &Failure, evidence: &mut Evidence) -> Option<L
     {
         return is_borrowed_result(lab, failure, call, &through, "the library goes on using it");
     }
+    for executed in trace.calls[..end].iter().filter(|executed| executed.ok == Some(false)) {
+        let call = lab.call(executed);
+        if let Some((arg, _)) =
+            call.objects().into_iter().find(|(_, object)| matches!(object.fate, plan::Fate::Moved(_)))
+        {
+            let evidence = format!("it takes `{}` over even when it fails", arg.name);
+            return lab.teach(failure, call, evidence).fate(&arg.name, Fate::Destroyed).done();
+        }
+    }
     let within_one_call =
         trace.running().is_some() && lab.call_of(trace, &failure.freed_by, trace.calls.len()) == trace.running();
     if trace.objects.len() < 2 || within_one_call {

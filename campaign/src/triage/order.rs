@@ -43,7 +43,7 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         return Ok(None);
     }
     let unset = matches!(failure.fault, Fault::Null | Fault::Assertion | Fault::Division | Fault::GaveUp);
-    if let Some(running) = trace.running().filter(|_| failure.fault == Fault::Null) {
+    if let Some(running) = trace.running().filter(|_| matches!(failure.fault, Fault::Null | Fault::Assertion)) {
         let connections = cures(lab, failure, running, connects)?;
         if !connections.is_empty() {
             return Ok(must_follow(lab, failure, lab.call(&trace.calls[running]), &connections));

@@ -50,6 +50,13 @@ void port_show(port *p, char *text);
 const char *port_version(void);
 void plug_hold(plug *g);
 int port_extend(int *count, int **items);
+int port_eject(port *p);
+int port_names_get(char **names);
+void port_names_free(char *names);
+typedef struct { char *bytes; } parcel;
+void parcel_init(parcel *box);
+void parcel_end(parcel *box);
+int port_swallow(port *p, parcel *box);
 __attribute__((deprecated)) int port_old(const unsigned char *data, size_t size);
 
 /* Each has a bug. */

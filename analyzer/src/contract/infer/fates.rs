@@ -7,8 +7,8 @@ use crate::api::{Form, Shape, Standard};
 use crate::contract::{Fact, Fate, FunctionContract, Holder, Product, Role, Source};
 use crate::effects::{ANY, Path, Root, Store, Use};
 
-const TAKES: &str =
-    "takes ownership|take ownership|takes over|ownership is transferred|ownership passes|owns it from|then belongs to";
+const TAKES: &str = "takes ownership|take ownership|takes over|ownership is transferred|ownership passes|owns it from\
+                     |then belongs to|takes responsibility|takes the responsibility|steals the reference";
 
 impl Owners<'_, '_> {
     pub fn fate(
