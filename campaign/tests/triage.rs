@@ -147,6 +147,8 @@ fn memory_that_the_driver_sized_wrongly_is_misuse() {
     misuse("port_stamp", "port_stamp", r#"params.out.role = { is = "output""#);
     misuse("port_context context=abcdefgh", "port_context", "is an object and not bytes");
     misuse("port_utf8_size data=\u{e9}", "port_utf8_size", r#"params.data.role = { is = "string""#);
+    misuse("plug_new; plug_init count=\x02", "plug_init", "made for other arguments");
+    assert!(matches!(BLAME.examine(&calls("port_split text=a")), Outcome::NotReproduced));
     misuse("port_key key=abc", "port_key", r#"params.key.role = { is = "buffer""#);
     misuse("port_sum text=abc count=\x07", "port_sum", r#"params.count.role = { is = "offset", of = "text""#);
 }
@@ -172,6 +174,7 @@ fn state_that_the_driver_did_not_set_up_is_misuse() {
 fn a_wrong_idea_of_ownership_is_misuse() {
     misuse("port_reader; plug_new; port_adopt", "port_adopt", r#"params.g.fate = { is = "owned", by = "p""#);
     misuse("port_reader; parcel_init; port_swallow", "port_swallow", r#"params.box.fate = { is = "destroyed""#);
+    misuse("port_load", "port_load", r#"params.file.fate = { is = "destroyed""#);
     misuse("port_consume text=a", "port_consume", r#"params.text.fate = { is = "destroyed""#);
     misuse("port_reader; port_label", "port_label", r#"returns = { is = "data", source"#);
     misuse("port_version", "port_version", r#"returns = { is = "data", terminated = true, source"#);

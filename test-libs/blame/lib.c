@@ -166,3 +166,12 @@ int port_swallow(port *p, parcel *box) {
 
 void parcel_init(parcel *box) { box->bytes = malloc(8); }
 void parcel_end(parcel *box) { free(box->bytes); }
+
+int port_load(FILE *file) { return fclose(file) ? 0 : -1; }
+
+void plug_init(plug *g, int count) { memset(g, 0, count * sizeof *g); }
+
+void port_split(const char *text, const char *words[4]) {
+    for (int i = 0; i < 4; i++)
+        words[i] = text;
+}

@@ -32,3 +32,9 @@ int text_search(const char *text, const char *end, const char *start) {
     for (const char *at = text; at < end; at++) found += at >= start && *at == 'x';
     return found;
 }
+int layers_sum(layer all[], int count) {
+    int sum = 0;
+    for (int i = 0; i < count; i++) sum += *(int *)all[i];
+    return sum;
+}
+int pools_sum(pool *const three[3]) { return three[0]->references + three[1]->references + three[2]->references; }

@@ -10,3 +10,6 @@ void table_free(table *t);
 void *table_iter(table *t);
 int table_iter_value(void *iter);
 int text_search(const char *text, const char *end, const char *start);
+typedef void *layer;
+int layers_sum(layer all[], int count);
+int pools_sum(pool *const three[3]);

@@ -81,7 +81,8 @@ fn is_left_alone(lab: &Lab, failure: &Failure, slot: SlotId) -> bool {
 /// Memory that the driver built, and thought that the library would free.
 fn given_away(lab: &Lab, failure: &Failure, leak: &Leak) -> Option<Lesson> {
     let (_, executed, arg) = lab.arguments(failure).into_iter().find(|(_, executed, arg)| {
-        arg.given_away && executed.blocks.iter().any(|block| block.key == arg.key() && leak.holds(block.address))
+        arg.given_away.is_some()
+            && executed.blocks.iter().any(|block| block.key == arg.key() && leak.holds(block.address))
     })?;
     let call = lab.call(executed);
     if fate_is_learned(lab, call, arg) || arg.name.contains('.') {

@@ -7,7 +7,7 @@ use super::lab::{Failure, Fault, Lab};
 use super::{Evidence, Lesson};
 use anyhow::Result;
 use fuzzwright_analyzer::contract::{Fate, Holder};
-use fuzzwright_synth::plan::{self, Call, Made, Release, SlotId};
+use fuzzwright_synth::plan::{self, Call, FileForm, Made, Release, SlotId, Value};
 use fuzzwright_synth::trace::{Handle, Trace};
 
 /// The held objects that lie in the memory at fault, newest first.
@@ -69,7 +69,7 @@ pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
 pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<Option<Lesson>> {
     Ok(match failure.fault {
         Fault::Stale => match held(failure)[..] {
-            [] => stale_part(lab, failure, evidence),
+            [] => closed_stream(lab, failure).or_else(|| stale_part(lab, failure, evidence)),
             [slot, ref older @ ..] => stale_object(lab, failure, slot, !older.is_empty(), evidence),
         },
         _ => None,
@@ -165,6 +165,16 @@ fn stale_object(lab: &Lab, failure: &Failure, slot: SlotId, aliased: bool, evide
     }
     evidence.doubts.push("the freed memory is an object that the caller held".to_owned());
     None
+}
+
+/// The driver faulted in closing a stream of its own. The C library's frames hide who closed it first.
+fn closed_stream(lab: &Lab, failure: &Failure) -> Option<Lesson> {
+    let is_stream = |arg: &plan::Arg| matches!(arg.value, Value::File { form: FileForm::Stream, .. });
+    let (_, executed, stream) =
+        lab.arguments(failure).into_iter().find(|(_, _, arg)| is_stream(arg) && failure.stack.is_empty())?;
+    lab.teach(failure, lab.call(executed), format!("it closes `{}`", stream.name))
+        .fate(&stream.name, Fate::Destroyed)
+        .done()
 }
 
 /// Memory inside some object was freed, and then used.

@@ -4,12 +4,12 @@
 //! length, or a terminated string, the contract changes only if every input tried runs past it.
 
 use super::lab::{Failure, Fault, Lab, Trial};
-use super::{Evidence, Lesson};
+use super::{Evidence, Lesson, lifetime};
 use crate::crash::Place;
 use anyhow::Result;
 use fuzzwright_analyzer::api::Shape;
 use fuzzwright_analyzer::contract::{Fate, Product, Role, Size, Source};
-use fuzzwright_synth::plan::{Arg, Call, Content, Extent, Made, Number, Term, Value};
+use fuzzwright_synth::plan::{Arg, Call, Content, Extent, Handover, Made, Number, RESULT, SlotId, Term, Value};
 use fuzzwright_wire::input::number_bytes;
 
 /// The argument whose memory the fault lies in.
@@ -64,21 +64,23 @@ fn ample(lab: &Lab, failure: &Failure, culprit: &Culprit, evidence: String) -> O
 /// The faults that need no experiment.
 pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
     let Some(culprit) = culprit(lab, failure) else {
-        return misread_result(lab, failure).or_else(|| opaque_object(lab, failure));
+        return [misread_result, opaque_object, caller_sized_object].into_iter().find_map(|rule| rule(lab, failure));
     };
     let Culprit { call, arg, size, .. } = culprit;
     let teach = |what: &str| {
         lab.teach(failure, call, format!("the library {what} the memory that the driver gave it for `{}`", arg.name))
     };
+    let on_stack = failure.report.region.as_ref().is_some_and(|region| region.place == Place::Stack);
     match (failure.fault, &arg.value) {
         (Fault::Stale, Value::Initialized(_) | Value::Memory { extent: Extent::Ample | Extent::Rows, .. }) => {
             teach("frees").exclude().done()
         }
-        (Fault::Stale, _) if arg.given_away || arg.name.contains('.') => {
-            teach("frees, even on failure,").exclude().done()
+        (Fault::Stale, _) if arg.given_away == Some(Handover::Always) || arg.name.contains('.') => {
+            teach("frees, and goes on using,").exclude().done()
         }
         (Fault::Stale, _) => teach("frees").fate(&arg.name, Fate::Destroyed).done(),
         (Fault::BadFree, _) => teach("frees part of").exclude().done(),
+        (Fault::OutOfBounds, Value::Memory { .. }) if on_stack => teach("takes for an array").exclude().done(),
         (Fault::OutOfBounds, Value::Memory { extent: Extent::Ample | Extent::Rows, .. }) => None,
         (Fault::OutOfBounds, Value::Out(_) | Value::Number(_) | Value::LengthOf { .. } | Value::UserData) => ample(
             lab,
@@ -127,6 +129,20 @@ fn opaque_object(lab: &Lab, failure: &Failure) -> Option<Lesson> {
     lab.teach(failure, call, format!("it follows pointers in `{}`, so that is an object and not bytes", arg.name))
         .exclude()
         .done()
+}
+
+/// An initializer that overruns an object from another function is meant for a block that the caller has sized for it.
+fn caller_sized_object(lab: &Lab, failure: &Failure) -> Option<Lesson> {
+    let call = lab.call(&failure.trace.calls[failure.trace.running().filter(|_| failure.fault == Fault::OutOfBounds)?]);
+    let allocated = |slot: &SlotId| failure.trace.objects[slot.0].through == RESULT;
+    let name = call.function.to_lowercase();
+    (failure.report.write
+        && (name.ends_with("init") || name.contains("init_"))
+        && lifetime::held(failure).iter().any(allocated))
+    .then(|| {
+        let evidence = "it initializes more than an object that was made for other arguments has room for";
+        lab.teach(failure, call, evidence.to_owned()).exclude().done()
+    })?
 }
 
 pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<Option<Lesson>> {
@@ -183,10 +199,9 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
             if fails_on_all(lab, failure, &culprit, &[b"a", b"1", b" "])? {
                 return Ok(ample(lab, failure, &culprit, always));
             }
-            let bounds = call
-                .args
-                .iter()
-                .find(|other| other.name != arg.name && (other.ty == arg.ty || other.number().is_some()));
+            let bounds = call.args.iter().find(|other| {
+                other.name != arg.name && (other.ty == arg.ty || matches!(other.value, Value::Number(_)))
+            });
             let scanned = lab.role(call, arg).is_some_and(|role| matches!(role.source, Source::Code | Source::User));
             evidence.doubts.extend(
                 bounds

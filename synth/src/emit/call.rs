@@ -23,6 +23,7 @@ impl Scope<'_> {
             let limit = Number::Range { min: 1, max: MAX_ROUNDS, default: DEFAULT_ROUNDS, interesting: Vec::new() };
             self.number(w, ROUNDS, &limit)
         });
+        self.disown(w, Handover::Always);
         if jumps {
             w.when("setjmp(*fw_on_error())", &escape(&exits.fatal));
         }
@@ -105,15 +106,10 @@ impl Scope<'_> {
 
     /// Shares what the call wrote, releases the data that it returned, and lets go of what it took over.
     fn settle_memory(&self, w: &mut Writer, result: &str) {
+        self.disown(w, Handover::OnSuccess);
         for arg in self.call.all_args() {
-            if arg.given_away {
-                w.line(match arg.value {
-                    Value::File { form: FileForm::Descriptor, .. } => {
-                        format!("fw_disown(fw_descriptor_item({}));", self.value(&arg.name))
-                    }
-                    _ => format!("fw_disown({});", self.value(&arg.name)),
-                });
-            } else if self.operands.is_none()
+            if arg.given_away.is_none()
+                && self.operands.is_none()
                 && let Some(size) = self.written(arg, result)
             {
                 let block = self.block(&arg.name);
@@ -138,6 +134,17 @@ impl Scope<'_> {
                 statements.extend(self.call.repeats.as_ref().map(|_| format!("{value} = NULL;")));
                 w.when(value, &statements);
             }
+        }
+    }
+
+    fn disown(&self, w: &mut Writer, when: Handover) {
+        for arg in self.call.all_args().into_iter().filter(|arg| arg.given_away == Some(when)) {
+            w.line(match arg.value {
+                Value::File { form: FileForm::Descriptor, .. } => {
+                    format!("fw_disown(fw_descriptor_item({}));", self.value(&arg.name))
+                }
+                _ => format!("fw_disown({});", self.value(&arg.name)),
+            });
         }
     }
 

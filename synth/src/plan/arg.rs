@@ -18,7 +18,14 @@ pub struct Arg {
     /// Nothing supports this way of building it, so no `bug` may rest on it.
     pub guessed: bool,
     /// The library frees or closes the memory or file, unless the call fails.
-    pub given_away: bool,
+    pub given_away: Option<Handover>,
+}
+
+/// When the library takes over memory or a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Handover {
+    OnSuccess,
+    Always,
 }
 
 /// How the built value becomes the argument.

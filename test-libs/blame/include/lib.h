@@ -4,6 +4,7 @@
 #define BLAME_H
 
 #include <stddef.h>
+#include <stdio.h>
 
 typedef struct port port;
 typedef struct plug plug;
@@ -57,6 +58,9 @@ typedef struct { char *bytes; } parcel;
 void parcel_init(parcel *box);
 void parcel_end(parcel *box);
 int port_swallow(port *p, parcel *box);
+int port_load(FILE *file);
+void plug_init(plug *g, int count);
+void port_split(const char *text, const char *words[4]);
 __attribute__((deprecated)) int port_old(const unsigned char *data, size_t size);
 
 /* Each has a bug. */

@@ -4,9 +4,15 @@ use super::group::Group;
 use super::memory::Pointer;
 use super::subject::*;
 use super::words;
-use crate::api::Shape;
+use crate::api::{Shape, Type};
 use crate::contract::{Direction, Fact, Role, Size, Source, Term};
 use crate::effects::{ANY, Use};
+
+/// Whether a pointer leads to a struct, or is a `void *` with a name of its own.
+fn is_handle(pointer: &Type) -> bool {
+    let named = pointer.typedefs.last().is_some_and(|name| !words::has(name, "void* ptr pointer gpointer"));
+    record_name(pointer).is_some() || (is_void_pointer(pointer) && named)
+}
 
 impl Group<'_, '_> {
     fn is_output(&self, pointer: &Pointer, pointers: &[Pointer]) -> bool {
@@ -36,10 +42,8 @@ impl Group<'_, '_> {
             _ if fills => Role::Output(size.value),
             Some(inner) if is_text(inner) => Role::Strings(count),
             // Drivers build no arrays of objects, but can pass an empty one.
-            Some(_) if record_name(pointer.element).is_some() && count.is_some() => Role::Fixed("0".to_owned()),
-            Some(_) if record_name(pointer.element).is_some() => {
-                Role::Object(format!("array of {}", pointer.element.spelling))
-            }
+            Some(_) if is_handle(pointer.element) && count.is_some() => Role::Fixed("0".to_owned()),
+            Some(_) if is_handle(pointer.element) => Role::Object(format!("array of {}", pointer.element.spelling)),
             Some(_) => Role::Rows(count),
             None if holds_pointers => Role::Struct,
             None => Role::Buffer(size.value),
@@ -66,9 +70,7 @@ impl Group<'_, '_> {
                 () if !listed || function_type(element).is_some() => None,
                 () if only_written => fact(Role::Output(Size::Unknown), Source::Guess),
                 () if is_text(inner) => fact(Role::Strings(None), self.declared),
-                () if record_name(element).is_some() => {
-                    fact(Role::Object(format!("array of {}", element.spelling)), Source::Code)
-                }
+                () if is_handle(element) => fact(Role::Object(format!("array of {}", element.spelling)), Source::Code),
                 () => fact(Role::Rows(None), Source::Guess),
             };
         }

@@ -118,6 +118,9 @@ impl Inference<'_> {
         }
         if let Some(inner) = inner {
             let kind = self.kinds.of_param(site, inner)?;
+            if matches!(slot.ty().shape, Shape::Array { len: Some(2..), .. }) {
+                return None;
+            }
             let held = subject.summary.of(slot.path.at(0));
             let given = held.has(Use::EXPOSED) && held.has(Use::ACCESS | Use::FREED) && !held.has(Use::ALLOCATED);
             let role = if given { Role::Object(kind) } else { Role::Out(None) };

@@ -7,7 +7,7 @@ mod structs;
 use super::calls::{Binder, Unusable};
 use super::types::*;
 use crate::emit::pointer_to;
-use crate::plan::{self, Action, Arg, ClassFrom, Content, Extent, FileForm, Number, Pass, Reply, Value};
+use crate::plan::{self, Action, Arg, ClassFrom, Content, Extent, FileForm, Handover, Number, Pass, Reply, Value};
 use fuzzwright_analyzer::api::{Api, Constant, Param, Shape, Standard, Type};
 use fuzzwright_analyzer::contract::*;
 
@@ -80,17 +80,21 @@ impl<'a> Members<'a> {
             value: Value::UserData,
             fields: Vec::new(),
             guessed: member.guessed && !is_scalar(ty),
-            given_away: false,
+            given_away: None,
         };
         let bound = self.derived(member, &mut arg).or_else(|| self.value(member, &mut arg));
         arg.value = bound.ok_or_else(|| format!("no way is known to build `{name}`, of type `{}`", ty.spelling))?;
-        arg.given_away = matches!(member.fate, Some(Fate::Moved(_) | Fate::Destroyed))
-            && match arg.value {
-                Value::Memory { ref extent, .. } => !matches!(extent, Extent::Ample | Extent::Rows),
-                Value::File { form, .. } => form != FileForm::Path,
-                Value::Struct => arg.pass == Pass::Value,
-                _ => false,
-            };
+        let handover = match member.fate {
+            Some(Fate::Moved(_)) => Some(Handover::OnSuccess),
+            Some(Fate::Destroyed) => Some(Handover::Always),
+            _ => None,
+        };
+        arg.given_away = handover.filter(|_| match arg.value {
+            Value::Memory { ref extent, .. } => !matches!(extent, Extent::Ample | Extent::Rows),
+            Value::File { form, .. } => form != FileForm::Path,
+            Value::Struct => arg.pass == Pass::Value,
+            _ => false,
+        });
         Ok(arg)
     }
 
@@ -189,8 +193,9 @@ impl<'a> Members<'a> {
 
     fn block(&self, member: &Member<'a>, arg: &mut Arg, size: &Size, mut content: Content) -> Option<Value> {
         let (api, ty) = (self.binder.api, &member.param.ty);
-        // `T **` with a count of pointers is an array of them. Otherwise it is a cursor.
-        let of_pointers = depth(ty) > 1 && matches!(size, Size::Length { unit: 8, .. });
+        // `T **` with a count of pointers is an array of them, as is `T *[N]`. Otherwise it is a cursor.
+        let listed = matches!(size, Size::Length { unit: 8, .. }) || matches!(ty.shape, Shape::Array { .. });
+        let of_pointers = depth(ty) > 1 && listed;
         let element = if of_pointers { target(ty)? } else { cursor_place(ty, arg)? };
         if !is_plain_data(element, api) {
             arg.guessed |= content != Content::Blank;

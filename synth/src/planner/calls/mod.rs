@@ -252,7 +252,7 @@ fn op(op: Op) -> plan::Op {
 }
 
 fn plain(name: String, ty: &str, value: Value) -> Arg {
-    Arg { name, ty: ty.to_owned(), pass: Pass::Value, value, fields: Vec::new(), guessed: false, given_away: false }
+    Arg { name, ty: ty.to_owned(), pass: Pass::Value, value, fields: Vec::new(), guessed: false, given_away: None }
 }
 
 fn fixed(member: &Member, expression: &str) -> Arg {
