@@ -29,7 +29,7 @@ static fw_status call_quoter_set_style(quoter *q) {
 
 static fw_status call_quoter_escape_chunk(quoter *q) {
     fw_begin_call(0x3a7e2328);
-    fw_bytes text = fw_buffer(fw_document("text"));
+    fw_bytes text = fw_constant(fw_document("text"));
     const char *result = quoter_escape(q, text.data, text.size);
     if (fw_failed(!result)) return FW_FAILED;
     return FW_OK;
@@ -37,7 +37,7 @@ static fw_status call_quoter_escape_chunk(quoter *q) {
 
 static fw_status call_quoter_escape(quoter *q) {
     fw_begin_call(0x48df6983);
-    fw_bytes text = fw_buffer(fw_document("text"));
+    fw_bytes text = fw_constant(fw_document("text"));
     const char *result = quoter_escape(q, text.data, text.size);
     if (fw_failed(!result)) return FW_FAILED;
     return FW_OK;

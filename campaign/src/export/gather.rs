@@ -26,8 +26,7 @@ const LEAK_SEARCH: Duration = Duration::from_millis(1500);
 /// Only whether an input fails matters here, and most of a short run's time would go on stacks and fresh pages.
 const QUICK: &str = "malloc_context_size=2:quarantine_size_mb=2:detect_stack_use_after_return=0";
 /// New heap blocks hold zeros, as they often do without a sanitizer.
-const ZEROED: &str =
-    "malloc_context_size=0:quarantine_size_mb=2:detect_stack_use_after_return=0:detect_leaks=0:malloc_fill_byte=0";
+const ZEROED: &str = "malloc_context_size=2:quarantine_size_mb=2:detect_stack_use_after_return=0:malloc_fill_byte=0";
 
 struct Candidate<'a> {
     driver: &'a Driver,
@@ -75,7 +74,8 @@ pub fn gather(
             let mut harness = harness(project, &candidates[index], &mut exported);
             if let Some((compiler, sandbox)) = &compiler {
                 progress.stage(&format!("checking {}", driver.name));
-                if let Built::Refused(log) = vet(compiler, sandbox, driver, &mut harness.corpus, progress)? {
+                if let Built::Refused(log) = vet(compiler, sandbox, &candidates[index], &mut harness.corpus, progress)?
+                {
                     progress.note(&format!("left out {}, which does not compile: {}", driver.name, first_error(&log)));
                     candidates.remove(index);
                     continue 'choosing;
@@ -140,7 +140,7 @@ fn harness(project: &Project, Candidate { driver, corpus, .. }: &Candidate, expo
 fn vet(
     compiler: &Compiler,
     sandbox: &Sandbox,
-    driver: &Driver,
+    Candidate { driver, corpus, .. }: &Candidate,
     inputs: &mut Vec<Vec<u8>>,
     progress: &dyn Progress,
 ) -> Result<Built> {
@@ -160,23 +160,24 @@ fn vet(
                 ));
             }
         };
-        let first =
-            run(inputs, batch::Options { leaks: false, asan: QUICK, max_failures: usize::MAX, deadline: None })?;
-        discard(inputs, &first, "failing");
-        // A sequence may read an object that no call has filled yet, and pass only because of what ASan put there.
-        if driver.kind == Kind::Sequence {
-            let zeroed =
-                run(inputs, batch::Options { leaks: false, asan: ZEROED, max_failures: usize::MAX, deadline: None })?;
-            discard(inputs, &zeroed, "depending on uninitialized memory");
+        // An input may read an object that no call has filled yet, and pass only because of what ASan put there. Those
+        // that this very driver has run need no second try with ASan's own filling.
+        let unproven = !corpus.is_measured() || corpus.counters().is_empty();
+        let fillings = [unproven.then_some(QUICK), (!unproven || driver.kind == Kind::Sequence).then_some(ZEROED)];
+        let (mut leaked, mut failed) = (false, false);
+        for asan in fillings.into_iter().flatten() {
+            let outcome = run(inputs, batch::Options { leaks: false, asan, max_failures: usize::MAX, deadline: None })?;
+            discard(inputs, &outcome, "failing");
+            (leaked, failed) = (leaked || outcome.leaked, failed || !outcome.failures.is_empty());
         }
         // A process that crashed never got to say whether it had leaked.
-        if first.leaked || !first.failures.is_empty() {
+        if leaked || failed {
             let deadline = Some(Instant::now() + LEAK_SEARCH);
             let second = run(inputs, batch::Options { leaks: true, asan: QUICK, max_failures: MAX_LEAKING, deadline })?;
             if second.complete {
                 discard(inputs, &second, "leaking");
             }
-            if second.leaked || (!second.complete && first.leaked) {
+            if second.leaked || (!second.complete && leaked) {
                 progress.note(&format!("{} leaks memory; run it with ASAN_OPTIONS=detect_leaks=0", driver.name));
             }
         }

@@ -281,7 +281,11 @@ impl<'a> Scope<'a> {
         }
         let block = match extent {
             Extent::Exact { element: 1, most } if *most >= u64::from(i32::MAX as u32) => {
-                format!("fw_buffer({content})")
+                let lent = arg.ty.starts_with("const ") && arg.given_away.is_none() && self.operands.is_none();
+                match lent && arg.content() == Some(Content::Document) {
+                    true => format!("fw_constant({content})"),
+                    false => format!("fw_buffer({content})"),
+                }
             }
             Extent::Exact { element, most } => format!("fw_array({content}, {element}, {most})"),
             Extent::Terminated { width } => format!("fw_string({content}, {width})"),

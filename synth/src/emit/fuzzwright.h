@@ -241,7 +241,7 @@ static inline size_t fw_read(void *buffer, size_t size) {
 
 /* ---- Decoding ---- */
 
-static struct { fw_bytes document, unsplit, calls, args; uint32_t call; unsigned count; } fw_input;
+static struct { fw_bytes whole, document, unsplit, calls, args; uint32_t call; unsigned count; } fw_input;
 
 static inline uint32_t fw_key(const char *name) {
     uint32_t hash = 0x811c9dc5u;
@@ -291,6 +291,7 @@ static inline void fw_begin(fw_bytes document, fw_bytes calls) {
 
 static inline void fw_begin_entry(const uint8_t *data, size_t size) {
     size_t trailer = 0;
+    fw_input.whole = fw_view(data, size);
     if (size >= 8 && fw_little_endian(data + size - 4, 4) == 0x31545746 /* "FWT1" */) {
         size -= 8;
         trailer = (size_t)fw_little_endian(data + size, 4);
@@ -369,6 +370,14 @@ static inline fw_bytes fw_document(const char *name) {
         content.size = fw_input.document.size;
     }
     FW_NOTE(FW_NOTE_BYTES, content.key, 0, content.data, content.size);
+    return content;
+}
+
+/* As fw_buffer(), for bytes that are only read. The engine's whole input is an exact block already. */
+static inline fw_bytes fw_constant(fw_bytes content) {
+    int whole = content.size && content.data == fw_input.whole.data && content.size == fw_input.whole.size;
+    if (!whole) return fw_buffer(content);
+    FW_NOTE(FW_NOTE_BLOCK, content.key, 0, content.data, content.size);
     return content;
 }
 

@@ -28,10 +28,16 @@ pub use prepare::RENAMED_MAIN;
 
 /// What clang needs, besides `-c`, to turn the output of [`instrument`] or [`plain`] into an object.
 ///
-/// The last selects the older way to track where variables live. Nothing reads that, and the newer way is slow on large
-/// functions even when they have no variables.
-pub const COMPILE_FLAGS: &[&str] =
-    &["-O1", "-fsanitize=address", "-fPIE", "-w", "-mllvm=-experimental-debug-variable-locations=false"];
+/// The last two spare time on huge functions, such as an interpreter's loop. One selects the older way to track where
+/// variables live, which nothing reads. The other bounds the register allocator's search.
+pub const COMPILE_FLAGS: &[&str] = &[
+    "-O1",
+    "-fsanitize=address",
+    "-fPIE",
+    "-w",
+    "-mllvm=-experimental-debug-variable-locations=false",
+    "-mllvm=-grow-region-complexity-budget=1000",
+];
 
 /// Why a library could not be instrumented.
 #[derive(Debug, thiserror::Error)]
