@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_char, c_int, c_long, c_void};
 use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, process};
 
 use fuzzwright_wire::message::board::{self, Word};
@@ -25,8 +25,8 @@ const MAX_NOTE_BYTES: usize = 1 << 20;
 /// Notes stop here, which leaves room for the counters.
 const MAX_NOTES_SIZE: usize = board::DATA_SIZE / 4 * 3;
 
-/// The CPU time at which the probe times out. Set only in a probe's own process.
-static DEADLINE: OnceLock<Duration> = OnceLock::new();
+/// When the probe times out, in CPU time and, if it is waiting, by the clock. Set only in a probe's own process.
+static DEADLINE: OnceLock<(Duration, Instant)> = OnceLock::new();
 static NOTING: Mutex<()> = Mutex::new(());
 
 unsafe extern "C" {
@@ -67,7 +67,7 @@ fn probe(input: &[u8], timeout: Duration, leaks: bool) -> ! {
     confine();
     sys::__sanitizer_set_report_fd(fd::LOG as usize);
     sys::__sanitizer_set_death_callback(record_counters);
-    DEADLINE.get_or_init(|| sys::cpu_time() + timeout);
+    DEADLINE.get_or_init(|| (sys::cpu_time() + timeout, Instant::now() + timeout));
     sys::handle(sys::SIGTICK, on_tick);
     // A CPU timer never interrupts a wait, so the input runs as it would anywhere else until its time is up.
     let timers = [(sys::CLOCK_PROCESS_CPU, TICK), (sys::CLOCK_MONOTONIC, timeout.max(TICK))].map(|(clock, first)| {
@@ -161,9 +161,11 @@ pub fn note(tag: u32, key: u32, value: u64, address: usize, size: usize) {
 }
 
 extern "C" fn on_tick(_signal: c_int, _info: *mut c_void, context: &mut Context) {
+    // Other threads' CPU time can bring a tick to a thread that is only waiting for them.
+    let is_late = |&(cpu, clock): &_| sys::cpu_time() >= cpu || (context.was_blocked() && Instant::now() >= clock);
     let kind = if sys::resident_bytes().is_some_and(|bytes| bytes > MAX_RESIDENT_BYTES) {
         "out-of-memory"
-    } else if context.was_blocked() || DEADLINE.get().is_some_and(|&deadline| sys::cpu_time() >= deadline) {
+    } else if DEADLINE.get().is_some_and(is_late) {
         "timeout"
     } else {
         return;

@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 #include <utime.h>
 
@@ -125,7 +126,22 @@ static long act(const char *word, const char *argument) {
   ON("threads") {
     pthread_t thread;
     for (int i = 0; i < 300; i++) pthread_create(&thread, NULL, idle_thread, NULL);
-    pause();
+    for (;;) pause();
+  }
+  ON("await") {
+    static volatile bool done;
+    pthread_t thread;
+    auto work = [](void *) -> void * {
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_BLOCK, &all, NULL);
+      for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 10;) {}
+      done = true;
+      return NULL;
+    };
+    pthread_create(&thread, NULL, work, NULL);
+    while (!done) usleep(20000);
+    return pthread_join(thread, NULL);
   }
   ON("stdin") return getchar();
   ON("read") return open(argument, O_RDONLY);

@@ -90,6 +90,11 @@ fn a_flood_of_threads_is_killed_and_probing_goes_on() {
 }
 
 #[test]
+fn waiting_for_a_busy_thread_is_no_timeout() {
+    assert_eq!(Probing::new(&REACHING).run("<await>").ending, Ending::Returned);
+}
+
+#[test]
 fn other_processes_cannot_be_signalled() {
     let mut bystander = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
     let mut probing = Probing::new(&REACHING);
