@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Done, Folder, covers, list, tool};
+use common::{Done, Folder, covers, list, succeed, tool};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
@@ -81,4 +81,24 @@ fn a_campaign_ends_by_itself() {
 #[test]
 fn completions_name_the_commands() {
     Folder::new(&[]).run("completions bash").expect(0, "replay");
+}
+
+#[test]
+fn without_headers_a_function_that_other_files_call_may_be_internal() {
+    let folder = Folder::new(&[]);
+    folder.write(
+        "peek.c",
+        "int peek(const char *data, unsigned long size) { return size && *data == '!' ? data[size] : 0; }",
+    );
+    folder.write(
+        "scan.c",
+        "int peek(const char *, unsigned long);\nint scan(const char *data, unsigned long size) { return size ? peek(data, size - 1) : 0; }",
+    );
+    succeed(tool("clang").current_dir(folder.path("")).args(["-g", "-O0", "-emit-llvm", "-c", "peek.c", "scan.c"]));
+    let found = |report: &serde_json::Value| !list(report, "findings").is_empty();
+    folder
+        .start("run peek.bc scan.bc --entry peek --kind entry --out out")
+        .until(found)
+        .stop()
+        .expect(0, "may be internal");
 }

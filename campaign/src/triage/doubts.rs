@@ -10,13 +10,17 @@ use super::minimize::DataCure;
 use super::{Evidence, arguments, lifetime, memory, order};
 use crate::crash::Place;
 use anyhow::Result;
+use fuzzwright_analyzer::api::Origin;
 use fuzzwright_analyzer::contract::Product;
-use fuzzwright_synth::plan::{Action, Callback, Callee, Extent, RESULT, Value, When};
+use fuzzwright_analyzer::library::Function;
+use fuzzwright_synth::plan::{Action, Call, Callback, Callee, Extent, RESULT, Value, When};
 use fuzzwright_synth::trace::{Executed, Handle};
 use std::collections::BTreeSet;
 
 pub fn gather(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<()> {
-    evidence.doubts.extend(about_arguments(lab, failure).or_else(|| about_function(lab, failure)));
+    evidence.doubts.extend(
+        about_arguments(lab, failure).or_else(|| about_function(lab, failure)).or_else(|| about_access(lab, failure)),
+    );
     if evidence.doubts.is_empty() {
         let doubt = about_calls(lab, failure, evidence)?;
         evidence.doubts.extend(doubt.map(str::to_owned));
@@ -33,6 +37,26 @@ fn about_function(lab: &Lab, failure: &Failure) -> Option<String> {
         return Some(format!("the name of `{}` says that its caller must check the input", function.id));
     }
     function.deprecated.then(|| format!("`{}` is deprecated, perhaps for a rule that it cannot check", function.id))
+}
+
+/// Without headers, a function may be external only so that the library's other files can call it.
+fn about_access(lab: &Lab, failure: &Failure) -> Option<String> {
+    let library = Some(lab.bench.library).filter(|library| library.api.origin != Origin::Headers)?;
+    let file = |function: &'_ Function| function.location.as_ref().map(|location| location.file.clone());
+    let is_shared = |call: &&Call| {
+        library.functions.iter().zip(0..).find(|(function, _)| function.symbol == call.symbol).is_some_and(
+            |(own, index)| {
+                library.functions.iter().any(|other| other.callees.contains(&index) && file(other) != file(own))
+            },
+        )
+    };
+    let running = lab.call(&failure.trace.calls[failure.trace.running()?]);
+    Some(running).filter(is_shared).map(|call| {
+        format!(
+            "other files of the library call `{}`, so it may be internal; --headers would settle that",
+            call.function
+        )
+    })
 }
 
 /// The first argument that the driver cannot be sure it built as the library expects.
@@ -77,6 +101,10 @@ fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     let is_global = |executed: &Executed| matches!(lab.call(executed).callee, Callee::Global(_));
     if trace.calls.iter().any(is_global) && memory::culprit(lab, failure).is_some() {
         return Ok(Some("one of the library's global objects may say what form the caller's data must have"));
+    }
+    let answers_blindly = |executed: &Executed| matches!(&lab.call(executed).callee, Callee::Subclass(class) if class.methods.iter().any(|method| method.answer.is_some()));
+    if trace.calls.iter().any(answers_blindly) {
+        return Ok(Some("the driver's own subclass returns values that it cannot know to be right"));
     }
     let used: Vec<_> = trace.calls.iter().flat_map(|executed| executed.step.uses.values()).collect();
     let lent = |handle: &Handle| {

@@ -7,7 +7,7 @@ use super::lab::{Failure, Fault, Lab};
 use super::{Evidence, Lesson};
 use anyhow::Result;
 use fuzzwright_analyzer::contract::{Fate, Holder};
-use fuzzwright_synth::plan::{self, Call, FileForm, Made, Release, SlotId, Value};
+use fuzzwright_synth::plan::{self, Call, Callee, FileForm, Made, Release, SlotId, Value};
 use fuzzwright_synth::trace::{Handle, Trace};
 
 /// The held objects that lie in the memory at fault, newest first.
@@ -48,6 +48,9 @@ pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
     if !about_release {
         return None;
     }
+    if let Some(lesson) = released_by_callback(lab, failure) {
+        return Some(lesson);
+    }
     // A result that the driver releases at once.
     if let Some(executed) =
         trace.running().map(|index| &trace.calls[index]).filter(|executed| executed.ok == Some(true))
@@ -64,6 +67,20 @@ pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
             || (failure.in_deallocator && failure.stack.is_empty())
     })?;
     is_borrowed_result(lab, failure, producer(lab, trace, slot), &handle.through, "it was not allocated that way")
+}
+
+/// A callback released what it was given, and the library was not done with it.
+fn released_by_callback(lab: &Lab, failure: &Failure) -> Option<Lesson> {
+    let callbacks = lab.arguments(failure).into_iter().filter_map(|(_, _, arg)| match &arg.value {
+        Value::Callback(callback) => Some(callback),
+        _ => None,
+    });
+    let frames = || failure.freed_by.iter().chain(&failure.stack);
+    let mut releases = callbacks.flat_map(|callback| &callback.releases);
+    let (_, release) =
+        releases.find(|(_, release)| frames().any(|frame| frame.function.split('(').next() == Some(release)))?;
+    let destructor = Call::new(release, "", Callee::Function(release.clone()));
+    lab.teach(failure, &destructor, "what a callback is given is not its to release".to_owned()).exclude().done()
 }
 
 pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<Option<Lesson>> {

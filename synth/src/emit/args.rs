@@ -147,6 +147,7 @@ impl<'a> Scope<'a> {
             }
             Callee::Function(name) | Callee::Method(name) => format!("{name}("),
             Callee::Constructor(class) => format!("new {class}("),
+            Callee::Subclass(subclass) => format!("fw_own(new {}()", subclass.name),
             Callee::Global(address) => format!("({address}"),
         };
         (head, args.into_iter().map(|arg| self.passed(arg)).collect())

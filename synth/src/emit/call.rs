@@ -23,6 +23,9 @@ impl Scope<'_> {
             let limit = Number::Range { min: 1, max: MAX_ROUNDS, default: DEFAULT_ROUNDS, interesting: Vec::new() };
             self.number(w, ROUNDS, &limit)
         });
+        if let Callee::Subclass(subclass) = &call.callee {
+            super::callbacks::subclass(w, subclass);
+        }
         self.disown(w, Handover::Always);
         if jumps {
             w.when("setjmp(*fw_on_error())", &escape(&exits.fatal));

@@ -1,7 +1,7 @@
 //! The functions that a driver gives the library to call.
 
 use super::writer::{Names, Writer, declare};
-use crate::plan::{Action, Call, Callback, Reply, Value};
+use crate::plan::{Action, Call, Callback, Reply, Subclass, Value};
 use fuzzwright_analyzer::api::Language;
 
 /// Each distinct callback, with the name of its function.
@@ -48,7 +48,9 @@ impl<'a> Callbacks<'a> {
                 "static {}",
                 declare(callback.returns.as_deref().unwrap_or("void"), &format!("{name}({list})"))
             ));
-            let body = self.body(callback, &params, &mut names, language, sharing);
+            let released =
+                callback.releases.iter().map(|(at, release)| format!("if ({0}) {release}({0});", params[*at]));
+            let body: Vec<_> = released.chain(self.body(callback, &params, &mut names, language, sharing)).collect();
             let used =
                 |param: &&String| body.iter().any(|line| super::writer::identifiers(line).any(|id| id == *param));
             let unused: Vec<_> = params.iter().filter(|param| !used(param)).map(|p| format!("(void){p};")).collect();
@@ -130,4 +132,15 @@ impl<'a> Callbacks<'a> {
             },
         }
     }
+}
+
+/// Defines a subclass where it is made, so that if it does not compile, only that call is left out.
+pub fn subclass(w: &mut Writer, Subclass { name, base, methods }: &Subclass) {
+    w.line(format!("struct {name} final : {base} {{"));
+    for method in methods {
+        let head = declare(&method.returns, &format!("{}({})", method.name, method.params.join(", ")));
+        let body = method.answer.as_ref().map_or_else(String::new, |answer| format!(" return {answer}; "));
+        w.line(format!("    {head}{} noexcept override {{{body}}}", if method.is_const { " const" } else { "" }));
+    }
+    w.line("};");
 }

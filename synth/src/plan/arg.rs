@@ -211,6 +211,8 @@ pub struct Callback {
     pub params: Vec<(String, String)>,
     pub variadic: bool,
     pub does: Action,
+    /// The parameters that it is given to own, each with the function that releases it.
+    pub releases: Vec<(usize, String)>,
 }
 
 /// Indices count the callback's own parameters.

@@ -185,8 +185,15 @@ impl Display for Term {
 
 impl Callee {
     pub fn name(&self) -> &str {
-        let (Callee::Function(name) | Callee::Method(name) | Callee::Constructor(name) | Callee::Global(name)) = self;
-        name
+        match self {
+            Callee::Function(name) | Callee::Method(name) | Callee::Constructor(name) | Callee::Global(name) => name,
+            Callee::Subclass(subclass) => &subclass.name,
+        }
+    }
+
+    /// Whether it stands for an object that no function of the library makes.
+    pub fn is_provider(&self) -> bool {
+        matches!(self, Callee::Global(_) | Callee::Subclass(_))
     }
 }
 

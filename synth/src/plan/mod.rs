@@ -85,6 +85,26 @@ pub enum Callee {
     Constructor(String),
     /// No call at all: the expression for the address of a public global object.
     Global(String),
+    /// Makes an object of a class that the driver defines, which lasts until the input ends.
+    Subclass(Subclass),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Subclass {
+    pub name: String,
+    pub base: String,
+    pub methods: Vec<Override>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Override {
+    pub returns: String,
+    pub name: String,
+    /// Their types.
+    pub params: Vec<String>,
+    pub is_const: bool,
+    /// The expression that it returns, if any.
+    pub answer: Option<String>,
 }
 
 /// Something that a call hands back, as its result or through an argument.

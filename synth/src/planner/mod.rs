@@ -99,9 +99,8 @@ impl<'a> Catalogue<'a> {
             }
         }
         if library.api.origin == Origin::Headers {
-            let wanted: BTreeSet<_> =
-                calls.iter().flat_map(Call::objects).map(|(_, object)| object.kind.clone()).collect();
-            calls.extend(binder.globals(|kind| wanted.contains(kind)));
+            let defined: BTreeSet<_> = library.functions.iter().map(|function| function.symbol.as_str()).collect();
+            calls.extend(binder.providers(&calls, |symbol| defined.contains(symbol)));
         }
         for call in shutdown.extract_if(.., |_| init.is_empty()) {
             skipped.insert(call.symbol, "it shuts the library down, and nothing is known to start it again".to_owned());

@@ -6,7 +6,7 @@
 
 use super::Catalogue;
 use crate::emit::{MAX_MARKS, identifier};
-use crate::plan::{Call, Callee, DriverKind, Plan};
+use crate::plan::{Call, DriverKind, Plan};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
@@ -25,7 +25,7 @@ pub fn plans(catalogue: &Catalogue) -> Vec<Plan> {
         let entries: BTreeSet<_> = own.iter().map(|index| catalogue.calls[*index].function.clone()).collect();
         let taken = own.iter().flat_map(|index| catalogue.calls[*index].objects());
         let makers: BTreeSet<_> = taken.flat_map(|(_, object)| catalogue.makers(&object.kind)).collect();
-        own.extend(makers.into_iter().filter(|maker| matches!(catalogue.calls[*maker].callee, Callee::Global(_))));
+        own.extend(makers.into_iter().filter(|maker| catalogue.calls[*maker].callee.is_provider()));
         let mut calls: Vec<_> =
             with_suppliers(catalogue, own).into_iter().map(|index| catalogue.calls[index].clone()).collect();
         limit_orders(&mut calls);

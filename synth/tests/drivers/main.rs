@@ -157,3 +157,14 @@ fn public_globals_serve_as_objects() {
     subject.write("driver.c", &source);
     subject.clang(&["-fsyntax-only", "-Wall", "-Wextra", "-Werror", "driver.c"]);
 }
+
+#[test]
+fn a_driver_implements_interfaces_and_releases_what_callbacks_are_given() {
+    let subject = Subject::new("factory");
+    assert_eq!(required_steps(&subject.entry("split_words")), ["harness_Listener", "split_words"]);
+    let source = emit::driver(&subject.sequence(""), &subject.library.api);
+    assert!(source.contains("bool word(const std::string &) const noexcept override { return true; }"), "{source}");
+    assert!(source.contains("if (token) token_free(token);") && !source.contains("harness_Counter"), "{source}");
+    subject.write("driver.cc", &source);
+    subject.clang(&["-fsyntax-only", "-Wall", "-Wextra", "-Werror", "driver.cc"]);
+}

@@ -182,19 +182,20 @@ impl Inference<'_> {
                 .iter()
                 .find(|found| found.params.is_some() && found.body.first() == Some(&constant.name));
             let text = wrapper.map(|found| found.body[1..].join(" ")).unwrap_or_default();
+            let numeric = words::has(&constant.name, "reset level size limit max min count mode depth width");
+            let calls = words::has(&constant.name, "callback cb *function fn func handler hook");
             let extras = match () {
                 () if words::has(&constant.name, "get query") => vec![Extra::Out],
                 () if words::has(&text, "ptr pointer") => return None,
                 () if words::has(&constant.name, "name string str path text label") && taken.has(Use::READ) => {
                     vec![Extra::String]
                 }
-                // Any other request may take a pointer, unless its macro or the code says that none does.
-                () if wrapper.is_none()
-                    && taken.has(Use::READ | Use::CALLED)
-                    && !words::has(&constant.name, "reset level size limit max min count mode depth width") =>
-                {
-                    return None;
+                // A string is harmless as a number or as user data, and the code shows no struct that it could be taken for.
+                () if wrapper.is_none() && taken.has(Use::STRING) && taken.record.is_none() && !numeric && !calls => {
+                    vec![Extra::String]
                 }
+                // Any other request may take a pointer, unless its macro or the code says that none does.
+                () if wrapper.is_none() && taken.has(Use::READ | Use::CALLED) && !numeric => return None,
                 () => vec![if taken.has(Use::HOLDS_LONG) { Extra::Long } else { Extra::Int }],
             };
             Some((constant.clone(), extras))

@@ -35,7 +35,15 @@ impl Members<'_> {
                 Action::Answer(if is_scalar(returns) { results.clone() } else { Vec::new() })
             }
         };
+        let owned = params.iter().enumerate().filter_map(|(index, param)| {
+            let Shape::Record(kind) = &target(&param.ty).filter(|to| !to.is_const && is_pointer(&param.ty))?.shape
+            else {
+                return None;
+            };
+            Some((index, (*self.binder.delivered.get(kind.as_str())?).to_owned()))
+        });
         Some(plan::Callback {
+            releases: owned.filter(|_| matches!(does, Action::Answer(_))).collect(),
             name: ty.typedefs.first().unwrap_or(name).clone(),
             returns: (returns.shape != Shape::Void).then(|| holder(returns)),
             params: params.iter().map(|param| (declared(&param.ty), param.name.clone())).collect(),

@@ -1,13 +1,14 @@
 //! From a declaration and its contract to the ways a driver can call it.
 
 mod products;
+mod providers;
 mod variadic;
 
 use super::args::{Member, Members};
 use super::types::*;
 use crate::emit::pointer_to;
 use crate::plan::{self, Arg, Call, Callee, Content, Extent, Made, Number, Pass, Release, ReleaseArg, Unwrap, Value};
-use fuzzwright_analyzer::api::{Api, Declaration, Form, Language, Param, Shape, Standard, Type};
+use fuzzwright_analyzer::api::{Api, Declaration, Form, Language, Shape, Standard, Type};
 use fuzzwright_analyzer::contract::*;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,6 +25,8 @@ pub struct Binder<'a> {
     /// By kind, the destructor that its producers name.
     destructors: BTreeMap<&'a str, &'a String>,
     integer_kinds: BTreeSet<&'a str>,
+    /// By kind, the destructor of each that no function hands out. Only a callback can be given one, and must release it.
+    pub delivered: BTreeMap<&'a str, &'a str>,
 }
 
 fn value<T>(fact: &Option<Fact<T>>) -> Option<&T> {
@@ -52,7 +55,8 @@ impl<'a> Binder<'a> {
         let any = |test: fn(&FunctionContract) -> bool| contracts.functions.values().any(test);
         let jumps = any(|contract| contract.jumps.is_some());
         let has_shutdown = any(|contract| value(&contract.stage) == Some(&Stage::Shutdown));
-        Self { api, contracts, jumps, has_shutdown, declarations, destructors, integer_kinds }
+        let delivered = delivered(contracts, &declarations);
+        Self { api, contracts, jumps, has_shutdown, declarations, destructors, integer_kinds, delivered }
     }
 
     pub fn declaration(&self, id: &str) -> Option<&'a Declaration> {
@@ -225,6 +229,35 @@ impl<'a> Binder<'a> {
             }
         }
     }
+}
+
+fn delivered<'a>(
+    contracts: &'a Contracts,
+    declarations: &BTreeMap<&str, &'a Declaration>,
+) -> BTreeMap<&'a str, &'a str> {
+    let (mut destructors, mut made) = (BTreeMap::new(), BTreeSet::new());
+    for (id, contract) in &contracts.functions {
+        if let Some(Product::Object { kind, .. }) = value(&contract.returns) {
+            made.insert(kind.as_str());
+        }
+        let plain = declarations.get(id.as_str()).filter(|function| function.form == Form::Function);
+        let alone = plain.filter(|function| {
+            contract.exclude.is_none() && matches!(&function.params[..], [only] if depth(&only.ty) == 1)
+        });
+        for param in contract.params.values() {
+            match (value(&param.role), value(&param.fate), alone) {
+                (Some(Role::Out(Some(Product::Object { kind, .. })) | Role::Initialized { kind, .. }), ..) => {
+                    made.insert(kind);
+                }
+                (Some(Role::Object(kind)), Some(Fate::Destroyed), Some(function)) => {
+                    destructors.entry(kind.as_str()).or_insert(function.name.as_str());
+                }
+                _ => {}
+            }
+        }
+    }
+    destructors.retain(|kind, _| !made.contains(kind));
+    destructors
 }
 
 pub fn callee(function: &Declaration, api: &Api) -> Option<Callee> {

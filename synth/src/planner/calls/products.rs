@@ -73,25 +73,6 @@ impl Binder<'_> {
         Some(plan::Product { what, ty: held, unwrap, release })
     }
 
-    /// A call for each public global that is an object of a wanted kind, such as a table of an algorithm's functions.
-    pub fn globals(&self, wanted: impl Fn(&str) -> bool) -> Vec<Call> {
-        let lend = |variable: &Param| {
-            let (object, address) = match &variable.ty.shape {
-                Shape::Pointer(to) => (&**to, variable.name.clone()),
-                _ => (&variable.ty, format!("&{}", variable.name)),
-            };
-            let Shape::Record(kind) = &object.shape else { return None };
-            let what = Made::Object { kind: kind.clone(), integer: false, read_only: object.is_const };
-            let ty = pointer_to(&object.spelling);
-            wanted(kind).then(|| Call {
-                result: Some(ty.clone()),
-                product: Some(plan::Product { what, ty, unwrap: Unwrap::Itself, release: None }),
-                ..Call::new(&variable.name, "", Callee::Global(address))
-            })
-        };
-        self.api.variables.iter().filter_map(lend).collect()
-    }
-
     pub(super) fn release(&self, name: &str, what: &Made, ty: &Type, producer: &Members) -> Option<Release> {
         let Some(function) = self.declaration(name) else {
             self.api.variables.iter().find(|variable| variable.name == name)?;

@@ -72,8 +72,7 @@ impl Builder<'_> {
                     let call = &catalogue.calls[*maker];
                     catalogue.level[*maker] == 0
                         && call.product.as_ref().is_some_and(|made| {
-                            (made.release.is_some() || matches!(call.callee, Callee::Global(_)))
-                                && self.serves(made, object)
+                            (made.release.is_some() || call.callee.is_provider()) && self.serves(made, object)
                         })
                 });
                 let Some(maker) =
