@@ -232,6 +232,7 @@ fn an_underflow_is_not_blamed_on_the_block_that_lies_before() {
 #[test]
 fn what_may_break_an_unwritten_rule_is_a_suspect() {
     finding(r"port_old data=a\", (Verdict::Suspect, "port_parse", Needs::Data));
+    finding("port_permute data=a order=\x02", (Verdict::Suspect, "port_permute", Needs::Data));
     finding("port_reader; port_pairs names=a", (Verdict::Suspect, "port_pairs", Needs::Data));
     finding("port_reader; port_name name=shared; port_append text=a", (Verdict::Suspect, "port_append", Needs::Data));
 }

@@ -175,3 +175,8 @@ void port_split(const char *text, const char *words[4]) {
     for (int i = 0; i < 4; i++)
         words[i] = text;
 }
+
+void port_permute(unsigned char *data, size_t size, const int *order) {
+    for (size_t i = 0; i < size; i++)
+        data[order[i]] = 0;
+}

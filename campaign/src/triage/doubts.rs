@@ -10,10 +10,10 @@ use super::minimize::DataCure;
 use super::{Evidence, arguments, lifetime, memory, order};
 use crate::crash::Place;
 use anyhow::Result;
-use fuzzwright_analyzer::api::Origin;
+use fuzzwright_analyzer::api::{Origin, Shape};
 use fuzzwright_analyzer::contract::Product;
 use fuzzwright_analyzer::library::Function;
-use fuzzwright_synth::plan::{Action, Call, Callback, Callee, Extent, RESULT, Value, When};
+use fuzzwright_synth::plan::{Action, Arg, Call, Callback, Callee, Content, Extent, RESULT, Value, When};
 use fuzzwright_synth::trace::{Executed, Handle};
 use std::collections::BTreeSet;
 
@@ -76,12 +76,34 @@ fn about_arguments(lab: &Lab, failure: &Failure) -> Option<String> {
             {
                 Some(format!("the list {what} may have to follow a pattern, such as pairs"))
             }
+            Value::Memory { content, .. } if holds_codes(lab, executed, arg, *content) => {
+                Some(format!("the numbers in {what} may be positions or codes, which the caller must keep valid"))
+            }
             Value::Callback(Callback { does: Action::Answer(answers), returns: Some(_), .. }) if answers.is_empty() => {
                 Some(format!("the callback {what} does nothing"))
             }
             _ => None,
         }
     })
+}
+
+/// Whether the failure needs arbitrary numbers in an array that is not plain data: one beside the document, or one whose
+/// elements are named as codes are.
+fn holds_codes(lab: &Lab, executed: &Executed, arg: &Arg, content: Content) -> bool {
+    let Some(Shape::Pointer(element) | Shape::Array { of: element, .. }) =
+        lab.declared(lab.call(executed), arg).map(|ty| &ty.shape)
+    else {
+        return false;
+    };
+    let names = element.typedefs.iter().map(|name| name.to_lowercase());
+    let named =
+        names.take(1).any(|name| ["type", "kind", "index", "level", "flag"].iter().any(|word| name.contains(word)));
+    let coded = match element.shape {
+        Shape::Enum(_) => true,
+        Shape::Int { bits, character, .. } => named || (bits > 8 && !character && content != Content::Document),
+        _ => false,
+    };
+    coded && executed.operands.bytes(arg.key()).is_some_and(|bytes| bytes.iter().any(|byte| *byte != 0))
 }
 
 fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<Option<&'static str>> {

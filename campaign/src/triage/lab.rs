@@ -237,8 +237,11 @@ impl Failure {
         let function = or_running(self.function());
         match self.fault {
             Fault::Stale if !self.freed_by.is_empty() => {
-                let path: Vec<_> = self.freed_by.iter().take(2).map(|frame| frame.function.as_str()).collect();
-                format!("stale pointer to memory freed in {}", path.join(" < "))
+                let wrappers = ["free", "alloc", "destroy", "delete", "release", "unref", "~"];
+                format!(
+                    "stale pointer to memory freed in {}",
+                    first_but(&self.freed_by, &wrappers).unwrap_or(&function)
+                )
             }
             Fault::OutOfBounds | Fault::Stale | Fault::BadFree | Fault::Null => format!("memory error in {function}"),
             Fault::Division => format!("division by zero in {function}"),
@@ -259,12 +262,19 @@ impl Failure {
                 format!("{} in {}", self.report.kind, recurring.unwrap_or(&function))
             }
             Fault::Leak => {
-                let wraps_malloc = |name: &str| ["alloc", "dup"].iter().any(|word| name.to_lowercase().contains(word));
-                let user = self.stack.iter().map(|frame| &frame.function).find(|name| !wraps_malloc(name));
-                format!("leak of memory allocated in {}", user.unwrap_or(&function))
+                format!(
+                    "leak of memory allocated in {}",
+                    first_but(&self.stack, &["alloc", "dup"]).unwrap_or(&function)
+                )
             }
         }
     }
+}
+
+/// The innermost function with none of these words in its name, or else the outermost. Many causes share a wrapper.
+fn first_but<'f>(frames: &'f [Frame], words: &[&str]) -> Option<&'f String> {
+    let wraps = |frame: &&Frame| words.iter().any(|word| frame.function.to_lowercase().contains(word));
+    frames.iter().find(|frame| !wraps(frame)).or(frames.last()).map(|frame| &frame.function)
 }
 
 fn classify(ending: Ending, report: &SanitizerReport) -> Fault {

@@ -61,6 +61,7 @@ int port_swallow(port *p, parcel *box);
 int port_load(FILE *file);
 void plug_init(plug *g, int count);
 void port_split(const char *text, const char *words[4]);
+void port_permute(unsigned char *data, size_t size, const int *order);
 __attribute__((deprecated)) int port_old(const unsigned char *data, size_t size);
 
 /* Each has a bug. */
