@@ -149,6 +149,7 @@ fn memory_that_the_driver_sized_wrongly_is_misuse() {
     misuse("port_utf8_size data=\u{e9}", "port_utf8_size", r#"params.data.role = { is = "string""#);
     misuse("plug_new; plug_init count=\x02", "plug_init", "made for other arguments");
     assert!(matches!(BLAME.examine(&calls("port_split text=a")), Outcome::NotReproduced));
+    misuse("port_between from=a", "port_between", "exclude");
     misuse("port_key key=abc", "port_key", r#"params.key.role = { is = "buffer""#);
     misuse("port_sum text=abc count=\x07", "port_sum", r#"params.count.role = { is = "offset", of = "text""#);
 }
@@ -175,6 +176,7 @@ fn a_wrong_idea_of_ownership_is_misuse() {
     misuse("port_reader; plug_new; port_adopt", "port_adopt", r#"params.g.fate = { is = "owned", by = "p""#);
     misuse("port_reader; parcel_init; port_swallow", "port_swallow", r#"params.box.fate = { is = "destroyed""#);
     misuse("port_load", "port_load", r#"params.file.fate = { is = "destroyed""#);
+    misuse("parcel_init; parcel_destroy", "parcel_destroy", "exclude");
     misuse("port_consume text=a", "port_consume", r#"params.text.fate = { is = "destroyed""#);
     misuse("port_reader; port_label", "port_label", r#"returns = { is = "data", source"#);
     misuse("port_version", "port_version", r#"returns = { is = "data", terminated = true, source"#);
@@ -233,6 +235,7 @@ fn an_underflow_is_not_blamed_on_the_block_that_lies_before() {
 fn what_may_break_an_unwritten_rule_is_a_suspect() {
     finding(r"port_old data=a\", (Verdict::Suspect, "port_parse", Needs::Data));
     finding("port_permute data=a order=\x02", (Verdict::Suspect, "port_permute", Needs::Data));
+    finding(r"port_warned data=a\", (Verdict::Suspect, "port_parse", Needs::Data));
     finding("port_reader; port_pairs names=a", (Verdict::Suspect, "port_pairs", Needs::Data));
     finding("port_reader; port_name name=shared; port_append text=a", (Verdict::Suspect, "port_append", Needs::Data));
 }

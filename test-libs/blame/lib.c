@@ -180,3 +180,12 @@ void port_permute(unsigned char *data, size_t size, const int *order) {
     for (size_t i = 0; i < size; i++)
         data[order[i]] = 0;
 }
+
+int port_warned(const unsigned char *data, size_t size) { return port_parse(data, size); }
+
+void parcel_destroy(parcel *box) {
+    parcel_end(box);
+    free(box);
+}
+
+int port_between(const char *from, const char *to) { return from[to - from]; }

@@ -38,3 +38,18 @@ int layers_sum(layer all[], int count) {
     return sum;
 }
 int pools_sum(pool *const three[3]) { return three[0]->references + three[1]->references + three[2]->references; }
+void frame_init(frame *f) { f->bytes = NULL, f->size = 0; }
+size_t frame_add(frame *f, char byte) {
+    char *bytes = realloc(f->bytes, f->size + 1);
+    if (!bytes) return (size_t)0 - f->size - 1;
+    bytes[f->size] = byte;
+    f->bytes = bytes;
+    return ++f->size;
+}
+void frame_clear(frame *f) { free(f->bytes); }
+void frame_destroy(frame *f) {
+    frame_clear(f);
+    free(f);
+}
+unsigned frame_is_error(size_t code) { return code > (size_t)-100; }
+void table_erase(table *t) { t->cells[0] = 0; }

@@ -77,7 +77,12 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
 fn count_of_nothing(lab: &mut Lab, failure: &Failure) -> Result<Option<Lesson>> {
     for (index, executed, arg) in lab.arguments(failure) {
         let call = lab.call(executed);
-        let starts_null = |other: &Arg| matches!(other.value, Value::Out(_)) && other.ty.ends_with('*');
+        let starts_null = |other: &Arg| {
+            other.pass == Pass::Address
+                && other.ty.ends_with('*')
+                && other.content().is_none()
+                && !executed.step.uses.contains_key(&other.name)
+        };
         if matches!(arg.value, Value::Number(_))
             && arg.pass == Pass::Address
             && executed.operands.number(arg.key()).is_some_and(|count| count != 0)

@@ -36,6 +36,10 @@ fn about_function(lab: &Lab, failure: &Failure) -> Option<String> {
     if ["unsafe", "unchecked"].iter().any(|word| name.contains(word)) {
         return Some(format!("the name of `{}` says that its caller must check the input", function.id));
     }
+    let comment = function.doc.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+    if ["might crash", "may crash", "will crash", "trusted input only"].iter().any(|words| comment.contains(words)) {
+        return Some(format!("the comment on `{}` warns of a rule that it does not check", function.id));
+    }
     function.deprecated.then(|| format!("`{}` is deprecated, perhaps for a rule that it cannot check", function.id))
 }
 

@@ -6,7 +6,6 @@
 
 use super::Lesson;
 use super::lab::{Failure, Fault, Lab};
-use super::lifetime::link;
 use crate::crash::Leak;
 use anyhow::Result;
 use fuzzwright_analyzer::api::Shape;
@@ -170,10 +169,11 @@ fn must_release(
 
 /// The last call that was given the object and may have changed it, and the argument that it came by.
 fn last_change<'a>(lab: &Lab<'_, 'a>, failure: &Failure, slot: SlotId) -> Option<(&'a Call, &'a Arg)> {
+    let same = |other: &SlotId| failure.trace.objects[other.0].address == failure.trace.objects[slot.0].address;
     failure.trace.calls.iter().rev().find_map(|executed| {
         let call = lab.call(executed);
         let mut changed = call.objects().into_iter().filter(|(_, object)| object.writes);
-        changed.find(|(arg, _)| executed.step.uses.get(&arg.name) == Some(&slot)).map(|(arg, _)| (call, arg))
+        changed.find(|(arg, _)| executed.step.uses.get(&arg.name).is_some_and(same)).map(|(arg, _)| (call, arg))
     })
 }
 
@@ -198,10 +198,7 @@ fn outlived_release(lab: &Lab, failure: &Failure, slot: SlotId) -> Option<Lesson
     let (call, arg) = last_change(lab, failure, slot).filter(|(call, arg)| !fate_is_learned(lab, call, arg))?;
     let teach = |what: &str| lab.teach(failure, call, format!("`{}` leaks {what}", arg.name));
     match arg.object()?.fate {
-        plan::Fate::Moved(_) => {
-            let (_, _, holder) = link(lab, &failure.trace, slot, failure.trace.calls.len())?;
-            teach("if the caller does not release it").fate(&arg.name, Fate::Kept(holder)).done()
-        }
+        plan::Fate::Moved(_) => teach("if the caller does not release it").not_taken(&arg.name).done(),
         plan::Fate::Used | plan::Fate::Disturbed if call.args.len() == 1 && call.made_objects().is_empty() => {
             teach("after it, unless it is released once more").fate(&arg.name, Fate::Retained).done()
         }

@@ -94,7 +94,7 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
 }
 
 /// The last call that got `slot` beside another object, or made one from it: the call, the argument, and the other.
-pub fn link<'a>(
+fn link<'a>(
     lab: &Lab<'_, 'a>,
     trace: &Trace,
     slot: SlotId,

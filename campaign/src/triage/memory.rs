@@ -52,7 +52,11 @@ fn ample(lab: &Lab, failure: &Failure, culprit: &Culprit, evidence: String) -> O
             | Value::Initialized(_)
             | Value::LengthOf { .. }
             | Value::Memory { extent: Extent::Strings, .. }
-    ) {
+    ) || call
+        .all_args()
+        .iter()
+        .any(|other| matches!(&other.value, Value::EndOf(block) | Value::Inside(block) if *block == arg.name))
+    {
         return teacher.exclude().done();
     }
     for length in call.all_args().into_iter().filter(|other| other.value.block() == Some(&arg.name)) {
@@ -72,9 +76,14 @@ pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
     };
     let on_stack = failure.report.region.as_ref().is_some_and(|region| region.place == Place::Stack);
     match (failure.fault, &arg.value) {
-        (Fault::Stale, Value::Initialized(_) | Value::Memory { extent: Extent::Ample | Extent::Rows, .. }) => {
-            teach("frees").exclude().done()
+        (Fault::Stale, Value::Initialized(_)) => {
+            let freeing = lab.call_of(&failure.trace, &failure.freed_by, failure.trace.calls.len());
+            let evidence = format!("it frees a struct that is the caller's own, as those from `{}` are", call.function);
+            lab.teach(failure, freeing.map_or(call, |index| lab.call(&failure.trace.calls[index])), evidence)
+                .exclude()
+                .done()
         }
+        (Fault::Stale, Value::Memory { extent: Extent::Ample | Extent::Rows, .. }) => teach("frees").exclude().done(),
         (Fault::Stale, _) if arg.given_away == Some(Handover::Always) || arg.name.contains('.') => {
             teach("frees, and goes on using,").exclude().done()
         }

@@ -57,11 +57,15 @@ void port_names_free(char *names);
 typedef struct { char *bytes; } parcel;
 void parcel_init(parcel *box);
 void parcel_end(parcel *box);
+void parcel_destroy(parcel *box);
+int port_between(const char *from, const char *to);
 int port_swallow(port *p, parcel *box);
 int port_load(FILE *file);
 void plug_init(plug *g, int count);
 void port_split(const char *text, const char *words[4]);
 void port_permute(unsigned char *data, size_t size, const int *order);
+/* The last byte must not be a backslash, or it might crash. */
+int port_warned(const unsigned char *data, size_t size);
 __attribute__((deprecated)) int port_old(const unsigned char *data, size_t size);
 
 /* Each has a bug. */

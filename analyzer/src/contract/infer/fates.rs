@@ -128,7 +128,9 @@ impl Owners<'_, '_> {
         if kind.is_some() && shares.is_some() && owned_result && !detached {
             return code(Fate::Kept(Holder::Result));
         }
-        let loses = !constant && (subject.frees_parts(slot) || detached || (!subject.has_body && position == 0));
+        // Parts that go back to a pool of the library's own are not seen to be freed.
+        let unseen = position == 0 && (!subject.has_body || subject.is_named("delete destroy erase clear"));
+        let loses = !constant && (subject.frees_parts(slot) || detached || unseen);
         (matches!(role, Role::Object(_)) && loses).then(|| Fact::new(Fate::Disturbed, Source::Code))
     }
 

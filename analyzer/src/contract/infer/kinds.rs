@@ -57,7 +57,7 @@ impl<'a> Kinds<'a> {
             let freed = usage.of(Path::arg(0)).has(Use::FREED);
             let pointers = holds_pointers(api, record);
             let allocated = made.contains(name.as_str()) && (freed || pointers || life.is_stateful());
-            let prepared = !record.system && kinds.prepare(&life, freed);
+            let prepared = !record.system && kinds.prepare(&life, freed && made.contains(name.as_str()));
             if allocated
                 || prepared
                 || (pointers && lent.contains(name.as_str()) && !life.is_descriptor())

@@ -264,7 +264,9 @@ impl<'a> Group<'a, '_> {
                     .iter()
                     .any(|pair| pair.limits && pair.pointer == pointer.path && pair.number == other.path);
             let source = if compared { Source::Code } else { Source::Name };
+            let is_output = pointer.element.is_const && !other.element.is_const && !named;
             (alike
+                && !is_output
                 && self.roles[other.at].is_none()
                 && ((compared && (unread || bounds)) || (named && (compared || other.at == pointer.at + 1))))
                 .then_some((other.at, source))

@@ -42,6 +42,7 @@ struct Inference<'a> {
     /// The source of facts that follow from types.
     declared: Source,
     one_means_success: bool,
+    sizes_carry_errors: bool,
 }
 
 /// Gives every parameter of every declaration a role, and adds whatever else a caller must know.
@@ -59,6 +60,7 @@ pub fn infer(module: &Module, library: &Library) -> Contracts {
         wrappers: calling::wrappers(&api.macros),
         declared: if api.origin == Origin::Headers { Source::Header } else { Source::DebugInfo },
         one_means_success: status::one_means_success(&subjects),
+        sizes_carry_errors: status::sizes_carry_errors(&subjects),
         subjects,
     };
     inference.run()

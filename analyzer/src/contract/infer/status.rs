@@ -40,6 +40,15 @@ pub fn one_means_success(subjects: &[Subject]) -> bool {
     statuses.map(vote).sum::<i32>() > 0
 }
 
+/// Whether errors come back as sizes too large to be real, which a function such as `is_error` tells apart.
+pub fn sizes_carry_errors(subjects: &[Subject]) -> bool {
+    subjects.iter().any(|subject| {
+        matches!(&subject.slots[..], [code] if matches!(code.ty().shape, Shape::Int { bits: 64, signed: false, .. }))
+            && subject.is_named("is")
+            && subject.is_named("err error")
+    })
+}
+
 impl Inference<'_> {
     pub fn status(&self, index: usize, contract: &mut FunctionContract) {
         let subject = &self.subjects[index];
@@ -72,6 +81,9 @@ impl Inference<'_> {
         let signed = !matches!(ty.shape, Shape::Int { signed: false, .. } | Shape::Bool);
         let is_handle = matches!(contract.returns, Some(Fact { value: Product::Object { .. }, .. }));
         let acts = subject.summary.traits.has(Trait::CHANGES) || !subject.has_body;
+        if acts && self.sizes_carry_errors && matches!(ty.shape, Shape::Int { bits: 64, signed: false, .. }) {
+            return Some(Fact::new(test(Op::Lt, 0), Source::Name));
+        }
         let statuses = self.statuses(subject);
         let bad: Vec<_> = statuses
             .iter()

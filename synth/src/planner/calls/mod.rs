@@ -151,6 +151,10 @@ impl<'a> Binder<'a> {
 
     fn test(&self, test: &Test, ty: &Type) -> Option<plan::Test> {
         let value = match &ty.shape {
+            // A size is negative if its top bit is set.
+            Shape::Int { bits: 64, signed: false, .. } if (test.op, test.value) == (Op::Lt, 0) => {
+                return Some(plan::Test { op: plan::Op::Gt, value: "SIZE_MAX / 2".to_owned() });
+            }
             _ if is_unsigned(ty) && test.value <= 0 && matches!(test.op, Op::Lt | Op::Ge) => return None,
             Shape::Pointer(_) if test.value == 0 && matches!(test.op, Op::Eq | Op::Ne) => "NULL".to_owned(),
             Shape::Enum(name) => match self.api.enums.get(name)?.iter().find(|constant| constant.value == test.value) {
