@@ -406,7 +406,7 @@ impl<'a> Owners<'a, '_> {
             && (handed.path == Path::RESULT || handed.fresh);
         let destructor = self
             .deallocator(subject, handed)
-            .filter(|_| owned && !(element.is_const && !words::says(&subject.doc, GIVES)));
+            .filter(|_| owned && (!element.is_const || words::says(&subject.doc, GIVES)));
         let length = length.map(|slot| slot.name().to_owned());
         (terminated || length.is_some() || destructor.is_some()).then_some(Product::Data {
             length,
