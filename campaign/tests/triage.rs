@@ -187,6 +187,7 @@ fn a_leak_of_what_the_driver_was_handed_held_or_gave_away_is_misuse() {
     misuse("port_describe; port_reader; port_depth", "port_describe", r#"destructor = "free""#);
     misuse("port_reader; port_spare; port_depth", "port_spare", r#"destructor = "plug_free""#);
     misuse("port_reader; port_show text=a", "port_show", r#"params.text.fate = { is = "kept", by = "p""#);
+    misuse("port_writer; port_fit", "port_fit", r#"not_after = { is = ["port_writer"]"#);
     misuse("port_names_get", "port_names_get", r#"destructor = "port_names_free""#);
     misuse("port_reader; port_eject", "port_eject", r#"params.p.fate = { is = "owned""#);
     misuse("plug_new; plug_hold", "plug_hold", r#"params.g.fate = { is = "retained""#);

@@ -131,7 +131,7 @@ void port_lose(void) {
         *(volatile char *)malloc(24) = 1;
 }
 
-plug *port_spare(port *p) { return p->plug ? NULL : plug_new(); }
+plug *port_spare(const port *p) { return p->plug ? NULL : plug_new(); }
 void port_show(port *p, char *text) { p->name = text; }
 const char *port_version(void) { return "1.0"; }
 
@@ -189,3 +189,9 @@ void parcel_destroy(parcel *box) {
 }
 
 int port_between(const char *from, const char *to) { return from[to - from]; }
+
+plug *port_fit(port *p) {
+    plug *g = plug_new();
+    if (p->input && !p->plug) p->plug = g;
+    return g;
+}

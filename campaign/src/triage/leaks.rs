@@ -4,8 +4,8 @@
 //! held or gave away. Any other block is the library's own, and its leak is a finding. A rule never overturns an earlier
 //! experiment, or a result that is only sometimes the caller's would change sides for ever.
 
-use super::Lesson;
 use super::lab::{Failure, Fault, Lab};
+use super::{Evidence, Lesson, order};
 use crate::crash::Leak;
 use anyhow::Result;
 use fuzzwright_analyzer::api::Shape;
@@ -34,7 +34,7 @@ pub fn at_sight(lab: &mut Lab, failure: &Failure) -> Result<Option<Lesson>> {
 }
 
 /// The leak of an input in which every call matters.
-pub fn explain(lab: &mut Lab, failure: &Failure, _: &mut super::Evidence) -> Result<Option<Lesson>> {
+pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<Option<Lesson>> {
     if failure.fault != Fault::Leak {
         return Ok(None);
     }
@@ -45,10 +45,21 @@ pub fn explain(lab: &mut Lab, failure: &Failure, _: &mut super::Evidence) -> Res
         let Some(leak) = leaks.first() else { return Ok(None) };
         return data_result(lab, failure, leak, true);
     };
-    Ok(match failure.trace.objects[slot.0].product.release {
-        Some(_) => outlived_release(lab, failure, slot),
-        None => cut_loose(lab, failure, slot).or_else(|| object_result(lab, failure, slot)),
-    })
+    let handle = &failure.trace.objects[slot.0];
+    if handle.product.release.is_some() {
+        return Ok(outlived_release(lab, failure, slot));
+    }
+    if let Some(lesson) = cut_loose(lab, failure, slot) {
+        return Ok(Some(lesson));
+    }
+    // What is added to an object is the object's, even if one sort of object fails to release it.
+    let made = &failure.trace.calls[handle.made_by];
+    if changes_an_object(lab.call(made), made)
+        && let Some(lesson) = order::wrong_producer(lab, failure, true, evidence)?
+    {
+        return Ok(Some(lesson));
+    }
+    Ok(object_result(lab, failure, slot))
 }
 
 /// The driver's objects that lie in the leaked blocks, newest first.
@@ -71,9 +82,9 @@ fn changes_an_object(call: &Call, executed: &Executed) -> bool {
     call.objects().iter().any(|(arg, object)| object.writes && executed.step.uses.contains_key(&arg.name))
 }
 
-/// Whether no call since the object was made can have cut it loose from an owner.
+/// Whether no call since the object was made can have cut it loose from an owner, or given it one.
 fn is_left_alone(lab: &Lab, failure: &Failure, slot: SlotId) -> bool {
-    let later = &failure.trace.calls[failure.trace.objects[slot.0].made_by + 1..];
+    let later = &failure.trace.calls[failure.trace.objects[slot.0].made_by..];
     !later.iter().any(|executed| changes_an_object(lab.call(executed), executed))
 }
 

@@ -6,7 +6,7 @@
 use super::lab::{Failure, Fault, Lab};
 use super::{Evidence, Lesson};
 use anyhow::Result;
-use fuzzwright_analyzer::contract::{Fate, Holder};
+use fuzzwright_analyzer::contract::{Fate, Holder, Product};
 use fuzzwright_synth::plan::{self, Call, Callee, FileForm, Made, Release, SlotId, Value};
 use fuzzwright_synth::trace::{Handle, Trace};
 
@@ -178,7 +178,10 @@ fn stale_object(lab: &Lab, failure: &Failure, slot: SlotId, aliased: bool, evide
         );
     }
     if !owned {
-        return lab.teach(failure, made_by, "nothing says how long its result lasts".to_owned()).exclude().done();
+        let unused = Product::Data { length: None, terminated: false, destructor: None };
+        let teacher =
+            lab.teach(failure, made_by, "nothing says how long its result lasts, so it is not used".to_owned());
+        return teacher.product(&handle.through, |_| Some(unused)).done();
     }
     evidence.doubts.push("the freed memory is an object that the caller held".to_owned());
     None

@@ -179,7 +179,12 @@ fn must_follow(lab: &Lab, failure: &Failure, call: &Call, cures: &[&Call]) -> Op
 
 /// One type can stand for objects with different jobs, such as a reader and a writer. If the same calls pass on an object
 /// from another producer, that is a lesson where `decisive`, and otherwise a doubt.
-fn wrong_producer(lab: &mut Lab, failure: &Failure, decisive: bool, evidence: &mut Evidence) -> Result<Option<Lesson>> {
+pub fn wrong_producer(
+    lab: &mut Lab,
+    failure: &Failure,
+    decisive: bool,
+    evidence: &mut Evidence,
+) -> Result<Option<Lesson>> {
     let trace = &failure.trace;
     let Some(user) = trace.calls.iter().rev().find(|executed| !executed.step.uses.is_empty()) else { return Ok(None) };
     let call = lab.call(user);
