@@ -242,6 +242,17 @@ fn what_may_break_an_unwritten_rule_is_a_suspect() {
 }
 
 #[test]
+fn an_overrun_after_other_calls_on_a_type_with_two_jobs_is_a_suspect() {
+    let extra = "[functions.port_mirror]\nreturns = { is = 'object', kind = 'port', destructor = 'port_unmirror' }\n\
+                 [functions.port_echo]\nparams.p.role = { is = 'object', kind = 'port' }\nparams.text.role = 'string'\n";
+    let rig = Rig::with("blame", "jobs", Request { sequence: true, ..Request::default() }, extra);
+    let Outcome::Finding(found) = rig.examine(&calls("port_reader; port_close; port_echo text=!")) else {
+        panic!("no finding")
+    };
+    assert!(found.verdict == Verdict::Suspect && found.reason.contains("several purposes"), "{}", found.reason);
+}
+
+#[test]
 fn a_guess_makes_a_suspect_and_a_leak_is_a_resource_problem() {
     finding("port_guess data=abc", (Verdict::Suspect, "port_guess", Needs::Data));
     finding("port_lose", (Verdict::Resource, "port_lose", Needs::Data));

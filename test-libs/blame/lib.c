@@ -195,3 +195,13 @@ plug *port_fit(port *p) {
     if (p->input && !p->plug) p->plug = g;
     return g;
 }
+
+port *port_mirror(void) { return port_writer(); }
+void port_unmirror(port *p) { port_free(p); }
+
+int port_echo(port *p, const char *text) {
+    char *volatile copy = calloc(p->line ? 8 : 1, 1);
+    int last = copy[*text == '!' ? 4 : 0];
+    free(copy);
+    return last;
+}

@@ -23,6 +23,9 @@ use std::time::{Duration, Instant};
 const MAX_LEAKING: usize = 24;
 const LEAK_SEARCH: Duration = Duration::from_millis(1500);
 
+/// An entry harness whose inputs have all run before is taken to be sound if this many of them pass.
+const SAMPLE: usize = 1000;
+
 /// Only whether an input fails matters here, and most of a short run's time would go on stacks and fresh pages.
 const QUICK: &str = "malloc_context_size=2:quarantine_size_mb=2:detect_stack_use_after_return=0";
 /// New heap blocks hold zeros, as they often do without a sanitizer.
@@ -163,6 +166,13 @@ fn vet(
         // An input may read an object that no call has filled yet, and pass only because of what ASan put there. Those
         // that this very driver has run need no second try with ASan's own filling.
         let unproven = !corpus.is_measured() || corpus.counters().is_empty();
+        if !unproven && driver.kind == Kind::Entry && inputs.len() > SAMPLE {
+            let sample: Vec<_> = inputs.iter().step_by(inputs.len().div_ceil(SAMPLE)).cloned().collect();
+            let outcome = run(&sample, batch::Options { leaks: false, asan: ZEROED, max_failures: 1, deadline: None })?;
+            if outcome.failures.is_empty() && !outcome.leaked {
+                return Ok(Built::Done);
+            }
+        }
         let fillings = [unproven.then_some(QUICK), (!unproven || driver.kind == Kind::Sequence).then_some(ZEROED)];
         let (mut leaked, mut failed) = (false, false);
         for asan in fillings.into_iter().flatten() {

@@ -140,16 +140,6 @@ fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     };
     let borrowed = used.iter().any(|slot| lent(&trace.objects[slot.0]));
     let (prepared, one_object) = (order::preparations(lab, failure).len(), trace.objects.len() <= 1);
-    let sized_in_this_call =
-        running.is_some() && lab.call_of(trace, &failure.allocated_by, trace.calls.len()) == running;
-    if failure.fault == Fault::OutOfBounds && sized_in_this_call && !borrowed {
-        // A released function is unlikely to fail on the plainest call that anyone could make. And after calls on
-        // several objects, the size may have come from one that another had emptied.
-        let unusual = lab.arguments(failure).into_iter().any(|(_, made, arg)| arguments::unusual(made, arg).is_some());
-        if (if prepared == 0 { unusual } else { one_object }) || evidence.needs_data(lab, failure)? {
-            return Ok(None);
-        }
-    }
     let natural = |executed: &Executed| !lab.plan.chains.is_empty() && executed.step.when != When::IfAsked;
     let in_its_setting = trace.calls.iter().all(natural);
     if !in_its_setting
@@ -159,6 +149,16 @@ fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         return Ok(Some(
             "its object's type serves several purposes, and these calls may not all be meant for this one",
         ));
+    }
+    let sized_in_this_call =
+        running.is_some() && lab.call_of(trace, &failure.allocated_by, trace.calls.len()) == running;
+    if failure.fault == Fault::OutOfBounds && sized_in_this_call && !borrowed {
+        // A released function is unlikely to fail on the plainest call that anyone could make. And after calls on
+        // several objects, the size may have come from one that another had emptied.
+        let unusual = lab.arguments(failure).into_iter().any(|(_, made, arg)| arguments::unusual(made, arg).is_some());
+        if (if prepared == 0 { unusual } else { one_object }) || evidence.needs_data(lab, failure)? {
+            return Ok(None);
+        }
     }
     let in_own_heap = !failure.allocated_by.is_empty()
         && failure.report.region.as_ref().is_some_and(|region| region.place == Place::Heap);

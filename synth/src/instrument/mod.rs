@@ -28,8 +28,9 @@ pub use prepare::RENAMED_MAIN;
 
 /// What clang needs, besides `-c`, to turn the output of [`instrument`] or [`plain`] into an object.
 ///
-/// The last two spare time on huge functions, such as an interpreter's loop. One selects the older way to track where
-/// variables live, which nothing reads. The other bounds the register allocator's search.
+/// The last three spare time on huge functions, such as an interpreter's loop. One selects the older way to track where
+/// variables live, which nothing reads. One bounds the register allocator's search. One lets long-lived values go on
+/// being coalesced, since what LLVM does in place of that is quadratic.
 pub const COMPILE_FLAGS: &[&str] = &[
     "-O1",
     "-fsanitize=address",
@@ -37,6 +38,7 @@ pub const COMPILE_FLAGS: &[&str] = &[
     "-w",
     "-mllvm=-experimental-debug-variable-locations=false",
     "-mllvm=-grow-region-complexity-budget=1000",
+    "-mllvm=-large-interval-freq-threshold=1000000",
 ];
 
 /// Why a library could not be instrumented.
