@@ -131,6 +131,12 @@ impl Unit {
         let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
         let mut file = CXUnsavedFile { Filename: name.as_ptr(), Contents: text.as_ptr(), Length: source.len() as _ };
         let options = CXTranslationUnit_DetailedPreprocessingRecord | CXTranslationUnit_KeepGoing;
+        // The first index registers LLVM's targets in a list with no lock. Two threads at once can link it into a loop.
+        static REGISTER: std::sync::Once = std::sync::Once::new();
+        REGISTER.call_once(|| {
+            let first = call!(clang_createIndex(0, 0));
+            call!(clang_disposeIndex(first));
+        });
         let (index, count) = (call!(clang_createIndex(0, 0)), pointers.len() as c_int);
         let unit =
             call!(clang_parseTranslationUnit(index, name.as_ptr(), pointers.as_ptr(), count, &mut file, 1, options));
