@@ -128,6 +128,9 @@ fn a_failure_that_was_left_in_the_queue_is_counted_and_then_examined() {
     folder.run("synth memo.bc --headers include --out out --entry memo_load --kind entry").expect(0, "1 driver");
     folder.write("out/drivers/entry_memo_load/queue/crash-0000000000000001-0", folder.read("seeds/cut"));
     assert_eq!(folder.report()["unexamined"], 1);
+    let warns = || folder.run("export out --to fuzz --no-check").stderr.contains("has yet to examine 1 failure");
+    assert!(warns());
     folder.run("trial out --time 1h").expect(0, "1 bug");
     assert_eq!(folder.report()["unexamined"], 0);
+    assert!(!warns());
 }

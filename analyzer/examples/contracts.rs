@@ -7,7 +7,11 @@
 #[path = "../tests/contracts/brief.rs"]
 mod brief;
 
-use fuzzwright_analyzer::{bitcode, contract, effects::Effects, survey};
+use fuzzwright_analyzer::{
+    bitcode, contract,
+    effects::{Effects, lift},
+    survey,
+};
 use fuzzwright_intake::{Build, Toolchain};
 use inkwell::context::Context;
 use std::path::PathBuf;
@@ -28,12 +32,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let context = Context::create();
     let module = bitcode::load(&context, &path)?;
     if !symbols.is_empty() {
-        let effects = Effects::of(&module);
+        let effects = Effects::of(lift(&module));
         return symbols.iter().try_for_each(|symbol| print_effects(&effects, symbol));
     }
     let library = survey(&path, &build, &Toolchain::find()?)?;
     let start = Instant::now();
-    let contracts = contract::infer(&module, &library);
+    let contracts = contract::infer(lift(&module), &library);
     eprintln!("inferred {} contracts in {:.2?}", contracts.functions.len(), start.elapsed());
     brief::lines(&library.api, &contracts).iter().for_each(|line| println!("{line}"));
     Ok(())

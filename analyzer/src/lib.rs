@@ -43,10 +43,15 @@ pub fn survey(bitcode: &Path, build: &Build, toolchain: &Toolchain) -> Result<Li
 
 /// Everything that drivers are planned from: a [`survey`] with its dictionary, and the contracts of its interface.
 pub fn analyze(bitcode: &Path, build: &Build, toolchain: &Toolchain) -> Result<(Library, Contracts), Error> {
-    let context = Context::create();
-    let module = bitcode::load(&context, bitcode)?;
-    let mut library = Library::describe(&module, api::read(&module, bitcode, build, toolchain)?);
-    library.tokens = tokens::collect(&module);
-    let contracts = contract::infer(&module, &library);
+    // The module and the summaries are the two largest things that fuzzwright holds, so one goes before the other comes.
+    let (library, program) = {
+        let context = Context::create();
+        let module = bitcode::load(&context, bitcode)?;
+        let mut library = Library::describe(&module, api::read(&module, bitcode, build, toolchain)?);
+        module.strip_debug_info();
+        library.tokens = tokens::collect(&module);
+        (library, effects::lift(&module))
+    };
+    let contracts = contract::infer(program, &library);
     Ok((library, contracts))
 }

@@ -158,6 +158,7 @@ fn memory_that_the_driver_sized_wrongly_is_misuse() {
 fn an_argument_that_nothing_checks_is_misuse() {
     misuse("port_reader; port_peek index=\x05", "port_peek", "min = 0, max = 3");
     misuse("port_extend", "port_extend", "min = 0, max = 0");
+    misuse("port_reader; port_grow text=!; port_cell", "port_cell", "fits the state of `p`");
     misuse("port_named", "port_named", "params.name.nullable = { is = false");
     misuse("port_look_up data=\x02a flags=\x03", "port_look_up", r#"flags = ["PORT_FAST = 1"]"#);
 }
@@ -174,6 +175,7 @@ fn state_that_the_driver_did_not_set_up_is_misuse() {
 #[test]
 fn a_wrong_idea_of_ownership_is_misuse() {
     misuse("port_reader; plug_new; port_adopt", "port_adopt", r#"params.g.fate = { is = "owned", by = "p""#);
+    misuse("port_reader; plug_new; port_borrow", "port_borrow", "exclude");
     misuse("port_reader; parcel_init; port_swallow", "port_swallow", r#"params.box.fate = { is = "destroyed""#);
     misuse("port_load", "port_load", r#"params.file.fate = { is = "destroyed""#);
     misuse("parcel_init; parcel_destroy", "parcel_destroy", "exclude");
@@ -191,6 +193,22 @@ fn a_leak_of_what_the_driver_was_handed_held_or_gave_away_is_misuse() {
     misuse("port_names_get", "port_names_get", r#"destructor = "port_names_free""#);
     misuse("port_reader; port_eject", "port_eject", r#"params.p.fate = { is = "owned""#);
     misuse("plug_new; plug_hold", "plug_hold", r#"params.g.fate = { is = "retained""#);
+}
+
+#[test]
+fn what_a_failed_call_leaves_is_released_unless_it_may_dangle() {
+    misuse("plug_open mode=\x01", "plug_open", "params.opened.survives_failure = { is = true");
+    let (request, belief) =
+        (Request { sequence: true, ..Request::default() }, "params.opened.survives_failure = true\n");
+    let rig = Rig::with("blame", "failed", request, belief);
+    assert!(matches!(rig.examine(&calls("plug_open mode=\x01")), Outcome::NotReproduced));
+    let Outcome::Misuse(lesson) = rig.examine(&calls("plug_open mode=\x02")) else { panic!("no lesson") };
+    assert!(!lesson.contracts.functions["plug_open"].params["opened"].survives_failure.as_ref().unwrap().value);
+}
+
+#[test]
+fn a_null_argument_is_not_blamed_if_an_object_fails_too() {
+    misuse("port_writer; port_plug_pins", "port_plug_pins", r#"not_after = { is = ["port_writer"]"#);
 }
 
 #[test]

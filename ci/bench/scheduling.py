@@ -77,15 +77,12 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def overhead(bench: Bench, workspaces: Sequence[Path]) -> bool:
-    """The part of the run that scheduling takes, at both levels together.
-
-    Only the default is held to the limit: PrescientFuzz's own cooldown lets `reach` spend an eleventh at each level.
-    """
+    """The part of the run that scheduling takes, at both levels together."""
     shares = {path: [bench.fuzz(path, method).scheduling_share for method in METHODS] for path in workspaces}
     print_table(
         ["library", *METHODS], [[path.name, *(f"{share:.1%}" for share in row)] for path, row in shares.items()]
     )
-    return all(row[METHODS.index("auto")] <= MOST_OVERHEAD for row in shares.values())
+    return all(max(row) <= MOST_OVERHEAD for row in shares.values())
 
 
 def jobs(bench: Bench, workspaces: Sequence[Path], seeds: Sequence[int], policy: str) -> bool:

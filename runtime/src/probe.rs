@@ -32,8 +32,6 @@ static NOTING: Mutex<()> = Mutex::new(());
 unsafe extern "C" {
     fn malloc(size: usize) -> *mut c_void;
     fn free(block: *mut c_void);
-    fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int, state: *mut c_void) -> c_int;
-    fn _Unwind_GetIP(frame: *mut c_void) -> usize;
     fn __sanitizer_get_module_and_offset_for_pc(pc: usize, name: *mut c_char, size: usize, offset: &mut usize)
     -> c_int;
 }
@@ -184,15 +182,11 @@ pub extern "C" fn on_exit(status: c_int) {
 }
 
 fn report(kind: &str, status: c_int) -> ! {
-    extern "C" fn visit(frame: *mut c_void, pcs: *mut c_void) -> c_int {
-        // SAFETY: the unwinder passes one of its frames, and the vector that it was given.
-        let (pc, pcs) = unsafe { (_Unwind_GetIP(frame), &mut *pcs.cast::<Vec<usize>>()) };
+    let mut pcs = Vec::new();
+    sys::backtrace(&mut |pc| {
         pcs.push(pc);
-        c_int::from(pcs.len() >= MAX_FRAMES)
-    }
-    let mut pcs = Vec::<usize>::new();
-    // SAFETY: the vector outlives the walk.
-    unsafe { _Unwind_Backtrace(visit, (&raw mut pcs).cast()) };
+        pcs.len() < MAX_FRAMES
+    });
 
     let mut text = format!("=={}==ERROR: fuzzwright: {kind}\n", process::id());
     let ours = pcs.iter().position(|pc| sys::target_code().contains(pc)).unwrap_or(0);

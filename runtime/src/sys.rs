@@ -46,6 +46,8 @@ unsafe extern "C" {
     pub fn syscall(number: c_long, ...) -> c_long;
     fn sigaction(signal: c_int, action: *const SigAction, old: *mut SigAction) -> c_int;
     fn sigaltstack(stack: *const [usize; 3], old: *mut [usize; 3]) -> c_int;
+    fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int, state: *mut c_void) -> c_int;
+    fn _Unwind_GetIP(frame: *mut c_void) -> usize;
     fn setvbuf(stream: *mut c_void, buffer: *mut c_char, mode: c_int, size: usize) -> c_int;
     static stderr: *mut c_void;
 
@@ -64,6 +66,22 @@ unsafe extern "C" {
 /// The code of the library and the driver, without that of libc, the sanitizers, libFuzzer or the runtime.
 pub fn target_code() -> Range<usize> {
     fuzzwright_code_start.as_ptr().addr()..fuzzwright_code_end.as_ptr().addr()
+}
+
+/// Gives each return address on the stack, innermost first, for as long as `visit` asks for more.
+pub fn backtrace(mut visit: &mut dyn FnMut(usize) -> bool) {
+    extern "C" fn each(frame: *mut c_void, visit: *mut c_void) -> c_int {
+        // SAFETY: the unwinder passes one of its frames, and the pointer that it was given.
+        let (pc, visit) = unsafe { (_Unwind_GetIP(frame), &mut *visit.cast::<&mut dyn FnMut(usize) -> bool>()) };
+        c_int::from(!visit(pc))
+    }
+    // SAFETY: `each` expects this type of pointer, which outlives the walk.
+    unsafe { _Unwind_Backtrace(each, (&raw mut visit).cast()) };
+}
+
+/// Adds a frame, as an offset into [`target_code`], to the hash of a stack.
+pub fn mix_frame(hash: u64, offset: usize) -> u64 {
+    (hash.rotate_left(23) ^ offset as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 /// The byte by which ASan says why an address may not be used, or 0.

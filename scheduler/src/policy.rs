@@ -23,9 +23,9 @@ impl Method {
 
     /// How long after the start of a rescoring that `took` this long the next may start.
     ///
-    /// `reach` waits the tenfold cooldown of its paper. The others wait longer, to keep rescoring near 2% of the time.
+    /// Under `reach` the two levels share the time that its paper's cooldown allows one. The others keep each near 2%.
     pub fn cooldown(self, took: Duration) -> Duration {
-        took * if self == Method::Reach { 1 + crate::reach::COOLDOWN } else { 50 }
+        took * if self == Method::Reach { 2 * (1 + crate::reach::COOLDOWN) } else { 50 }
     }
 
     fn name(self) -> &'static str {
@@ -108,8 +108,8 @@ mod tests {
     }
 
     #[test]
-    fn reach_rests_ten_times_as_long_as_it_worked() {
-        assert_eq!(Method::Reach.cooldown(Duration::from_millis(3)), Duration::from_millis(3 + 30));
+    fn both_levels_of_reach_together_take_an_eleventh_of_the_time() {
+        assert_eq!(Method::Reach.cooldown(Duration::from_millis(3)), Duration::from_millis(2 * 3 * 11));
     }
 
     #[test]

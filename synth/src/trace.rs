@@ -16,6 +16,7 @@ const MADE: u32 = 7;
 const CLEANUP: u32 = 8;
 const RELEASE: u32 = 9;
 const BYTES: u32 = 10;
+const LEFT: u32 = 11;
 
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
@@ -38,6 +39,8 @@ pub struct Executed {
     /// Which of a sequence input's records it came from.
     pub record: usize,
     pub blocks: Vec<Block>,
+    /// If it failed, the address that it left in each out-parameter, by key.
+    pub left: BTreeMap<u16, u64>,
 }
 
 /// The values that a call decoded, by the key of their argument.
@@ -138,6 +141,7 @@ impl Reader<'_> {
             NUMBER => drop(executed.operands.numbers.insert(key, note.value as i64)),
             BYTES => drop(executed.operands.bytes.insert(key, note.bytes.clone())),
             BLOCK => executed.blocks.push(Block { key, address: note.address, size: note.size }),
+            LEFT => drop(executed.left.insert(key, note.address)),
             PICK => {
                 let arg = call.objects().into_iter().find(|(arg, _)| arg.key() == key);
                 executed.step.uses.extend(arg.map(|(arg, _)| arg.name.clone()).zip(picked));
@@ -181,7 +185,8 @@ impl Reader<'_> {
             step.uses.extend(planned.uses.iter().filter_map(|(arg, slot)| Some((arg.clone(), *self.slots.get(slot)?))));
             self.trace.cleaning = false;
         }
-        self.trace.calls.push(Executed { step, operands: Operands::default(), ok: None, record, blocks: Vec::new() });
+        let (operands, blocks, left) = Default::default();
+        self.trace.calls.push(Executed { step, operands, ok: None, record, blocks, left });
         self.open = true;
     }
 

@@ -1,5 +1,6 @@
 #include "lib.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -204,4 +205,19 @@ int port_echo(port *p, const char *text) {
     int last = copy[*text == '!' ? 4 : 0];
     free(copy);
     return last;
+}
+
+int plug_open(int mode, plug **opened) {
+    *opened = plug_new();
+    if (mode == 2) plug_free(*opened);
+    return mode ? -1 : 0;
+}
+
+int port_plug_pins(port *p, plug *g) { return *p->input + (g ? g->pins : 0); }
+void port_borrow(port *p, const plug *g) { p->plug = (plug *)g; }
+void port_grow(port *p, const char *text) { p->cells[0] = *text == '!' ? -1 : 1; }
+
+int port_cell(port *p, int cell) {
+    assert(cell <= p->cells[0]);
+    return cell;
 }

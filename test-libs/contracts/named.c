@@ -53,3 +53,31 @@ void frame_destroy(frame *f) {
 }
 unsigned frame_is_error(size_t code) { return code > (size_t)-100; }
 void table_erase(table *t) { t->cells[0] = 0; }
+
+struct sum { int first, total; };
+struct list { long first, last, count; };
+box box_sum_new(void) {
+    struct sum *s = malloc(sizeof *s);
+    if (s) s->first = 1, s->total = 2;
+    return s;
+}
+void box_sum_add(box b, int n) { ((struct sum *)b)->total += n; }
+int box_sum_first(box b) { return *(int *)b; }
+box box_list_new(void) {
+    struct list *l = malloc(sizeof *l);
+    if (l) l->first = 1, l->last = 2, l->count = 5;
+    return l;
+}
+long box_list_last(box b) { return ((struct list *)b)->last; }
+void box_free(box b) { free(b); }
+
+int pack_one(packer *p, const unsigned char *data, size_t length, unsigned char **packed, unsigned long *packed_size) {
+    p->block = packed, p->size = packed_size;
+    if (!*packed || *packed_size < length) *packed = malloc(*packed_size = length);
+    for (size_t i = 0; i < length; i++) (*packed)[i] = data[i];
+    return 0;
+}
+int pack_all(packer *p, const unsigned char *data, size_t length, int n, unsigned char **blocks, unsigned long *sizes) {
+    for (int i = 0; i < n; i++) pack_one(p, data, length, &blocks[i], &sizes[i]);
+    return 0;
+}

@@ -113,6 +113,7 @@ static long act(const char *word, const char *argument) {
   ON("spin") spin();
   ON("block") for (;;) pause();
   ON("leak") for (int i = 0; i < 4; i++) make_block(), escaped = NULL;
+  ON("leak-elsewhere") drop_block(make_block()), escaped = strdup(word), escaped = NULL;
   ON("crash-thread") return in_thread(crash_thread);
   ON("crash-locked") return pthread_mutex_lock(&lock), read_block(make_block(), 10);
   ON("output") for (int i = 0; i < 2; i++) fuzzwright_note(OUTPUT, 1, 0, "document" + 4 * i, 4);

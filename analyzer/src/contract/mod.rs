@@ -5,6 +5,6 @@ mod model;
 mod overlay;
 mod text;
 
-pub use infer::infer;
+pub use infer::{infer, words};
 pub use model::*;
 pub use text::HintError;

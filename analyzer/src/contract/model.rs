@@ -75,6 +75,8 @@ pub struct ParamContract {
     pub fate: Option<Fact<Fate>>,
     /// For an object with public fields: those that the caller sets before this call, as in [`Contracts::records`].
     pub sets: Option<Fact<Vec<String>>>,
+    /// For an out-parameter: whatever is left in it must be released even if the call fails.
+    pub survives_failure: Option<Fact<bool>>,
 }
 
 /// What a parameter or field is for.

@@ -58,7 +58,7 @@ impl FunctionContract {
         for (name, below) in &mut self.params {
             let above = other.params.get(name).unwrap_or(&nothing);
             let is_ignored = |key: &str| ignored.iter().any(|path| *path == format!("params.{name}.{key}"));
-            lay_facts!(below, above, is_ignored, ParamContract { role, nullable, fate, sets; });
+            lay_facts!(below, above, is_ignored, ParamContract { role, nullable, fate, sets, survives_failure; });
         }
     }
 }

@@ -13,6 +13,7 @@ use inkwell::llvm_sys::target::*;
 use inkwell::llvm_sys::{LLVMAtomicRMWBinOp, LLVMIntPredicate, LLVMOpcode, LLVMTypeKind, LLVMValueKind};
 use inkwell::module::Module;
 
+/// What [`super::Effects::of`] reads. The module can be dropped afterwards.
 pub fn lift(module: &Module) -> Program {
     // SAFETY: the module is valid, and outlives the lifter.
     unsafe { Lifter::new(module.as_mut_ptr()).program() }

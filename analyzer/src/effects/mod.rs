@@ -21,13 +21,14 @@ mod summary;
 mod targets;
 mod walks;
 
+pub use lift::lift;
 pub use path::{ANY, CALL, Origin, Path, Root};
+pub use program::Program;
 pub use summary::{Assertion, Operand, Pair, Returns, Store, Summary, Trait, Use, Uses};
 
-use inkwell::module::Module;
 use path::Map;
 use petgraph::graph::DiGraph;
-use program::{Access, Instruction, Program, Value};
+use program::{Access, Instruction, Value};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How often the functions of a cycle are read. What takes more calls than this to go round a cycle is lost.
@@ -137,8 +138,7 @@ impl<'a> Context<'a> {
 }
 
 impl Effects {
-    pub fn of(module: &Module) -> Self {
-        let program = lift::lift(module);
+    pub fn of(program: Program) -> Self {
         let mut context = Context::new(&program);
         let mut fields: Map<Path, Uses> = Map::default();
         let mut field_pairs = BTreeSet::new();

@@ -7,9 +7,9 @@ use crate::process::Sandbox;
 use crate::progress::Progress;
 use crate::project::{Driver, Project, Roster};
 use crate::text::{count, file_name};
-use crate::workspace::Kind;
 use crate::workspace::corpus::Corpus;
 use crate::workspace::state::{Standing, State};
+use crate::workspace::{Kind, queue};
 use anyhow::{Result, bail};
 use fuzzwright_intake::Toolchain;
 use fuzzwright_synth::emit::{HEADER, HEADER_NAME};
@@ -96,6 +96,16 @@ pub fn gather(
             "{name} has no entry or sequence driver to export, and lazy ones need fuzzwright's hooks; `fuzzwright report \
              {name}` says why, and --headers or debug info may help"
         );
+    }
+    for harness in &harnesses {
+        let waiting = queue::distinct(&queue::load(&project.workspace, &harness.name));
+        if waiting > 0 {
+            let (harness, failures) = (&harness.name, count(waiting, "failure"));
+            progress.note(&format!(
+                "{harness} may still misuse the library: triage has yet to examine {failures}; run `fuzzwright fuzz {name}` \
+                 and export again"
+            ));
+        }
     }
     let manifest = &project.manifest;
     let locations =

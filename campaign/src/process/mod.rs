@@ -15,5 +15,6 @@ mod spawn;
 pub use embed::link_runtime;
 pub use fuzzer::{Event, Fuzzer, Launch, Slice};
 pub use fuzzwright_wire::message::FailureKind;
+pub use os::trim_heap;
 pub use prober::{Ending, Probe, ProbeOptions, Prober};
 pub use sandbox::{Finished, Sandbox};

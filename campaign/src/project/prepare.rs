@@ -3,6 +3,7 @@
 use super::knowledge::INFERRED;
 use super::{Driver, HINTS, Knowledge, Project, Reading, Roster, Selection, extension, sources};
 use crate::compile::{self, Built, Compiler, first_error};
+use crate::process::trim_heap;
 use crate::progress::Progress;
 use crate::text::{count, one_line};
 use crate::workspace::state::{Standing, State};
@@ -190,7 +191,9 @@ impl Job<'_> {
     ) -> Result<Prepared> {
         let clang = self.toolchain.tool("clang").display().to_string();
         let object_key = files::digest([&reading.bitcode_key, &tool_key(), &clang]);
+        trim_heap();
         let graph = self.instrument(&workspace, &object_key)?;
+        trim_heap();
         let project = Project::assemble(workspace, manifest, reading, graph, object_key);
         let mut state = State::load(&project.workspace)?;
         state.notes.clear();

@@ -5,13 +5,13 @@
 //! same code however large it is.
 
 use super::lab::{Failure, Fault, Lab, Trial};
-use super::{Evidence, Lesson};
+use super::{Evidence, Lesson, order};
 use anyhow::Result;
 use fuzzwright_analyzer::api::{Constant, Shape};
 use fuzzwright_analyzer::contract::{Domain, Role, Size, Source, Values};
 use fuzzwright_synth::plan::{Arg, Extent, Number, Pass, Value};
 use fuzzwright_synth::trace::{Executed, Trace};
-use fuzzwright_wire::input::number_bytes;
+use fuzzwright_wire::input::{self, number_bytes};
 
 /// A learned range reaches no further than this, which keeps learning it to a dozen runs.
 const MAX_LEARNED: i64 = 4096;
@@ -135,6 +135,7 @@ fn null_argument(lab: &mut Lab, failure: &Failure) -> Result<Option<Lesson>> {
                     .and_then(|c| c.params.get(&arg.name)?.nullable.as_ref());
                 Some(index) == failure.trace.running()
                     && (failure.stack.len() <= 2 || fact.is_none_or(|fact| fact.source != Source::Code))
+                    && !fails_with_an_object(lab, failure, index, arg)?
             }
             _ => false,
         };
@@ -146,6 +147,17 @@ fn null_argument(lab: &mut Lab, failure: &Failure) -> Result<Option<Lesson>> {
         }
     }
     Ok(None)
+}
+
+/// Whether the failure stays when an object takes the place of a NULL argument.
+fn fails_with_an_object(lab: &mut Lab, failure: &Failure, call: usize, arg: &Arg) -> Result<bool> {
+    let Some(maker) = arg.object().and_then(|object| order::simplest_maker(lab.plan, &object.kind)) else {
+        return Ok(false);
+    };
+    let mut input = lab.changed(failure, call, arg.key(), None);
+    input.calls.insert(0, input::Call::new(maker.key()));
+    let given = |again: &Failure| again.running().is_some_and(|executed| executed.step.uses.contains_key(&arg.name));
+    Ok(matches!(lab.attempt(input, failure)?, Trial::Same(again) if given(&again)))
 }
 
 fn with(lab: &mut Lab, failure: &Failure, call: usize, arg: &Arg, value: i64) -> Result<Trial> {

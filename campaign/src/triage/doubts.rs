@@ -11,9 +11,9 @@ use super::{Evidence, arguments, lifetime, memory, order};
 use crate::crash::Place;
 use anyhow::Result;
 use fuzzwright_analyzer::api::{Origin, Shape};
-use fuzzwright_analyzer::contract::Product;
+use fuzzwright_analyzer::contract::{Product, words};
 use fuzzwright_analyzer::library::Function;
-use fuzzwright_synth::plan::{Action, Arg, Call, Callback, Callee, Content, Extent, RESULT, Value, When};
+use fuzzwright_synth::plan::{Action, Arg, Callback, Callee, Content, Extent, RESULT, Value, When};
 use fuzzwright_synth::trace::{Executed, Handle};
 use std::collections::BTreeSet;
 
@@ -30,14 +30,11 @@ pub fn gather(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Resu
 
 /// The failing function is one that its authors do not vouch for.
 fn about_function(lab: &Lab, failure: &Failure) -> Option<String> {
-    let function =
-        lab.bench.library.api.function(&lab.call(&failure.trace.calls[failure.trace.running()?]).function)?;
-    let name = function.name.to_lowercase().replace('_', "");
-    if ["unsafe", "unchecked"].iter().any(|word| name.contains(word)) {
+    let function = lab.bench.library.api.function(&lab.call(failure.running()?).function)?;
+    if words::says(&words::split(&function.name).concat(), "unsafe|unchecked") {
         return Some(format!("the name of `{}` says that its caller must check the input", function.id));
     }
-    let comment = function.doc.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
-    if ["might crash", "may crash", "will crash", "trusted input only"].iter().any(|words| comment.contains(words)) {
+    if words::says(&words::flatten(&function.doc), "might crash|may crash|will crash|trusted input only") {
         return Some(format!("the comment on `{}` warns of a rule that it does not check", function.id));
     }
     function.deprecated.then(|| format!("`{}` is deprecated, perhaps for a rule that it cannot check", function.id))
@@ -47,19 +44,12 @@ fn about_function(lab: &Lab, failure: &Failure) -> Option<String> {
 fn about_access(lab: &Lab, failure: &Failure) -> Option<String> {
     let library = Some(lab.bench.library).filter(|library| library.api.origin != Origin::Headers)?;
     let file = |function: &'_ Function| function.location.as_ref().map(|location| location.file.clone());
-    let is_shared = |call: &&Call| {
-        library.functions.iter().zip(0..).find(|(function, _)| function.symbol == call.symbol).is_some_and(
-            |(own, index)| {
-                library.functions.iter().any(|other| other.callees.contains(&index) && file(other) != file(own))
-            },
-        )
-    };
-    let running = lab.call(&failure.trace.calls[failure.trace.running()?]);
-    Some(running).filter(is_shared).map(|call| {
-        format!(
-            "other files of the library call `{}`, so it may be internal; --headers would settle that",
-            call.function
-        )
+    let call = lab.call(failure.running()?);
+    let (own, index) = library.functions.iter().zip(0..).find(|(function, _)| function.symbol == call.symbol)?;
+    let shared = library.functions.iter().any(|other| other.callees.contains(&index) && file(other) != file(own));
+    let name = &call.function;
+    shared.then(|| {
+        format!("other files of the library call `{name}`, so it may be internal; --headers would settle that")
     })
 }
 

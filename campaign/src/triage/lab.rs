@@ -215,6 +215,11 @@ impl Failure {
         self.stack.first().map_or("", |frame| &frame.function)
     }
 
+    /// The call that was running.
+    pub fn running(&self) -> Option<&Executed> {
+        self.trace.running().map(|index| &self.trace.calls[index])
+    }
+
     /// The public function that was running.
     fn entry(&self) -> &str {
         self.stack.last().map_or("", |frame| &frame.function)
@@ -232,7 +237,7 @@ impl Failure {
     /// One fault can show on several lines of a function, and a stale pointer in several functions, so neither is part of
     /// the cause.
     pub fn cause(&self, plan: &Plan) -> String {
-        let running = self.trace.running().map_or("", |call| &plan.call(self.trace.calls[call].step.call).function);
+        let running = self.running().map_or("", |executed| &plan.call(executed.step.call).function);
         let or_running = |name: &str| if name.is_empty() { running } else { name }.to_owned();
         let function = or_running(self.function());
         match self.fault {

@@ -22,6 +22,7 @@ pub fn at_sight(lab: &mut Lab, failure: &Failure) -> Result<Option<Lesson>> {
     for leak in failure.report.leaks.iter().filter(|leak| leak.direct).take(MAX_LEAKS) {
         lessons.extend(match holding(failure, leak).next() {
             None => given_away(lab, failure, leak)
+                .or_else(|| left_by_failure(lab, failure, leak))
                 .map_or_else(|| data_result(lab, failure, leak, false), |l| Ok(Some(l)))?,
             Some(slot) if is_left_alone(lab, failure, slot) => object_result(lab, failure, slot),
             Some(_) => None,
@@ -40,6 +41,9 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     }
     // Objects that point to each other all leak indirectly. The oldest is the likeliest to own the rest.
     let leaks = &failure.report.leaks;
+    if let Some(lesson) = leaks.iter().find_map(|leak| left_by_failure(lab, failure, leak)) {
+        return Ok(Some(lesson));
+    }
     let held = leaks.iter().flat_map(|leak| holding(failure, leak).map(|slot| (!leak.direct, slot)));
     let Some((_, slot)) = held.min() else {
         let Some(leak) = leaks.first() else { return Ok(None) };
@@ -99,6 +103,19 @@ fn given_away(lab: &Lab, failure: &Failure, leak: &Leak) -> Option<Lesson> {
         return lab.teach(failure, call, format!("it only sometimes frees `{}`", arg.name)).exclude().done();
     }
     lab.teach(failure, call, format!("`{}` leaks if the caller does not free it", arg.name)).not_taken(&arg.name).done()
+}
+
+/// A call failed, but had left the leaked block in an out-parameter.
+fn left_by_failure(lab: &Lab, failure: &Failure, leak: &Leak) -> Option<Lesson> {
+    let (_, executed, arg) = lab
+        .arguments(failure)
+        .into_iter()
+        .find(|(_, executed, arg)| executed.left.get(&arg.key()).is_some_and(|address| leak.holds(*address)))?;
+    let call = lab.call(executed);
+    let known = lab.bench.contracts.functions.get(&call.function)?.params.get(&arg.name)?;
+    let refuted = known.survives_failure.as_ref().is_some_and(|fact| !fact.value);
+    let text = format!("when it fails, `{}` leaks unless the caller releases it", arg.name);
+    lab.teach(failure, call, text).survives_failure(&arg.name, true).done().filter(|_| !refuted)
 }
 
 /// An object that was taken to be borrowed.
@@ -162,10 +179,10 @@ fn must_release(
         RESULT => is_learned(known.returns.as_ref()),
         _ => is_learned(known.params.get(through)?.role.as_ref()),
     };
+    let teacher = lab.teach(failure, call, "its result leaks unless the caller releases it".to_owned());
     if settled {
         // A driver that has yet to be rebuilt meets the same leak again.
-        let released = lab.teach(failure, call, "its result leaks unless the caller releases it".to_owned());
-        return released.releases(through).then(|| released.done()).flatten();
+        return teacher.releases(through).then(|| teacher.done()).flatten();
     }
     let products = lab.plan.calls.iter().flat_map(Call::products).map(|(_, product)| product);
     let release = match products.filter(|other| alike(other)).find_map(|other| other.release.as_ref()) {
@@ -173,9 +190,7 @@ fn must_release(
         Some(Release::Delete) => "delete".to_owned(),
         Some(Release::Free) | None => namesake(lab, call).unwrap_or_else(|| "free".to_owned()),
     };
-    lab.teach(failure, call, "its result leaks unless the caller releases it".to_owned())
-        .released_by(through, Some(release))
-        .done()
+    teacher.released_by(through, Some(release)).done()
 }
 
 /// The last call that was given the object and may have changed it, and the argument that it came by.

@@ -113,6 +113,12 @@ impl Teacher<'_> {
         self
     }
 
+    pub fn survives_failure(mut self, arg: &str, survives: bool) -> Self {
+        let fact = self.fact(survives);
+        self.param(arg).into_iter().for_each(|param| param.survives_failure = Some(fact.clone()));
+        self
+    }
+
     /// Changes what the call hands back through an argument or its result.
     pub fn product(mut self, through: &str, change: impl FnOnce(Option<Product>) -> Option<Product>) -> Self {
         let role = self.known().and_then(|known| known.params.get(through)?.role.clone()).map(|fact| fact.value);

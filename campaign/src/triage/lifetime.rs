@@ -6,6 +6,7 @@
 use super::lab::{Failure, Fault, Lab};
 use super::{Evidence, Lesson};
 use anyhow::Result;
+use fuzzwright_analyzer::api::Shape;
 use fuzzwright_analyzer::contract::{Fate, Holder, Product};
 use fuzzwright_synth::plan::{self, Call, Callee, FileForm, Made, Release, SlotId, Value};
 use fuzzwright_synth::trace::{Handle, Trace};
@@ -48,12 +49,11 @@ pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
     if !about_release {
         return None;
     }
-    if let Some(lesson) = released_by_callback(lab, failure) {
+    if let Some(lesson) = released_by_callback(lab, failure).or_else(|| dangling_after_failure(lab, failure)) {
         return Some(lesson);
     }
     // A result that the driver releases at once.
-    if let Some(executed) =
-        trace.running().map(|index| &trace.calls[index]).filter(|executed| executed.ok == Some(true))
+    if let Some(executed) = failure.running().filter(|executed| executed.ok == Some(true))
         && let call = lab.call(executed)
         && failure.stack.last().is_none_or(|frame| frame.symbol != call.symbol)
         && let Some((through, _)) =
@@ -67,6 +67,14 @@ pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
             || (failure.in_deallocator && failure.stack.is_empty())
     })?;
     is_borrowed_result(lab, failure, producer(lab, trace, slot), &handle.through, "it was not allocated that way")
+}
+
+/// The driver released what a failed call had left in an out-parameter, and this time that was gone already.
+fn dangling_after_failure(lab: &Lab, failure: &Failure) -> Option<Lesson> {
+    let call = lab.call(failure.running().filter(|executed| executed.ok == Some(false))?);
+    let arg = call.args.iter().find(|arg| arg.survives_failure)?;
+    let text = format!("when it fails, it may have released `{}` itself", arg.name);
+    lab.teach(failure, call, text).survives_failure(&arg.name, false).done()
 }
 
 /// A callback released what it was given, and the library was not done with it.
@@ -153,6 +161,8 @@ fn stale_object(lab: &Lab, failure: &Failure, slot: SlotId, aliased: bool, evide
     }
     if let Some((call, arg, holder)) = link(lab, trace, slot, trace.calls.len().min(end + 1)) {
         let teach = |what: &str| lab.teach(failure, call, format!("after it, another object {what} `{}`", arg.name));
+        let only_lent =
+            lab.declared(call, arg).is_some_and(|ty| matches!(&ty.shape, Shape::Pointer(to) if to.is_const));
         return match arg.object().map(|object| &object.fate) {
             Some(plan::Fate::Used | plan::Fate::Disturbed)
                 if holder != Holder::Result
@@ -161,7 +171,7 @@ fn stale_object(lab: &Lab, failure: &Failure, slot: SlotId, aliased: bool, evide
             {
                 teach("points to").fate(&arg.name, Fate::Kept(holder)).done()
             }
-            Some(plan::Fate::Used | plan::Fate::Disturbed | plan::Fate::Kept(_)) if owned => {
+            Some(plan::Fate::Used | plan::Fate::Disturbed | plan::Fate::Kept(_)) if owned && !only_lent => {
                 teach("frees").fate(&arg.name, Fate::Moved(holder)).done()
             }
             _ => teach("shares the memory of").exclude().done(),

@@ -109,7 +109,7 @@ pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
 
 /// The driver itself faulted while reading a result as a string or a sized block.
 fn misread_result(lab: &Lab, failure: &Failure) -> Option<Lesson> {
-    let executed = &failure.trace.calls[failure.trace.running()?];
+    let executed = failure.running()?;
     let (call, returned) =
         (lab.call(executed), executed.ok.is_some() && failure.stack.is_empty() && !failure.in_deallocator);
     let read = |what: &Made| matches!(what, Made::Data { length, terminated } if *terminated || length.is_some());
@@ -129,7 +129,7 @@ fn misread_result(lab: &Lab, failure: &Failure) -> Option<Lesson> {
 
 /// A `void *` that is read at fixed offsets, and then followed, is an object of a kind that nothing public was seen to make.
 fn opaque_object(lab: &Lab, failure: &Failure) -> Option<Lesson> {
-    let call = lab.call(&failure.trace.calls[failure.trace.running().filter(|_| failure.report.kind == "SEGV")?]);
+    let call = lab.call(failure.running().filter(|_| failure.report.kind == "SEGV")?);
     let untyped = |arg: &Arg| {
         lab.declared(call, arg).is_some_and(|ty| matches!(&ty.shape, Shape::Pointer(to) if to.shape == Shape::Void))
     };
@@ -142,7 +142,7 @@ fn opaque_object(lab: &Lab, failure: &Failure) -> Option<Lesson> {
 
 /// An initializer that overruns an object from another function is meant for a block that the caller has sized for it.
 fn caller_sized_object(lab: &Lab, failure: &Failure) -> Option<Lesson> {
-    let call = lab.call(&failure.trace.calls[failure.trace.running().filter(|_| failure.fault == Fault::OutOfBounds)?]);
+    let call = lab.call(failure.running().filter(|_| failure.fault == Fault::OutOfBounds)?);
     let allocated = |slot: &SlotId| failure.trace.objects[slot.0].through == RESULT;
     let name = call.function.to_lowercase();
     (failure.report.write

@@ -7,8 +7,8 @@ use super::lab::{Failure, Fault, Lab, Trial};
 use super::minimize::DataCure;
 use super::{Evidence, Lesson};
 use anyhow::Result;
-use fuzzwright_analyzer::contract::{FunctionContract, Role};
-use fuzzwright_synth::plan::{Call, CallId, Content, DriverKind, Fate, Object, Plan, Value};
+use fuzzwright_analyzer::contract::{FunctionContract, Role, words};
+use fuzzwright_synth::plan::{Arg, Call, CallId, Content, DriverKind, Fate, Object, Plan, Value};
 use fuzzwright_synth::trace::Executed;
 use fuzzwright_wire::input;
 use std::collections::BTreeSet;
@@ -112,13 +112,11 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
 /// A failure that only some data shows may still come from a call that is missing.
 fn with_some_data(lab: &mut Lab, failure: &Failure, running: usize, evidence: &mut Evidence) -> Result<Option<Lesson>> {
     let (executed, call) = (&failure.trace.calls[running], lab.call(&failure.trace.calls[running]));
-    let names_parameter = |condition: &String| {
-        let mut words = condition.split(|c: char| !c.is_alphanumeric() && c != '_');
-        words.any(|word| call.arg(word).is_some())
-    };
-    if failure.stack.len() == 1 && failure.report.assertion.as_ref().is_some_and(names_parameter) {
+    let condition = failure.report.assertion.as_deref().unwrap_or_default();
+    let asserted: Vec<_> = words::identifiers(condition).filter_map(|word| call.arg(word)).collect();
+    if failure.stack.len() == 1 && !asserted.is_empty() {
         evidence.doubts.push("the assertion may state a precondition on the arguments".to_owned());
-        return Ok(too_short(lab, failure, executed));
+        return Ok(too_short(lab, failure, executed).or_else(|| unstated_index(lab, failure, call, &asserted)));
     }
     if failure.fault == Fault::Division || executed.step.uses.is_empty() {
         return Ok(None);
@@ -243,6 +241,15 @@ fn too_short(lab: &Lab, failure: &Failure, executed: &Executed) -> Option<Lesson
     lab.teach(failure, call, format!("it asserts that `{}` is not 0", length.name)).at_least(&length.name, 1).done()
 }
 
+/// A function that takes no document asserts that a number fits the state of an object, as an index must.
+fn unstated_index(lab: &Lab, failure: &Failure, call: &Call, asserted: &[&Arg]) -> Option<Lesson> {
+    let number = asserted.iter().find(|arg| matches!(arg.value, Value::Number(_)))?;
+    let object = asserted.iter().find(|arg| arg.object().is_some() && call.document().is_none())?;
+    let text =
+        format!("it asserts that `{}` fits the state of `{}`, which no contract can say", number.name, object.name);
+    lab.teach(failure, call, text).exclude().done()
+}
+
 /// The calls that let the failing one be made safely when they come before it.
 fn cures<'a>(
     lab: &mut Lab<'_, 'a>,
@@ -297,11 +304,12 @@ fn cures<'a>(
 fn producers(plan: &Plan, call: &Call, kind: Option<&str>) -> Vec<input::Call> {
     let missing =
         call.objects().into_iter().filter(|(_, object)| !kind.is_some_and(|kind| plan.fits(kind, &object.kind)));
-    let simplest = missing.filter_map(|(_, object)| {
-        let alone =
-            |maker: &&Call| maker.objects().iter().all(|(_, needed)| needed.nullable && needed.kind != object.kind);
-        let makes = |maker: &&Call| maker.made_objects().iter().any(|(_, made)| made.kind() == Some(&object.kind));
-        plan.calls.iter().filter(alone).find(makes)
-    });
-    simplest.map(|maker| input::Call::new(maker.key())).collect()
+    let makers = missing.filter_map(|(_, object)| simplest_maker(plan, &object.kind));
+    makers.map(|maker| input::Call::new(maker.key())).collect()
+}
+
+/// The first call that makes an object of this kind, and needs none itself.
+pub fn simplest_maker<'a>(plan: &'a Plan, kind: &str) -> Option<&'a Call> {
+    let alone = |maker: &&Call| maker.objects().iter().all(|(_, needed)| needed.nullable && needed.kind != kind);
+    plan.calls.iter().filter(alone).find(|maker| maker.made_objects().iter().any(|(_, made)| made.kind() == Some(kind)))
 }

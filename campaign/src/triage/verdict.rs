@@ -9,7 +9,7 @@ use fuzzwright_synth::emit::reproducer;
 use fuzzwright_synth::plan::When;
 
 pub fn judge(lab: &mut Lab, failure: &Failure, mut evidence: Evidence) -> Result<Diagnosis> {
-    let running = failure.trace.running().map(|index| lab.call(&failure.trace.calls[index]));
+    let running = failure.running().map(|executed| lab.call(executed));
     let function = match failure.function() {
         "" => running.map_or_else(String::new, |call| call.function.clone()),
         function => function.to_owned(),

@@ -132,6 +132,13 @@ fn new_inputs_bring_their_features_output_and_leaks() {
 }
 
 #[test]
+fn two_leaks_in_one_call_are_told_apart() {
+    let mut fuzzing = Fuzzing::new();
+    fuzzing.feed(&["<runs>", "<leak>", "<leak-elsewhere>", "<runs>"]);
+    assert_ne!(fuzzing.failures("<leak>")[0].1, fuzzing.failures("<leak-elsewhere>")[0].1);
+}
+
+#[test]
 fn a_corpus_larger_than_the_pipe_is_run_whole() {
     let mut fuzzing = Fuzzing::new();
     let (large, last) = ("x".repeat(300_000), format!("<runs>{}", "y".repeat(200_000)));

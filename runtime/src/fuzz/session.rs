@@ -164,6 +164,7 @@ impl Session {
         }
         if std::mem::take(&mut self.repeat) {
             self.purpose = Purpose::Again;
+            track::watch_oldest_leftover();
             return &self.input;
         }
         if let Some(input) = self.fed.pop_front() {
@@ -301,7 +302,7 @@ impl Session {
         notes::take_documents().filter(|_| returned).for_each(|document| link::send(&Reply::Output(document)));
         // A cache is filled once, but a leak is repeated.
         if returned && let Some(call_key) = self.leaking_call() {
-            self.report(input, Failure { kind: FailureKind::Leak, place: 0 }, call_key);
+            self.report(input, Failure { kind: FailureKind::Leak, place: track::leak_site() }, call_key);
         }
     }
 

@@ -1,6 +1,7 @@
 //! The live blocks that inputs have allocated, kept by hooks on ASan's allocator.
 
 use super::table::Table;
+use crate::sys;
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,6 +17,10 @@ unsafe extern "C" {
 const OVERHEAD: usize = 64;
 /// Later calls of an input count as the last of these.
 const MAX_CALLS: usize = 256;
+/// Enough to see past a library's own wrappers of `malloc`.
+const SITE_FRAMES: usize = 5;
+/// Only this many of an input's allocations can be picked out again.
+const MAX_ORDINALS: usize = 4096;
 
 pub struct Ledger {
     /// Each block's input and call in the high half, and its cost in the low half.
@@ -29,16 +34,34 @@ pub struct Ledger {
     call: usize,
     /// How many blocks there were before the latest input.
     before: usize,
+    /// The latest input's blocks in order, inverted so that no scan takes them for pointers, and how many there were.
+    recent: [usize; MAX_ORDINALS],
+    allocations: usize,
+    /// Which of an input's allocations to find the site of, and a hash of that site.
+    pub watched: Option<usize>,
+    pub site: u64,
 }
 
 impl Ledger {
     const fn new() -> Self {
-        Self { blocks: Table::new(), bytes: 0, input: 0, calls: [(0, 0); _], call: 0, before: 0 }
+        Self {
+            blocks: Table::new(),
+            bytes: 0,
+            input: 0,
+            calls: [(0, 0); _],
+            call: 0,
+            before: 0,
+            recent: [0; _],
+            allocations: 0,
+            watched: None,
+            site: 0,
+        }
     }
 
     pub fn next_input(&mut self) {
         self.input = self.input.wrapping_add(MAX_CALLS as u32);
         (self.calls[0], self.call, self.before) = ((0, 0), 0, self.blocks.len());
+        (self.allocations, self.site) = (0, 0);
     }
 
     pub fn next_call(&mut self, key: u32) {
@@ -54,12 +77,22 @@ impl Ledger {
         calls.iter().find(|(_, left)| *left > 0).map(|(key, _)| *key)
     }
 
-    fn add(&mut self, block: usize, size: usize) {
+    /// Which of the latest input's allocations is the first that was not freed.
+    pub fn oldest_leftover(&self) -> Option<usize> {
+        self.recent.iter().take(self.allocations).position(|block| self.blocks.contains(!block))
+    }
+
+    /// Says whether this is the watched allocation.
+    fn add(&mut self, block: usize, size: usize) -> bool {
         let cost = u32::try_from(size + OVERHEAD).unwrap_or(u32::MAX);
         if self.blocks.insert(block, u64::from(self.input + self.call as u32) << 32 | u64::from(cost)) == Some(true) {
             self.bytes += cost as usize;
             self.calls[self.call].1 += 1;
         }
+        let ordinal = self.allocations;
+        self.recent.get_mut(ordinal).into_iter().for_each(|slot| *slot = !block);
+        self.allocations += 1;
+        self.watched == Some(ordinal)
     }
 
     fn remove(&mut self, block: usize) {
@@ -98,9 +131,22 @@ pub fn install() {
 }
 
 extern "C" fn allocated(block: *const c_void, size: usize) {
-    if RECORDING.get() {
-        with(|ledger| ledger.add(block as usize, size));
+    if RECORDING.get() && with(|ledger| ledger.add(block as usize, size)) {
+        let site = super::untracked(allocation_site);
+        with(|ledger| ledger.site = site);
     }
+}
+
+/// Hashes the innermost frames of the library and the driver. ASan's allocator keeps no frame pointers to follow.
+fn allocation_site() -> u64 {
+    let (code, mut hash, mut frames) = (sys::target_code(), 0, 0);
+    sys::backtrace(&mut |pc| {
+        if code.contains(&pc) {
+            (hash, frames) = (sys::mix_frame(hash, pc - code.start), frames + 1);
+        }
+        frames < SITE_FRAMES
+    });
+    hash
 }
 
 extern "C" fn freed(block: *const c_void) {

@@ -148,7 +148,10 @@ pub fn end_input(abandoned: bool) {
     if abandoned {
         ledger::recover();
     }
-    let (bytes, call) = ledger::with(|ledger| (ledger.bytes, ledger.first_leaking_call()));
+    let (bytes, call) = ledger::with(|ledger| {
+        ledger.watched = None;
+        (ledger.bytes, ledger.first_leaking_call())
+    });
     LEAKING_CALL.set(call);
     if let Some(mut tracker) = TRACKER.get().filter(|_| FREEING.load(Ordering::Relaxed)) {
         tracker.tidy(bytes);
@@ -159,6 +162,16 @@ pub fn end_input(abandoned: bool) {
 /// The key of the first call of the last input that left a block behind. It may be leaked, or kept in a global.
 pub fn leaking_call() -> Option<u32> {
     LEAKING_CALL.get()
+}
+
+/// Call this before running the last input again, to learn its [`leak_site`].
+pub fn watch_oldest_leftover() {
+    ledger::with(|ledger| ledger.watched = LEAKING_CALL.get().and_then(|_| ledger.oldest_leftover()));
+}
+
+/// A hash of where the watched block was allocated, or 0 if that is not known.
+pub fn leak_site() -> u64 {
+    ledger::with(|ledger| ledger.site)
 }
 
 /// Switches the freeing and closing on or off. LeakSanitizer can report only what is left alone.

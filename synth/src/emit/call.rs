@@ -55,8 +55,8 @@ impl Scope<'_> {
             self.expression(w, target.as_deref());
         }
         match (self.failure(&result), observed) {
-            (Some(failure), true) => w.when(&format!("fw_failed({failure})"), on_failure),
-            (Some(failure), false) => w.when(&failure, on_failure),
+            (Some(failure), true) => w.when(&format!("fw_failed({failure})"), &self.after_failure(on_failure)),
+            (Some(failure), false) => w.when(&failure, &self.after_failure(on_failure)),
             (None, true) => w.line("fw_returned();"),
             (None, false) => {}
         }
@@ -94,6 +94,20 @@ impl Scope<'_> {
             (true, None) => Some(format!("!{result}")),
             (false, test) => test,
         }
+    }
+
+    /// Releases or records what a failed call left in its out-parameters, and then takes the `exit`.
+    fn after_failure(&self, exit: &[String]) -> Vec<String> {
+        let left = self.call.args.iter().filter_map(|arg| {
+            let Value::Out(Some(product)) = &arg.value else { return None };
+            let value = self.value(&arg.name);
+            let release = self.release_now(product, value).filter(|_| !product.is_integer())?;
+            match arg.survives_failure {
+                true => Some(format!("if ({value}) {release}")),
+                false => self.operands.is_none().then(|| format!("fw_left(\"{}\", {value});", arg.name)),
+            }
+        });
+        left.chain(exit.iter().cloned()).collect()
     }
 
     /// An initializer may have put back the library's own error handler.

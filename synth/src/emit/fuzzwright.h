@@ -32,7 +32,7 @@ void fuzzwright_note(uint32_t tag, uint32_t key, uint64_t value, const void *add
 #endif
 enum {
     FW_NOTE_CALL = 1, FW_NOTE_RETURN, FW_NOTE_OUTPUT, FW_NOTE_NUMBER, FW_NOTE_BLOCK, FW_NOTE_PICK, FW_NOTE_MADE,
-    FW_NOTE_CLEANUP, FW_NOTE_RELEASE, FW_NOTE_BYTES = 0x10a
+    FW_NOTE_CLEANUP, FW_NOTE_RELEASE, FW_NOTE_BYTES = 0x10a, FW_NOTE_LEFT = 11
 };
 
 /* ---- Memory and files. All of them last until fw_end(), since a library may keep what it is given. ---- */
@@ -150,6 +150,12 @@ static inline fw_bytes fw_rows(fw_bytes content) {
 static inline void *fw_user_data(void) {
     static uint64_t unused[64];
     return unused;
+}
+
+/* Room for a result that nobody reads. */
+static inline void *fw_discarded(void) {
+    static uint64_t room[512];
+    return room;
 }
 
 /* The product of two sizes, or SIZE_MAX if it overflows. */
@@ -339,6 +345,11 @@ static inline void fw_returned(void) {
 /* Records an object that the call made. */
 static inline void fw_made(const char *name, const void *object) {
     FW_NOTE(FW_NOTE_MADE, fw_key(name), 0, object, 0);
+}
+
+/* Records what a failed call left in an out-parameter. */
+static inline void fw_left(const char *name, const void *pointer) {
+    FW_NOTE(FW_NOTE_LEFT, fw_key(name), 0, pointer, 0);
 }
 
 /* Records bytes that the library wrote, which may be a good input for another harness. */

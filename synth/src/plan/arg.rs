@@ -17,8 +17,10 @@ pub struct Arg {
     pub fields: Vec<Arg>,
     /// Nothing supports this way of building it, so no `bug` may rest on it.
     pub guessed: bool,
-    /// The library frees or closes the memory or file, unless the call fails.
+    /// Whether the library frees or closes the memory or file, and when.
     pub given_away: Option<Handover>,
+    /// What the library leaves in it is released even if the call fails.
+    pub survives_failure: bool,
 }
 
 /// When the library takes over memory or a file.

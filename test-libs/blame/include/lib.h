@@ -68,6 +68,11 @@ int port_load(FILE *file);
 void plug_init(plug *g, int count);
 void port_split(const char *text, const char *words[4]);
 void port_permute(unsigned char *data, size_t size, const int *order);
+int plug_open(int mode, plug **opened);
+int port_plug_pins(port *p, plug *g);
+void port_borrow(port *p, const plug *g);
+void port_grow(port *p, const char *text);
+int port_cell(port *p, int cell);
 /* The last byte must not be a backslash, or it might crash. */
 int port_warned(const unsigned char *data, size_t size);
 __attribute__((deprecated)) int port_old(const unsigned char *data, size_t size);

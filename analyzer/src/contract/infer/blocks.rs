@@ -10,11 +10,34 @@ use crate::effects::{ANY, Use};
 
 /// Whether a pointer leads to a struct, or is a `void *` with a name of its own.
 fn is_handle(pointer: &Type) -> bool {
-    let named = pointer.typedefs.last().is_some_and(|name| !words::has(name, "void* ptr pointer gpointer"));
+    let named = pointer.typedefs.last().is_some_and(|name| !words::has(name, words::ANY_POINTER));
     record_name(pointer).is_some() || (is_void_pointer(pointer) && named)
 }
 
 impl Group<'_, '_> {
+    /// Finds a `T **` in which a function that converts data leaves a new block, and the size that follows it. Both may be
+    /// stored in an object meanwhile, or be arrays of one, which would otherwise make them look like the caller's memory.
+    pub fn assign_allocated_outputs(&mut self) {
+        let converts = self.slots.iter().filter_map(|slot| target(slot.ty())).any(|to| to.is_const && is_byte(to));
+        for (at, pair) in self.slots.windows(2).enumerate().filter(|_| converts && !self.is_record) {
+            let (block, size) = (&pair[0], &pair[1]);
+            let bytes = target(block.ty()).filter(|to| is_pointer(to)).and_then(target).is_some_and(is_byte);
+            let allocated = [0, ANY].iter().any(|&at| self.summary.of(block.path.at(at)).has(Use::ALLOCATED));
+            let kept = self.summary.stores.iter().any(|store| store.value == block.path && store.place.is_arg());
+            let measures = target(size.ty()).is_some_and(|to| is_integer(to) && !to.is_const)
+                && size.is_named("*size *sizes *len *length *lengths");
+            if !(bytes && allocated && kept && measures) || self.roles[at].is_some() {
+                continue;
+            }
+            self.roles[at..at + 2].fill(Some(Fact::new(Role::Out(None), Source::Code)));
+            for (other, slot) in self.slots.iter().enumerate() {
+                if self.summary.pairs.iter().any(|pair| pair.pointer == block.path && pair.number == slot.path) {
+                    self.roles[other] = Some(Fact::new(super::numbers::exactly(1), Source::Code));
+                }
+            }
+        }
+    }
+
     fn is_output(&self, pointer: &Pointer, pointers: &[Pointer]) -> bool {
         let (slot, uses) = (&self.slots[pointer.at], self.uses(pointer));
         let other_input = pointers.iter().any(|other| other.at != pointer.at && other.element.is_const);

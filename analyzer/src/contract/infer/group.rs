@@ -64,6 +64,7 @@ impl<'a, 'b> Group<'a, 'b> {
                 self.roles[at] = self.by_type(at);
             }
         }
+        self.assign_allocated_outputs();
         self.assign_memory();
         for at in 0..self.slots.len() {
             if self.roles[at].is_none() && is_number(self.slots[at].ty()) {

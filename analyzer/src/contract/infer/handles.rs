@@ -71,6 +71,19 @@ fn crossings<'a>(subjects: &[Subject<'a>]) -> BTreeMap<&'a str, Vec<Crossing>> {
     found
 }
 
+/// For a handle whose layout the code does not show, that of the functions whose names start most like its function's.
+fn namesake(subjects: &[Subject], unknown: &Crossing, crossings: &[Crossing]) -> Option<u32> {
+    let own = words::split(subjects[unknown.function].id());
+    let mut closeness: BTreeMap<u32, usize> = BTreeMap::new();
+    for (layout, other) in crossings.iter().filter_map(|other| Some((other.layout?, other))) {
+        let shared = words::split(subjects[other.function].id()).iter().zip(&own).take_while(|(a, b)| a == b).count();
+        closeness.entry(layout).and_modify(|most| *most = shared.max(*most)).or_insert(shared);
+    }
+    let most = *closeness.values().max()?;
+    let mut closest = closeness.into_iter().filter(|(_, shared)| *shared == most);
+    closest.next().filter(|_| closest.next().is_none()).map(|(layout, _)| layout)
+}
+
 impl Handles {
     pub fn new(subjects: &[Subject]) -> Self {
         let mut handles = Self::default();
@@ -85,7 +98,7 @@ impl Handles {
     fn pointers(&mut self, subjects: &[Subject], name: &str, crossings: &[Crossing]) {
         let users: Vec<_> = crossings.iter().filter(|crossing| crossing.uses && !crossing.makes).collect();
         // A typedef such as `voidp` stands for any memory, and is no more telling than none.
-        let dedicated = name != UNNAMED && !words::has(name, "void* ptr pointer gpointer");
+        let dedicated = name != UNNAMED && !words::has(name, words::ANY_POINTER);
         let layout = |maker: &Crossing| {
             let likeness =
                 |user: &&&Crossing| words::likeness(subjects[maker.function].id(), subjects[user.function].id());
@@ -118,6 +131,11 @@ impl Handles {
             let is_maker = makers.iter().any(|maker| std::ptr::eq(*maker, crossing));
             let layout = if is_maker { layout(crossing) } else { crossing.layout };
             let family = families.iter().find(|(known, _)| *known == layout && (is_maker || layout.is_some()));
+            let family = family.or_else(|| {
+                let unplaced = dedicated && layout.is_none() && !is_maker && !frees(&crossing);
+                let named = namesake(subjects, crossing, crossings).filter(|_| unplaced)?;
+                families.iter().find(|(known, _)| *known == Some(named))
+            });
             let vague = dedicated || (crossing.uses && layout.is_none() && (families.len() == 1 || frees(&crossing)));
             let Some(kind) = family.map(|family| family.1.clone()).or(vague.then(|| general.clone())) else { continue };
             match crossing.position {

@@ -21,13 +21,12 @@ mod products;
 mod records;
 mod status;
 mod subject;
-mod words;
+pub mod words;
 
 use super::{Callback, Contracts, Fact, FunctionContract, Role, Source};
 use crate::api::{Api, Family, Origin};
-use crate::effects::Effects;
+use crate::effects::{Effects, Program};
 use crate::library::Library;
-use inkwell::module::Module;
 use subject::{Slot, Subject};
 
 /// What every pass may consult.
@@ -46,11 +45,11 @@ struct Inference<'a> {
 }
 
 /// Gives every parameter of every declaration a role, and adds whatever else a caller must know.
-pub fn infer(module: &Module, library: &Library) -> Contracts {
+pub fn infer(program: Program, library: &Library) -> Contracts {
     if library.api.functions.is_empty() {
         return Contracts::default();
     }
-    let (api, effects) = (&library.api, Effects::of(module));
+    let (api, effects) = (&library.api, Effects::of(program));
     let subjects = Subject::all(library, &effects);
     let inference = Inference {
         api,

@@ -103,7 +103,7 @@ impl<'a, 'b> Owners<'a, 'b> {
             }
         }
         let mut uncounted = BTreeSet::new();
-        for found in destructors.values_mut() {
+        for found in destructors.values() {
             let subject = |destructor: &Destructor| &inference.subjects[destructor.function];
             let counts = |destructor: &Destructor| subject(destructor).is_named("unref decref");
             if found.iter().any(|destructor| counts(destructor) && subject(destructor).slots.len() == 1) {

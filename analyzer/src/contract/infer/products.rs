@@ -51,9 +51,11 @@ impl<'a> Owners<'a, '_> {
     pub fn left_in(&self, index: usize, position: usize) -> Option<Handed<'a>> {
         let subject = &self.inference.subjects[index];
         let slot = &subject.slots[position];
-        let (ty, path) = (target(slot.ty())?, slot.path.at(0));
+        let allocated = |path: &Path| subject.summary.of(*path).has(Use::ALLOCATED);
+        let path = [0, ANY].map(|at| slot.path.at(at)).into_iter().find(allocated).unwrap_or(slot.path.at(0));
+        let ty = target(slot.ty())?;
         let kind = self.inference.kinds.of_param((index, position), ty).filter(|_| is_pointer(ty) || is_integer(ty));
-        let fresh = subject.summary.of(path).has(Use::ALLOCATED) || is_integer(ty);
+        let fresh = allocated(&path) || is_integer(ty);
         let stored = subject
             .summary
             .stores
@@ -370,8 +372,9 @@ impl<'a> Owners<'a, '_> {
     fn data(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed, owned: bool) -> Option<Product> {
         let element = target(handed.ty)?;
         let is_length = |slot: &&Slot| {
-            let counts =
-                target(slot.ty()).is_some_and(|to| is_size(to) || (is_integer(to) && slot.is_named(words::LENGTH)));
+            let counts = target(slot.ty()).is_some_and(|to| {
+                is_size(to) || (is_integer(to) && (slot.is_named(words::LENGTH) || slot.is_named("*sizes *lengths")))
+            });
             counts && role_of(contract, slot) == Some(&Role::Out(None))
         };
         // Beside text, a length may be that of what was consumed, unless its name ties it to the text.
@@ -390,7 +393,7 @@ impl<'a> Owners<'a, '_> {
         let length = lengths.next().filter(|slot| {
             is_byte(element)
                 && lengths.next().is_none()
-                && (slot.is_named("*len *length *size *bytes n")
+                && (slot.is_named("*len *length *lengths *size *sizes *bytes n")
                     || target(slot.ty()).is_some_and(is_size) && !slot.is_named("*offset pos consumed used read"))
                 && is_own(slot)
         });

@@ -67,6 +67,8 @@ pub const HEIGHT: &str = "*height h rows lines";
 pub const STRIDE: &str = "*stride *pitch";
 pub const OUTPUT: &str = "out* dst dest* result* to target";
 pub const USER_DATA: &str = "user* *opaque ctx ctxt context arg cookie closure priv* client* baton payload";
+/// In the name of a `void *` type that stands for any memory.
+pub const ANY_POINTER: &str = "void* ptr pointer gpointer";
 pub const PATH: &str = "*path filename fname pathname file";
 pub const DESTROY: &str = "*free *destroy *delete del *close* release unref decref dispose end fini* cleanup deinit \
                            term terminate drop done discard uninit shutdown";

@@ -10,7 +10,7 @@ use crate::contract::{Contracts, Fact, Fate, FunctionContract, Holder, Jump, Par
 
 const FUNCTION_FACTS: [&str; 11] =
     ["returns", "fails", "fatal", "repeats", "jumps", "stage", "after", "not_after", "requires", "variadic", "exclude"];
-const PARAM_FACTS: [&str; 4] = ["role", "nullable", "fate", "sets"];
+const PARAM_FACTS: [&str; 5] = ["role", "nullable", "fate", "sets", "survives_failure"];
 
 pub fn contracts(root: Node, api: &Api) -> (Contracts, Vec<Fault>) {
     let mut reader = Reader { api, faults: Vec::new() };
@@ -116,6 +116,7 @@ impl Reader<'_> {
             nullable: self.fact(table.get("nullable"), |is, _| is.flag()),
             fate: self.fact(table.get("fate"), |is, table| fate(is, table, scope)),
             sets: self.fact(table.get("sets"), |is, _| is.list(|item| scope.fields(item, param)?.name(item))),
+            survives_failure: self.fact(table.get("survives_failure"), |is, _| is.flag()),
         };
         self.faults.extend(table.unknown_keys());
         Some(contract)

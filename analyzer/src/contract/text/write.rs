@@ -73,11 +73,12 @@ impl Writer {
             if *contract == ParamContract::default() {
                 self.0 += &format!("{path} = {{}}\n");
             }
-            let ParamContract { role: its_role, nullable, fate: its_fate, sets } = contract;
+            let ParamContract { role: its_role, nullable, fate: its_fate, sets, survives_failure } = contract;
             self.fact(&format!("{path}.role"), its_role.as_ref(), role);
             self.fact(&format!("{path}.nullable"), nullable.as_ref(), |&nullable| Inline::is(nullable));
             self.fact(&format!("{path}.fate"), its_fate.as_ref(), fate);
             self.fact(&format!("{path}.sets"), sets.as_ref(), |fields| names(fields));
+            self.fact(&format!("{path}.survives_failure"), survives_failure.as_ref(), |&left| Inline::is(left));
         }
     }
 }

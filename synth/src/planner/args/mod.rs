@@ -19,6 +19,7 @@ pub struct Member<'a> {
     pub nullable: bool,
     pub fate: Option<&'a Fate>,
     pub sets: &'a [String],
+    pub survives_failure: bool,
 }
 
 /// The members of one parameter list or one struct, which may refer to each other.
@@ -81,6 +82,7 @@ impl<'a> Members<'a> {
             fields: Vec::new(),
             guessed: member.guessed && !is_scalar(ty),
             given_away: None,
+            survives_failure: member.survives_failure,
         };
         let bound = self.derived(member, &mut arg).or_else(|| self.value(member, &mut arg));
         arg.value = bound.ok_or_else(|| format!("no way is known to build `{name}`, of type `{}`", ty.spelling))?;

@@ -109,6 +109,14 @@ impl Binder<'_> {
             Some(Role::Number(values)) if is_scalar(&param.ty) => {
                 Some(ReleaseArg::Fixed(format!("({}){}", holder(&param.ty), values.default)))
             }
+            // A destructor that also gives a last result, such as a digest, needs somewhere to put it.
+            Some(Role::Out(None) | Role::Output(Size::Product(_) | Size::Unknown))
+                if depth(&param.ty) == 1
+                    && is_pointer(&param.ty)
+                    && known(index).and_then(|known| value(&known.nullable)) != Some(&true) =>
+            {
+                Some(ReleaseArg::Fixed(format!("({})fw_discarded()", holder(&param.ty))))
+            }
             _ => Some(ReleaseArg::Fixed(if is_pointer(&param.ty) { "NULL" } else { "0" }.to_owned())),
         });
         let args = args.collect::<Option<_>>()?;
