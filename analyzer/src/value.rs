@@ -56,10 +56,6 @@ impl<'m> Value<'m> {
         self.kind() == Kind::LLVMGlobalVariableValueKind
     }
 
-    pub fn is_argument(self) -> bool {
-        self.kind() == Kind::LLVMArgumentValueKind
-    }
-
     pub fn is_inline_asm(self) -> bool {
         self.kind() == Kind::LLVMInlineAsmValueKind
     }

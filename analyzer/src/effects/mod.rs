@@ -211,10 +211,6 @@ impl Effects {
         all
     }
 
-    pub fn global_name(&self, index: u32) -> &str {
-        &self.program.globals[index as usize].name
-    }
-
     /// Whether a global starts as anything but zeros.
     pub fn is_initialized(&self, index: u32) -> bool {
         self.program.globals[index as usize].initialized

@@ -1,0 +1,205 @@
+//! One call: its callee, its arguments, and the conditions around it.
+
+use super::{Arg, Content, Fate, Object, Product, RESULT, Value};
+use serde::{Deserialize, Serialize};
+
+/// One way to call one function.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// Names the call in inputs, through its hash. The function's id, with a suffix if it is called in several ways.
+    pub label: String,
+    /// The function's id in contracts.
+    pub function: String,
+    pub symbol: String,
+    pub callee: Callee,
+    pub args: Vec<Arg>,
+    /// The type in which the result is held, if the driver looks at it.
+    pub result: Option<String>,
+    pub product: Option<Product>,
+    pub fails: Option<Test>,
+    /// After a failure, the objects that were passed may only be released.
+    pub fatal: bool,
+    /// The call is made again for as long as its result passes this test.
+    pub repeats: Option<Test>,
+    /// The call may `longjmp` to a buffer inside this argument: the argument, and an expression with `{}` for it.
+    pub jumps_inside: Option<(String, String)>,
+    /// The call is made only if all of these hold.
+    pub guards: Vec<Guard>,
+    /// One of these functions must have succeeded on the first object.
+    pub after: Vec<String>,
+    /// None of these functions may have been called on the first object.
+    pub not_after: Vec<String>,
+    /// How many basic blocks it can reach.
+    pub reach: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Callee {
+    Function(String),
+    /// Called on the first argument.
+    Method(String),
+    Constructor(String),
+    /// No call at all: the expression for the address of a public global object.
+    Global(String),
+    /// Makes an object of a class that the driver defines, which lasts until the input ends.
+    Subclass(Subclass),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Subclass {
+    pub name: String,
+    pub base: String,
+    pub methods: Vec<Override>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Override {
+    pub returns: String,
+    pub name: String,
+    /// Their types.
+    pub params: Vec<String>,
+    pub is_const: bool,
+    /// The expression that it returns, if any.
+    pub answer: Option<String>,
+}
+
+/// A comparison of a call's result with a constant.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Test {
+    pub op: Op,
+    /// A C expression.
+    pub value: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Op {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Guard {
+    pub left: Term,
+    pub op: Op,
+    pub right: Term,
+    pub unsigned: bool,
+}
+
+/// A number that is known before the call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Term {
+    Constant(i64),
+    Arg(String),
+    Field { arg: String, field: String },
+    Call { callee: Callee, args: Vec<String> },
+}
+
+impl Call {
+    /// A call with no arguments, result or rules.
+    pub fn new(function: &str, symbol: &str, callee: Callee) -> Self {
+        Self {
+            label: function.to_owned(),
+            function: function.to_owned(),
+            symbol: symbol.to_owned(),
+            callee,
+            args: Vec::new(),
+            result: None,
+            product: None,
+            fails: None,
+            fatal: false,
+            repeats: None,
+            jumps_inside: None,
+            guards: Vec::new(),
+            after: Vec::new(),
+            not_after: Vec::new(),
+            reach: 0,
+        }
+    }
+
+    pub fn key(&self) -> u32 {
+        fuzzwright_wire::input::call_key(&self.label)
+    }
+
+    /// The arguments, each followed by its fields.
+    pub fn all_args(&self) -> Vec<&Arg> {
+        fn visit<'a>(args: &'a [Arg], out: &mut Vec<&'a Arg>) {
+            for arg in args {
+                out.push(arg);
+                visit(&arg.fields, out);
+            }
+        }
+        let mut out = Vec::new();
+        visit(&self.args, &mut out);
+        out
+    }
+
+    pub fn arg(&self, name: &str) -> Option<&Arg> {
+        self.all_args().into_iter().find(|arg| arg.name == name)
+    }
+
+    /// The objects that it takes.
+    pub fn objects(&self) -> Vec<(&Arg, &Object)> {
+        self.all_args().into_iter().filter_map(|arg| Some((arg, arg.object()?))).collect()
+    }
+
+    /// What it hands back, by argument or [`RESULT`].
+    pub fn products(&self) -> Vec<(&str, &Product)> {
+        let through_args = self.args.iter().filter_map(|arg| match &arg.value {
+            Value::Out(Some(product)) | Value::Initialized(product) | Value::Holder { product, .. } => {
+                Some((arg.name.as_str(), product))
+            }
+            Value::Object(Object { fate: Fate::Retained(product), .. }) => Some((arg.name.as_str(), &**product)),
+            _ => None,
+        });
+        self.product.iter().map(|product| (RESULT, product)).chain(through_args).collect()
+    }
+
+    /// The products that are objects.
+    pub fn made_objects(&self) -> Vec<(&str, &Product)> {
+        self.products().into_iter().filter(|(_, product)| product.kind().is_some()).collect()
+    }
+
+    /// The first argument that takes a document.
+    pub fn document(&self) -> Option<&Arg> {
+        self.all_args().into_iter().find(|arg| arg.content() == Some(Content::Document))
+    }
+}
+
+impl Op {
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Op::Eq => "==",
+            Op::Ne => "!=",
+            Op::Lt => "<",
+            Op::Le => "<=",
+            Op::Gt => ">",
+            Op::Ge => ">=",
+        }
+    }
+
+    pub fn negated(self) -> Self {
+        match self {
+            Op::Eq => Op::Ne,
+            Op::Ne => Op::Eq,
+            Op::Lt => Op::Ge,
+            Op::Le => Op::Gt,
+            Op::Gt => Op::Le,
+            Op::Ge => Op::Lt,
+        }
+    }
+}
+
+impl Term {
+    /// The arguments that it is worked out from.
+    pub fn args(&self) -> &[String] {
+        match self {
+            Term::Constant(_) => &[],
+            Term::Arg(arg) | Term::Field { arg, .. } => std::slice::from_ref(arg),
+            Term::Call { args, .. } => args,
+        }
+    }
+}
