@@ -16,7 +16,7 @@ use fuzzwright_synth::instrument::instrument;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-/// Drivers are compiled ahead of the clock until start-up has taken this many times the library's compile, plus
+/// Drivers are compiled ahead of the clock while start-up will stay within this many times the library's compile, plus
 /// [`WARMUP_SLACK`]. The aim is twice a plain ASan compile plus 3 s, and a compile with counters is the slower one.
 const WARMUP_FACTOR: f64 = 1.4;
 const WARMUP_SLACK: Duration = Duration::from_millis(2200);
@@ -276,7 +276,7 @@ impl Job<'_> {
             (Warmup::Quick, true) => Some(self.started),
             (Warmup::Quick, false) => Some(self.started + self.compiled.mul_f64(WARMUP_FACTOR) + WARMUP_SLACK),
         };
-        let mut replans = 0;
+        let (mut replans, mut slowest) = (0, Duration::ZERO);
         'planned: loop {
             let Prepared { project, knowledge, roster, lazy: lazy_roster, state } = &mut *prepared;
             let mut drivers: Vec<&Driver> = match lazy {
@@ -291,12 +291,15 @@ impl Job<'_> {
             for (index, driver) in drivers.iter().enumerate() {
                 let standing = state.drivers.entry(driver.name.clone()).or_default();
                 standing.rebase(&project.binary_key(driver));
-                let out_of_time = usable && until.is_some_and(|until| Instant::now() >= until);
+                let out_of_time = usable && until.is_some_and(|until| Instant::now() + slowest >= until);
                 if out_of_time || project.has_binary(driver) || standing.standing == Standing::Rejected {
                     continue;
                 }
                 self.progress.stage(&format!("compiling drivers: {} of {}", index + 1, drivers.len()));
-                match Compiler::new(project, self.toolchain).install(driver)? {
+                let started = Instant::now();
+                let built = Compiler::new(project, self.toolchain).install(driver)?;
+                slowest = slowest.max(started.elapsed());
+                match built {
                     Built::Done => usable = true,
                     Built::Cancelled => bail!("interrupted while compiling drivers"),
                     Built::Refused(log) => {

@@ -1,5 +1,6 @@
 //! Decides what a free job does next. In order: plan lessons in, rebuild failing drivers, check old findings, examine
-//! new failures, add lazy drivers, and otherwise fuzz. Each but the last is held to its part of the [`budget`].
+//! new failures, add lazy drivers, and otherwise fuzz. Each but the last is held to its part of the [`budget`]. A session
+//! opens with a slice of a driver that is built already, so that the first input waits for nothing else.
 
 use super::board::Board;
 use super::slot::Slot;
@@ -41,7 +42,10 @@ impl Board {
             return None;
         }
         let failure = self.next_failure(session);
-        let task = if self.replan_is_due(failure.is_some()) {
+        let opening = (self.processes == 0).then(|| self.next_slice(session, true)).flatten();
+        let task = if let Some(task) = opening {
+            task
+        } else if self.replan_is_due(failure.is_some()) {
             Task::Replan
         } else if let Some(index) = self.next_repair(session) {
             Task::Build(index)
@@ -52,7 +56,7 @@ impl Board {
         } else if self.lazy_is_due(session) {
             Task::AddLazy
         } else {
-            self.next_slice(session)
+            self.next_slice(session, false)
                 .or_else(|| self.unplanned_since.filter(|_| !self.replanning).map(|_| Task::Replan))?
         };
         match &task {
@@ -175,13 +179,14 @@ impl Board {
         self.budget.has_room_for(cost) && tried && (alone || self.is_idle(session) || self.budget.lazy_is_due(cost))
     }
 
-    /// The driver that the chooser picks among those that are free. Failing that, one that is resting or waiting to be built, and failing
-    /// that, a second process for one that is running, so that no job is idle.
-    fn next_slice(&mut self, session: &Session) -> Option<Task> {
+    /// The driver that the chooser picks among those that are free. Failing that, one that is resting or waiting to be
+    /// built, and failing that, a second process for one that is running, so that no job is idle.
+    fn next_slice(&mut self, session: &Session, only_built: bool) -> Option<Task> {
         let (lazy, now) = (self.lazy_may_run(session), self.budget.elapsed);
         let may_run = |slot: &Slot| {
             let wanted = session.options.mode == Mode::Fuzz || slot.state.standing == Standing::Untried;
-            let buildable = slot.built || self.budget.has_room_for(slot.build_seconds.max(USUAL_BUILD));
+            let buildable =
+                slot.built || (!only_built && self.budget.has_room_for(slot.build_seconds.max(USUAL_BUILD)));
             let draining = slot.users > 0 && self.rebuild_is_due(slot, session);
             wanted && buildable && !slot.building && !draining && (lazy || slot.kind() != Kind::Lazy)
         };
