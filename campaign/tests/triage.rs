@@ -18,7 +18,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-static BLAME: LazyLock<Rig> = LazyLock::new(|| Rig::new("blame", Request { sequence: true, ..Request::default() }));
+static BLAME: LazyLock<Rig> = LazyLock::new(|| Rig::new("blame", sequence()));
 
 /// One driver of one library, built.
 struct Rig {
@@ -28,6 +28,10 @@ struct Rig {
     library: Library,
     contracts: Contracts,
     plan: Plan,
+}
+
+fn sequence() -> Request {
+    Request { sequence: true, ..Request::default() }
 }
 
 fn repository() -> PathBuf {
@@ -58,7 +62,8 @@ impl Rig {
         let (library, mut contracts) =
             fuzzwright_analyzer::analyze(&folder.join("lib.bc"), &build, &toolchain).unwrap();
         if let Ok(believed) = fs::read_to_string(source.join("believed.toml")) {
-            contracts = Contracts::from_toml(&(believed + more), &library.api).unwrap();
+            contracts = Contracts::from_toml(&believed, &library.api).unwrap();
+            contracts.overlay(&Contracts::from_toml(more, &library.api).unwrap());
         }
         let plan = plan(&library, &contracts, &request).plans.remove(0);
         instrument(&folder.join("lib.bc"), &folder.join("counted.bc")).unwrap();
@@ -151,12 +156,15 @@ fn memory_that_the_driver_sized_wrongly_is_misuse() {
     assert!(matches!(BLAME.examine(&calls("port_split text=a")), Outcome::NotReproduced));
     misuse("port_between from=a", "port_between", "exclude");
     misuse("port_key key=abc", "port_key", r#"params.key.role = { is = "buffer""#);
+    misuse("port_title text=abc", "port_title", r#"params.text.role = { is = "string""#);
+    misuse("port_tag", "port_tag", r#"params.tag.role = { is = "buffer", source"#);
     misuse("port_sum text=abc count=\x07", "port_sum", r#"params.count.role = { is = "offset", of = "text""#);
 }
 
 #[test]
 fn an_argument_that_nothing_checks_is_misuse() {
     misuse("port_reader; port_peek index=\x05", "port_peek", "min = 0, max = 3");
+    misuse("port_reader; plug_new; port_insert where=\x05", "port_insert", "min = 0, max = 1");
     misuse("port_extend", "port_extend", "min = 0, max = 0");
     misuse("port_reader; port_grow text=!; port_cell", "port_cell", "fits the state of `p`");
     misuse("port_named", "port_named", "params.name.nullable = { is = false");
@@ -198,9 +206,7 @@ fn a_leak_of_what_the_driver_was_handed_held_or_gave_away_is_misuse() {
 #[test]
 fn what_a_failed_call_leaves_is_released_unless_it_may_dangle() {
     misuse("plug_open mode=\x01", "plug_open", "params.opened.survives_failure = { is = true");
-    let (request, belief) =
-        (Request { sequence: true, ..Request::default() }, "params.opened.survives_failure = true\n");
-    let rig = Rig::with("blame", "failed", request, belief);
+    let rig = Rig::with("blame", "failed", sequence(), "functions.plug_open.params.opened.survives_failure = true");
     assert!(matches!(rig.examine(&calls("plug_open mode=\x01")), Outcome::NotReproduced));
     let Outcome::Misuse(lesson) = rig.examine(&calls("plug_open mode=\x02")) else { panic!("no lesson") };
     assert!(!lesson.contracts.functions["plug_open"].params["opened"].survives_failure.as_ref().unwrap().value);
@@ -209,6 +215,26 @@ fn what_a_failed_call_leaves_is_released_unless_it_may_dangle() {
 #[test]
 fn a_null_argument_is_not_blamed_if_an_object_fails_too() {
     misuse("port_writer; port_plug_pins", "port_plug_pins", r#"not_after = { is = ["port_writer"]"#);
+}
+
+#[test]
+fn a_cure_that_only_turns_the_failing_call_aside_teaches_nothing() {
+    misuse("twig_coded; twig_resume", "twig_resume", r#"not_after = { is = ["twig_coded"]"#);
+    finding("twig_new; twig_sprout; twig_weigh t=\x01", (Verdict::Suspect, "twig_weigh", Needs::Arguments));
+}
+
+#[test]
+fn a_call_that_frees_parts_of_an_object_is_not_given_one_of_them() {
+    let program = calls("twig_new; twig_sprout; twig_graft stock=\x01");
+    let Outcome::Misuse(lesson) = BLAME.examine(&program) else { panic!("no lesson") };
+    assert!(lesson.contracts.functions["twig_graft"].unrelated.as_ref().unwrap().value);
+    let rig = Rig::with("blame", "unrelated", sequence(), &lesson.contracts.to_toml());
+    assert!(matches!(rig.examine(&program), Outcome::NotReproduced));
+}
+
+#[test]
+fn shared_memory_is_blamed_on_the_call_that_kept_a_pointer() {
+    misuse("twig_new; twig_view; twig_compare; twig_prune", "twig_view", "params.of.fate");
 }
 
 #[test]
@@ -224,7 +250,7 @@ fn a_call_that_fails_on_most_producers_gets_only_the_others() {
     let extra = ["port_closed", "port_dummy", "port_idle"].map(|name| {
         format!("[functions.{name}]\nreturns = {{ is = 'object', kind = 'port', destructor = 'port_free' }}\n")
     });
-    let rig = Rig::with("blame", "producers", Request { sequence: true, ..Request::default() }, &extra.concat());
+    let rig = Rig::with("blame", "producers", sequence(), &extra.concat());
     let Outcome::Misuse(lesson) = rig.examine(&calls("port_writer; port_read")) else { panic!("no lesson") };
     assert_eq!(lesson.contracts.functions["port_read"].after.as_ref().unwrap().value, ["port_reader"]);
 }
@@ -263,7 +289,7 @@ fn what_may_break_an_unwritten_rule_is_a_suspect() {
 fn an_overrun_after_other_calls_on_a_type_with_two_jobs_is_a_suspect() {
     let extra = "[functions.port_mirror]\nreturns = { is = 'object', kind = 'port', destructor = 'port_unmirror' }\n\
                  [functions.port_echo]\nparams.p.role = { is = 'object', kind = 'port' }\nparams.text.role = 'string'\n";
-    let rig = Rig::with("blame", "jobs", Request { sequence: true, ..Request::default() }, extra);
+    let rig = Rig::with("blame", "jobs", sequence(), extra);
     let Outcome::Finding(found) = rig.examine(&calls("port_reader; port_close; port_echo text=!")) else {
         panic!("no finding")
     };

@@ -127,9 +127,11 @@ void port_trim(port *p) {
 int port_first(port *p) { return p->cached[0]; }
 int port_guess(const unsigned char *data, size_t size, void *extra) { return extra && size == 3 ? data[size] : 0; }
 
+static void *allocate(size_t size) { return malloc(size); }
+
 void port_lose(void) {
     for (int i = 0; i < 8; i++)
-        *(volatile char *)malloc(24) = 1;
+        *(volatile char *)allocate(24) = 1;
 }
 
 plug *port_spare(const port *p) { return p->plug ? NULL : plug_new(); }
@@ -221,3 +223,53 @@ int port_cell(port *p, int cell) {
     assert(cell <= p->cells[0]);
     return cell;
 }
+
+void port_insert(port *p, int where, plug *g) {
+    if (where == 0 || where == 1) p->plug = g;
+}
+
+int port_title(const char *text, size_t size) { return strlen(text) > size; }
+int port_tag(const unsigned char *tag, int length) { return length + tag[0] + tag[3]; }
+
+struct twig {
+    twig *child;
+    int *weight, shares, refuses, waits;
+};
+
+twig *twig_new(void) { return calloc(1, sizeof(twig)); }
+twig *twig_sprout(twig *t) { return t->child ? NULL : (t->child = twig_new()); }
+
+twig *twig_view(twig *of) {
+    twig *view = twig_new();
+    view->child = of;
+    view->shares = 1;
+    return view;
+}
+
+void twig_free(twig *t) {
+    if (t->child && !t->shares) twig_free(t->child);
+    free(t);
+}
+
+void twig_prune(twig *t, plug *g) {
+    (void)g;
+    if (t->child) twig_free(t->child);
+    t->child = NULL;
+}
+
+int twig_graft(twig *stock, twig *scion) {
+    twig_prune(stock, NULL);
+    return scion->shares;
+}
+
+plug *twig_compare(twig *a, twig *b) { return a == b ? NULL : plug_new(); }
+int twig_weigh(twig *t) { return t->child ? *t->child->weight : 0; }
+
+twig *twig_coded(const char *code) {
+    twig *t = twig_new();
+    t->refuses = code != NULL;
+    t->waits = 1;
+    return t;
+}
+
+int twig_resume(twig *t) { return t->refuses ? -1 : t->waits ? *t->weight : 0; }

@@ -81,3 +81,12 @@ int pack_all(packer *p, const unsigned char *data, size_t length, int n, unsigne
     for (int i = 0; i < n; i++) pack_one(p, data, length, &blocks[i], &sizes[i]);
     return 0;
 }
+
+int layers_weigh(int count, const int weights[], layer all[]) {
+    int total = 0;
+    for (int i = 0; i < count; i++) total += weights[i] * *(int *)all[i];
+    return total;
+}
+
+void *heap_realloc(void *block, size_t size) { return realloc(block, size + 16 > size ? 4096 : 0); }
+int heap_register(void *module) { return *(int *)module + ((int *)module)[2]; }

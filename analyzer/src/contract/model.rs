@@ -57,6 +57,8 @@ pub struct FunctionContract {
     pub after: Option<Fact<Vec<String>>>,
     /// None of these may have been called earlier on the first object passed.
     pub not_after: Option<Fact<Vec<String>>>,
+    /// None of the objects passed may have been made from another of them, or be held by one.
+    pub unrelated: Option<Fact<bool>>,
     /// Preconditions that tie arguments together. All must hold.
     pub requires: Option<Fact<Vec<Relation>>>,
     pub variadic: Option<Fact<Variadic>>,

@@ -46,7 +46,7 @@ impl FunctionContract {
             self,
             other,
             |key: &str| ignored.iter().any(|path| path == key),
-            Self { returns, fails, fatal, repeats, jumps, stage, after, not_after, requires, variadic, exclude; params: _, ignore: _ }
+            Self { returns, fails, fatal, repeats, jumps, stage, after, not_after, unrelated, requires, variadic, exclude; params: _, ignore: _ }
         );
         for (name, fact) in other.params.values().filter_map(|param| implied_length(param.role.as_ref()?)) {
             self.params.entry(name.clone()).or_default().role = Some(fact);

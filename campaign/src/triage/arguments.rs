@@ -43,9 +43,7 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         let (Value::Number(number), Some(value)) = (&arg.value, unusual(executed, arg)) else { continue };
         let call = lab.call(executed);
         let lesson = match number {
-            Number::Any { default, .. } => {
-                range(lab, failure, index, arg, value, (i64::from(i32::MIN), i64::from(i32::MAX), *default), evidence)?
-            }
+            Number::Any { default, .. } => range(lab, failure, index, arg, value, any_int(*default), evidence)?,
             Number::Range { min, max, default, .. } => {
                 range(lab, failure, index, arg, value, (*min, *max, *default), evidence)?
             }
@@ -71,6 +69,27 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
         }
     }
     bad_default(lab, failure, evidence)
+}
+
+/// The call takes an object over, except for some number that it neither knows nor turns away.
+pub fn ignored_number(
+    lab: &mut Lab,
+    failure: &Failure,
+    index: usize,
+    evidence: &mut Evidence,
+) -> Result<Option<Lesson>> {
+    let executed = &failure.trace.calls[index];
+    for arg in &lab.call(executed).args {
+        if let (Value::Number(Number::Any { default, .. }), Some(value)) = (&arg.value, unusual(executed, arg)) {
+            return range(lab, failure, index, arg, value, any_int(*default), evidence);
+        }
+    }
+    Ok(None)
+}
+
+/// The bounds and the default of a number that has no range yet.
+fn any_int(default: i64) -> (i64, i64, i64) {
+    (i32::MIN.into(), i32::MAX.into(), default)
 }
 
 /// A number that goes in and out beside a pointer that starts as NULL counts what is there already, so it must start at 0.
@@ -121,7 +140,10 @@ fn null_argument(lab: &mut Lab, failure: &Failure) -> Result<Option<Lesson>> {
         let cured = match &arg.value {
             Value::Memory { or_null: true, .. } if executed.operands.bytes(arg.key()).is_none_or(<[u8]>::is_empty) => {
                 let given = lab.attempt(lab.changed(failure, index, arg.key(), Some(b"a".to_vec())), failure)?;
-                matches!(given, Trial::Passed { trace, .. } if trace.calls.len() >= failure.trace.calls.len() && trace.calls[index].ok >= executed.ok)
+                // A made-up string can have a later call give up before the place where it failed.
+                let last = failure.trace.calls.len() - 1;
+                let goes_on = |trace: &Trace| index == last || trace.calls[last].ok != Some(false);
+                matches!(given, Trial::Passed { trace, .. } if trace.calls.len() > last && trace.calls[index].ok >= executed.ok && goes_on(&trace))
             }
             Value::Object(object)
                 if object.nullable && !executed.step.uses.contains_key(&arg.name) && !arg.name.contains('.') =>

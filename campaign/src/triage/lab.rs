@@ -215,6 +215,14 @@ impl Failure {
         self.stack.first().map_or("", |frame| &frame.function)
     }
 
+    /// The function that a finding is named for. Every leak would otherwise be the allocator's.
+    pub fn blamed(&self) -> &str {
+        match self.fault {
+            Fault::Leak => first_but(&self.stack, &["alloc", "dup"]).map_or("", String::as_str),
+            _ => self.function(),
+        }
+    }
+
     /// The call that was running.
     pub fn running(&self) -> Option<&Executed> {
         self.trace.running().map(|index| &self.trace.calls[index])
@@ -266,12 +274,7 @@ impl Failure {
                     .min();
                 format!("{} in {}", self.report.kind, recurring.unwrap_or(&function))
             }
-            Fault::Leak => {
-                format!(
-                    "leak of memory allocated in {}",
-                    first_but(&self.stack, &["alloc", "dup"]).unwrap_or(&function)
-                )
-            }
+            Fault::Leak => format!("leak of memory allocated in {}", or_running(self.blamed())),
         }
     }
 }

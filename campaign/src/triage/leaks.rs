@@ -5,7 +5,7 @@
 //! experiment, or a result that is only sometimes the caller's would change sides for ever.
 
 use super::lab::{Failure, Fault, Lab};
-use super::{Evidence, Lesson, order};
+use super::{Evidence, Lesson, arguments, order};
 use crate::crash::Leak;
 use anyhow::Result;
 use fuzzwright_analyzer::api::Shape;
@@ -51,6 +51,15 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     };
     let handle = &failure.trace.objects[slot.0];
     if handle.product.release.is_some() {
+        let takes = |executed: &Executed| {
+            let mut moved = lab.call(executed).objects().into_iter().filter(|(_, object)| object.fate.consumes());
+            moved.any(|(arg, _)| executed.step.uses.get(&arg.name) == Some(&slot))
+        };
+        if let Some(taker) = failure.trace.calls.iter().rposition(takes)
+            && let Some(lesson) = arguments::ignored_number(lab, failure, taker, evidence)?
+        {
+            return Ok(Some(lesson));
+        }
         return Ok(outlived_release(lab, failure, slot));
     }
     if let Some(lesson) = cut_loose(lab, failure, slot) {

@@ -164,6 +164,11 @@ impl Teacher<'_> {
         self
     }
 
+    pub fn unrelated(mut self) -> Self {
+        self.function().unrelated = Some(self.fact(true));
+        self
+    }
+
     pub fn after(mut self, function: &str, earlier: Vec<String>) -> Self {
         let fact = self.fact(earlier);
         self.lesson.contracts.functions.entry(function.to_owned()).or_default().after = Some(fact);

@@ -8,7 +8,7 @@ use super::{Evidence, Lesson};
 use anyhow::Result;
 use fuzzwright_analyzer::api::Shape;
 use fuzzwright_analyzer::contract::{Fate, Holder, Product};
-use fuzzwright_synth::plan::{self, Call, Callee, FileForm, Made, Release, SlotId, Value};
+use fuzzwright_synth::plan::{self, Call, Callee, DriverKind, FileForm, Made, Release, SlotId, Value};
 use fuzzwright_synth::trace::{Handle, Trace};
 
 /// The held objects that lie in the memory at fault, newest first.
@@ -101,15 +101,10 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     })
 }
 
-/// The last call that got `slot` beside another object, or made one from it: the call, the argument, and the other.
-fn link<'a>(
-    lab: &Lab<'_, 'a>,
-    trace: &Trace,
-    slot: SlotId,
-    before: usize,
-) -> Option<(&'a Call, &'a plan::Arg, Holder)> {
+/// Each call that got `slot` beside another object, or made one from it, last first: the call, the argument, and the other.
+fn links<'a>(lab: &Lab<'_, 'a>, trace: &Trace, slot: SlotId, before: usize) -> Vec<(&'a Call, &'a plan::Arg, Holder)> {
     let may_hold = |object: &plan::Object| object.writes && !object.fate.consumes();
-    trace.calls[..before].iter().rev().find_map(|executed| {
+    let links = trace.calls[..before].iter().rev().filter_map(|executed| {
         let (call, step) = (lab.call(executed), &executed.step);
         let (name, _) = step.uses.iter().find(|(_, used)| **used == slot)?;
         let other = step
@@ -122,6 +117,37 @@ fn link<'a>(
             call.arg(name)?,
             other.map(|other| Holder::Param(other.clone())).or(made.then_some(Holder::Result))?,
         ))
+    });
+    links.collect()
+}
+
+/// Whether an object was made from `ancestor`, in any number of steps.
+fn descends(trace: &Trace, slot: SlotId, ancestor: SlotId) -> bool {
+    let mut family = vec![ancestor];
+    for (index, handle) in trace.objects.iter().enumerate().take(slot.0 + 1) {
+        if trace.calls[handle.made_by].step.uses.values().any(|source| family.contains(source)) {
+            family.push(SlotId(index));
+        }
+    }
+    slot != ancestor && family.contains(&slot)
+}
+
+/// A call that frees or rearranges one object was also given a part of it, or the whole that it is a part of.
+/// Only the first `count` calls can have caused the failure.
+fn related_objects(lab: &Lab, failure: &Failure, count: usize) -> Option<Lesson> {
+    let trace = Some(&failure.trace).filter(|_| lab.plan.kind == DriverKind::Sequence)?;
+    trace.calls[..count].iter().rev().find_map(|executed| {
+        let (call, uses) = (lab.call(executed), &executed.step.uses);
+        let kind = |slot: &SlotId| trace.objects[slot.0].product.kind();
+        let mut pairs = uses.iter().flat_map(|part| uses.iter().map(move |whole| (part, whole)));
+        let ((part, _), (whole, _)) =
+            pairs.find(|((_, part), (_, whole))| kind(part) == kind(whole) && descends(trace, **part, **whole))?;
+        let rearranges = |name: &&String| {
+            let object = call.arg(name).and_then(plan::Arg::object);
+            object.is_some_and(|object| object.fate.consumes() || object.fate == plan::Fate::Disturbed)
+        };
+        let text = format!("it fails when `{part}` was made from `{whole}`");
+        lab.teach(failure, call, text).unrelated().done().filter(|_| [part, whole].iter().any(rearranges))
     })
 }
 
@@ -159,7 +185,16 @@ fn stale_object(lab: &Lab, failure: &Failure, slot: SlotId, aliased: bool, evide
             _ => {}
         }
     }
-    if let Some((call, arg, holder)) = link(lab, trace, slot, trace.calls.len().min(end + 1)) {
+    if let Some(lesson) = related_objects(lab, failure, freeing.map_or(trace.calls.len(), |index| index + 1)) {
+        return Some(lesson);
+    }
+    // A call that is known to keep a pointer is the likeliest to have shared the memory, whatever came after it.
+    let is_kept = |call: &Call, arg: &plan::Arg| {
+        let known = lab.bench.contracts.functions.get(&call.function).and_then(|known| known.params.get(&arg.name));
+        known.and_then(|param| param.fate.as_ref()).is_some_and(|fate| matches!(fate.value, Fate::Kept(_)))
+    };
+    let links = links(lab, trace, slot, trace.calls.len().min(end + 1));
+    if let Some((call, arg, holder)) = links.into_iter().min_by_key(|(call, arg, _)| !is_kept(call, arg)) {
         let teach = |what: &str| lab.teach(failure, call, format!("after it, another object {what} `{}`", arg.name));
         let only_lent =
             lab.declared(call, arg).is_some_and(|ty| matches!(&ty.shape, Shape::Pointer(to) if to.is_const));
@@ -245,7 +280,7 @@ fn stale_part(lab: &Lab, failure: &Failure, evidence: &mut Evidence) -> Option<L
     }
     if in_release(lab, &failure.freed_by) {
         for slot in (0..trace.objects.len()).rev().map(SlotId) {
-            if let Some((call, arg, holder @ Holder::Param(_))) = link(lab, trace, slot, end)
+            if let Some((call, arg, holder @ Holder::Param(_))) = links(lab, trace, slot, end).into_iter().next()
                 && arg.object().is_some_and(|object| object.fate == plan::Fate::Used)
             {
                 let evidence =

@@ -175,11 +175,28 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
             if fails_on_all(lab, failure, &culprit, &[&[0; 64], &[b'a'; 64], &[b' '; 1024]])? {
                 return Ok(ample(lab, failure, &culprit, always));
             }
-            if let Some(length) =
-                length.filter(|_| empty && !fails_on_all(lab, failure, &culprit, &[&[0; 256]]).unwrap_or(true))
+            if is_read_as_string(lab, failure, &culprit)? {
+                let evidence = format!("`{}` is read up to a terminator, whatever length it is given", arg.name);
+                let teacher = lab.teach(failure, call, evidence).role(&arg.name, Role::String);
+                let within = Role::Offset(arg.name.rsplit('.').next().unwrap_or_default().to_owned());
+                return Ok(length
+                    .into_iter()
+                    .fold(teacher, |teacher, length| teacher.role(&length.name, within.clone()))
+                    .done());
+            }
+            if !trusted && size <= 16 && fails_on_all(lab, failure, &culprit, &[b"", b"a", b"11"])? {
+                let evidence = format!("`{}` is overrun whenever it is short, whatever length it is given", arg.name);
+                return Ok(ample(lab, failure, &culprit, evidence));
+            }
+            if let Some(length) = length.filter(|_| empty)
+                && !fails_on_all(lab, failure, &culprit, &[&[0; 256]])?
             {
                 let evidence = format!("an empty `{}` is read past its end, and a longer one is not", arg.name);
-                return Ok(lab.teach(failure, call, evidence).at_least(&length.name, 1).done());
+                return Ok(match length.name.contains('.') {
+                    // No contract gives a field a minimum.
+                    true => ample(lab, failure, &culprit, evidence),
+                    false => lab.teach(failure, call, evidence).at_least(&length.name, 1).done(),
+                });
             }
             if counts_characters(lab, failure, &culprit)? {
                 let evidence = format!("the length of `{}` counts characters, so it must be terminated", arg.name);
@@ -188,14 +205,6 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
                     .into_iter()
                     .fold(teacher, |teacher, length| teacher.range(&length.name, 0, 64, 1))
                     .done());
-            }
-            if !trusted && size <= 16 && fails_on_all(lab, failure, &culprit, &[b"", b"a", b"11"])? {
-                return Ok(ample(
-                    lab,
-                    failure,
-                    &culprit,
-                    format!("`{}` is overrun whenever it is short, whatever length it is given", arg.name),
-                ));
             }
             if !trusted {
                 evidence.doubts.push(format!("only its name says which argument is the length of `{}`", arg.name));
@@ -258,6 +267,16 @@ fn fails_on_all(lab: &mut Lab, failure: &Failure, culprit: &Culprit, contents: &
         }
     }
     Ok(true)
+}
+
+/// Text of any content is overrun unless it holds a terminator. A parser that misses the end only inside some construct is
+/// another matter: plain text passes there.
+fn is_read_as_string(lab: &mut Lab, failure: &Failure, culprit: &Culprit) -> Result<bool> {
+    let unterminated: [&[u8]; 5] = [b"", b"a", b"11", b"  ", b"!?"];
+    Ok(culprit.arg.ty.contains("char")
+        && !failure.report.write
+        && fails_on_all(lab, failure, culprit, &unterminated)?
+        && !fails_on_all(lab, failure, culprit, &[b"\0"])?)
 }
 
 /// A function of UTF text that overruns however much plain text follows a multi-byte character is counting characters. A

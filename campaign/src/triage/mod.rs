@@ -90,7 +90,7 @@ pub struct Diagnosis {
     pub cause: String,
     pub verdict: Verdict,
     pub kind: String,
-    /// The first frame in the library.
+    /// The first frame in the library; for a leak, the first that is no allocator.
     pub function: String,
     pub reason: String,
     pub needs: Needs,

@@ -9,7 +9,7 @@ use super::{Evidence, Lesson};
 use anyhow::Result;
 use fuzzwright_analyzer::contract::{FunctionContract, Role, words};
 use fuzzwright_synth::plan::{Arg, Call, CallId, Content, DriverKind, Fate, Object, Plan, Value};
-use fuzzwright_synth::trace::Executed;
+use fuzzwright_synth::trace::{Executed, Trace};
 use fuzzwright_wire::input;
 use std::collections::BTreeSet;
 
@@ -102,6 +102,9 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     {
         return Ok(None);
     }
+    if adds_a_part(trace) {
+        return Ok(None);
+    }
     if !cures.is_empty() {
         return Ok(must_follow(lab, failure, call, &cures));
     }
@@ -124,7 +127,8 @@ fn with_some_data(lab: &mut Lab, failure: &Failure, running: usize, evidence: &m
     // Repeating a call with its defaults would only undo an option.
     let made: Vec<_> = failure.trace.calls.iter().map(|executed| &lab.call(executed).label).collect();
     let cures = cures(lab, failure, running, |other| !made.contains(&&other.label))?;
-    if !cures.is_empty() && evidence.data_cure(lab, failure)? == DataCure::Emptiness && lab.plan.chains.is_empty() {
+    let emptiness = evidence.data_cure(lab, failure)? == DataCure::Emptiness;
+    if !cures.is_empty() && emptiness && lab.plan.chains.is_empty() && !adds_a_part(&failure.trace) {
         return Ok(must_follow(lab, failure, call, &cures));
     }
     evidence
@@ -135,6 +139,14 @@ fn with_some_data(lab: &mut Lab, failure: &Failure, running: usize, evidence: &m
         .doubts
         .extend(untried.map(|name| format!("`{name}` may have to come first, which this driver cannot try")));
     Ok(None)
+}
+
+/// Whether a call is there for what it adds to an object, since nothing uses what it makes. The failing call passes without
+/// it, so it lacks no prerequisite.
+fn adds_a_part(trace: &Trace) -> bool {
+    let is_used = |slot| trace.calls.iter().any(|executed| executed.step.uses.values().any(|used| used == slot));
+    let steps = trace.calls.iter().map(|executed| &executed.step);
+    steps.filter(|step| !step.uses.is_empty() && !step.makes.is_empty()).any(|step| !step.makes.values().any(is_used))
 }
 
 /// A function outside the plan that gives the call's object a callback or a file.
@@ -183,7 +195,7 @@ pub fn wrong_producer(
     decisive: bool,
     evidence: &mut Evidence,
 ) -> Result<Option<Lesson>> {
-    let trace = &failure.trace;
+    let (plan, trace) = (lab.plan, &failure.trace);
     let Some(user) = trace.calls.iter().rev().find(|executed| !executed.step.uses.is_empty()) else { return Ok(None) };
     let call = lab.call(user);
     let Some(slot) = call.objects().first().and_then(|(arg, _)| user.step.uses.get(&arg.name)) else { return Ok(None) };
@@ -205,8 +217,15 @@ pub fn wrong_producer(
     for other in others.into_iter().take(MAX_PRODUCERS) {
         let mut input = failure.input.clone();
         input.calls.get_mut(made.record).into_iter().for_each(|record| record.key = other.key());
+        // A producer that fails leaves the call with NULL, or with some other object.
+        let is_used = |passed: &Trace| {
+            let users = passed.calls.iter().filter(|again| again.record == user.record);
+            users.filter_map(|again| first_maker(plan, passed, again)).any(|maker| maker.record == made.record)
+        };
         match lab.attempt(input, failure)? {
-            Trial::Passed { trace: passed, .. } if passed.calls.len() >= trace.calls.len() => good.push(other),
+            Trial::Passed { trace: passed, .. } if passed.calls.len() >= trace.calls.len() && is_used(&passed) => {
+                good.push(other)
+            }
             Trial::Same(_) => bad.push(&other.function),
             _ => {}
         }
@@ -290,14 +309,29 @@ fn cures<'a>(
         } else {
             input.calls.push(record);
         }
+        // A candidate that makes an object can turn the failing call to another one, which cures nothing.
+        let added = input.calls.len() - failure.input.calls.len() - 1;
+        let on_same_object = |passed: &Trace, again: &Executed| {
+            let before = first_maker(plan, trace, executed).map(|made| made.record + added);
+            plan.kind == DriverKind::Entry || first_maker(plan, passed, again).map(|made| made.record) == before
+        };
         if let Trial::Passed { trace: passed, .. } = lab.attempt(input, failure)?
             && let Some(inserted) = passed.calls.iter().rposition(|made| made.step.call == id && made.ok == Some(true))
-            && passed.calls[inserted..].iter().any(|again| again.step.call == executed.step.call)
+            && passed.calls[inserted..]
+                .iter()
+                .any(|again| again.step.call == executed.step.call && on_same_object(&passed, again))
         {
             cures.push(plan.call(id));
         }
     }
     Ok(cures)
+}
+
+/// The call that made this one's first object.
+fn first_maker<'t>(plan: &Plan, trace: &'t Trace, executed: &Executed) -> Option<&'t Executed> {
+    let objects = plan.call(executed.step.call).objects();
+    let slot = executed.step.uses.get(&objects.first()?.0.name)?;
+    Some(&trace.calls[trace.objects[slot.0].made_by])
 }
 
 /// Calls that make the objects, other than those of `kind`, which `call` needs.

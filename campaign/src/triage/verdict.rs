@@ -10,7 +10,7 @@ use fuzzwright_synth::plan::When;
 
 pub fn judge(lab: &mut Lab, failure: &Failure, mut evidence: Evidence) -> Result<Diagnosis> {
     let running = failure.running().map(|executed| lab.call(executed));
-    let function = match failure.function() {
+    let function = match failure.blamed() {
         "" => running.map_or_else(String::new, |call| call.function.clone()),
         function => function.to_owned(),
     };
@@ -79,7 +79,8 @@ fn needs(lab: &Lab, failure: &Failure) -> Needs {
 fn about(lab: &Lab, failure: &Failure, function: &str) -> Vec<String> {
     let place = failure
         .stack
-        .first()
+        .iter()
+        .find(|frame| frame.function == function)
         .filter(|frame| frame.line > 0)
         .map(|frame| format!(" ({}:{})", frame.file.rsplit('/').next().unwrap_or_default(), frame.line));
     let compiler = if lab.plan.language == Language::C { "clang" } else { "clang++" };

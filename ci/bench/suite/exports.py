@@ -45,8 +45,12 @@ def diagnose(library: Library, log: str) -> tuple[str, str]:
     summary = re.search(r"SUMMARY: \w+: (.*)", log)
     kind = summary[1] if summary else "exit"
     kind = "leak" if "leaked in" in kind else re.split(r" [/(]", kind)[0]
-    frames = re.findall(r"(?m)^ +#\d+ 0x\w+ in (.*) (/\S+)$", log)
-    return kind, next((bare(name) for name, file in frames if Path(file).is_relative_to(library.root)), "")
+    first_stack = re.search(r"(?m)(^ +#\d+ .*\n)+", log)
+    frames = re.findall(r"(?m)^ +#\d+ 0x\w+ in (.*) (/\S+)$", first_stack[0] if first_stack else "")
+    own = [bare(name) for name, file in frames if Path(file).is_relative_to(library.root)]
+    if kind == "leak":  # Findings are named past the allocators too, or one would stand for every leak.
+        own = [name for name in own if not re.search("(?i)alloc|dup", name)] or own[-1:]
+    return kind, next(iter(own), "")
 
 
 def reported(findings: list[Json], kind: str, function: str) -> Json | None:

@@ -565,6 +565,14 @@ static inline int fw_apart(const fw_object *holder, const fw_object *object) {
     return !object->self || (holder->self && holder->pointer != object->pointer && !(holder->within & object->self));
 }
 
+/* Whether one of the current call's objects depends on another of them. */
+static inline int fw_related(void) {
+    FW_EACH(object, fw_pool.passed) {
+        if (object->needs & fw_pool.passed & ~object->self) return 1;
+    }
+    return 0;
+}
+
 /* The holder points to the object from now on. */
 static inline void fw_keep(const fw_object *holder, const fw_object *object) {
     FW_EACH(owner, holder->self | holder->within) {

@@ -211,7 +211,7 @@ impl<'a> Pools<'a> {
         picks
     }
 
-    /// Skips the call if it comes out of order, or would put an object inside itself.
+    /// Skips the call if it comes out of order, would put an object inside itself, or must not get related objects.
     fn check(&self, w: &mut Writer, call: &Call, picks: &BTreeMap<&str, String>) {
         let objects = call.objects();
         let history = objects
@@ -225,6 +225,9 @@ impl<'a> Pools<'a> {
                 w.comment(&format!("{} after {shown}{more}.", if on_success { "Only" } else { "Never" }));
                 w.line(format!("if ({}({history} & {mask:#x}u)) return;", if on_success { "!" } else { "0 != " }));
             }
+        }
+        if call.unrelated {
+            w.line("if (fw_related()) return;");
         }
         for (arg, object) in objects {
             if let Fate::Kept(holder) | Fate::Moved(Some(holder)) = &object.fate {

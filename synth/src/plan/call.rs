@@ -29,6 +29,8 @@ pub struct Call {
     pub after: Vec<String>,
     /// None of these functions may have been called on the first object.
     pub not_after: Vec<String>,
+    /// None of its objects may depend on another.
+    pub unrelated: bool,
     /// How many basic blocks it can reach.
     pub reach: u32,
 }
@@ -116,6 +118,7 @@ impl Call {
             guards: Vec::new(),
             after: Vec::new(),
             not_after: Vec::new(),
+            unrelated: false,
             reach: 0,
         }
     }

@@ -64,6 +64,9 @@ impl Display for Call {
                 writeln!(f, "  {words} any of {}", join(functions))?;
             }
         }
+        if self.unrelated {
+            writeln!(f, "  only on unrelated objects")?;
+        }
         if self.fatal { writeln!(f, "  a failure is fatal") } else { Ok(()) }
     }
 }

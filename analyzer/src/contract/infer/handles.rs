@@ -45,7 +45,9 @@ fn crossings<'a>(subjects: &[Subject<'a>]) -> BTreeMap<&'a str, Vec<Crossing>> {
     let mut found: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (function, subject) in subjects.iter().enumerate() {
         let summary = &subject.summary;
-        let sized = subject.slots.iter().any(|slot| slot.now.has(Use::ALLOCATION_SIZE));
+        // An allocator that can be replaced hides what becomes of its size behind a function pointer.
+        let allocator = subject.is_named("*malloc *calloc *realloc");
+        let sized = allocator || subject.slots.iter().any(|slot| slot.now.has(Use::ALLOCATION_SIZE));
         if let Some(name) = alias(&subject.declaration.returns) {
             let layout = summary.of(Path::RESULT).record;
             let fresh = summary.returns.origins.iter().any(|origin| origin.path == Path::RESULT && origin.is_exact());

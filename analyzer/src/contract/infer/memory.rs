@@ -64,6 +64,11 @@ impl<'a> Group<'a, '_> {
                 }
             }
         }
+        let counted = pointers.iter().filter_map(|pointer| match &sizes[pointer.at].as_ref()?.value {
+            Size::Length { param, .. } => Some((pointer, param.clone())),
+            _ => None,
+        });
+        let counts: Vec<_> = counted.collect();
         for pointer in &pointers {
             if self.roles[pointer.at].is_none() {
                 self.roles[pointer.at] = match sizes[pointer.at].take() {
@@ -71,6 +76,16 @@ impl<'a> Group<'a, '_> {
                     None => self.unsized_role(pointer),
                 };
                 self.positions(pointer);
+            }
+        }
+        // An array of objects is passed empty, which it cannot be if other memory sets its count.
+        for (pointer, count) in counts {
+            let sets_count = |role: &Fact<Role>| matches!(&role.value, Role::Buffer(Size::Length { param, .. }) | Role::Output(Size::Length { param, .. }) if *param == count);
+            if matches!(self.roles[pointer.at], Some(Fact { value: Role::Fixed(_), .. }))
+                && self.roles.iter().flatten().any(sets_count)
+            {
+                let kind = format!("array of {}", pointer.element.spelling);
+                self.roles[pointer.at] = Some(Fact::new(Role::Object(kind), Source::Code));
             }
         }
     }

@@ -8,8 +8,20 @@ use super::{EXTRAS, GLOBAL, RESULT, SOURCES, STAGES};
 use crate::api::{Api, Declaration, Param};
 use crate::contract::{Contracts, Fact, Fate, FunctionContract, Holder, Jump, ParamContract, Source, Variadic};
 
-const FUNCTION_FACTS: [&str; 11] =
-    ["returns", "fails", "fatal", "repeats", "jumps", "stage", "after", "not_after", "requires", "variadic", "exclude"];
+const FUNCTION_FACTS: [&str; 12] = [
+    "returns",
+    "fails",
+    "fatal",
+    "repeats",
+    "jumps",
+    "stage",
+    "after",
+    "not_after",
+    "unrelated",
+    "requires",
+    "variadic",
+    "exclude",
+];
 const PARAM_FACTS: [&str; 5] = ["role", "nullable", "fate", "sets", "survives_failure"];
 
 pub fn contracts(root: Node, api: &Api) -> (Contracts, Vec<Fault>) {
@@ -94,6 +106,7 @@ impl Reader<'_> {
             stage: self.fact(table.get("stage"), |is, _| is.word(STAGES)),
             after: self.fact(table.get("after"), functions),
             not_after: self.fact(table.get("not_after"), functions),
+            unrelated: self.fact(table.get("unrelated"), |is, _| is.flag()),
             requires: self.fact(table.get("requires"), |is, _| is.list(|item| scope.relation(item))),
             variadic: self.fact(table.get("variadic"), |is, table| variadic(is, table, scope, function)),
             exclude: self.fact(table.get("exclude"), |is, _| reason(is)),

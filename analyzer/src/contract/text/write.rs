@@ -51,6 +51,7 @@ impl Writer {
             stage,
             after,
             not_after,
+            unrelated,
             requires,
             variadic,
             exclude,
@@ -66,6 +67,7 @@ impl Writer {
         self.fact("jumps", jumps.as_ref(), jump);
         self.fact("after", after.as_ref(), |ids| names(ids));
         self.fact("not_after", not_after.as_ref(), |ids| names(ids));
+        self.fact("unrelated", unrelated.as_ref(), |&unrelated| Inline::is(unrelated));
         self.fact("requires", requires.as_ref(), |relations| Inline::is(list(relations, relation)));
         self.fact("variadic", variadic.as_ref(), extras);
         for (name, contract) in params {

@@ -90,6 +90,7 @@ impl<'a> Binder<'a> {
             },
             after: value(&contract.after).cloned().unwrap_or_default(),
             not_after: value(&contract.not_after).cloned().unwrap_or_default(),
+            unrelated: value(&contract.unrelated) == Some(&true),
             ..Call::new(&function.id, &function.symbol, callee)
         };
         for member in &members.all {

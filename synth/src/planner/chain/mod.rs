@@ -289,7 +289,9 @@ impl<'a> Builder<'a> {
         let (earlier, later) = self.chain.steps.split_at(at);
         let follows = call.after.is_empty()
             || earlier.iter().any(|step| step.when == When::Always && call.after.contains(&self.call(step).function));
-        let forbidden = earlier.iter().any(|step| call.not_after.contains(&self.call(step).function))
+        // A chain's objects are made from one another, so a call on unrelated ones is left to the sequence driver.
+        let forbidden = call.unrelated
+            || earlier.iter().any(|step| call.not_after.contains(&self.call(step).function))
             || later.iter().any(|step| self.call(step).not_after.contains(&call.function));
         (follows || !after) && !(forbidden && not_after)
     }
