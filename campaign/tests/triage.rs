@@ -77,6 +77,10 @@ impl Rig {
     }
 
     fn examine(&self, input: &Input) -> Outcome {
+        self.examine_with(input, &[])
+    }
+
+    fn examine_with(&self, input: &Input, outdated: &[&str]) -> Outcome {
         let (sandbox, scratch, binary) =
             (Sandbox::new().unwrap(), tempfile::tempdir().unwrap(), self.folder.join("driver"));
         let symbolizer = || Symbolizer::new(&self.toolchain.tool("llvm-symbolizer"));
@@ -111,6 +115,7 @@ impl Rig {
             symbolizer: &mut symbolizer(),
             confirm,
             known: &|_| None,
+            outdated: &outdated.iter().map(|function| function.to_string()).collect(),
             deadline: Instant::now() + Duration::from_secs(600),
         };
         examine(&mut bench, &input.encode(self.plan.layout())).unwrap()
@@ -235,6 +240,20 @@ fn a_call_that_frees_parts_of_an_object_is_not_given_one_of_them() {
 #[test]
 fn shared_memory_is_blamed_on_the_call_that_kept_a_pointer() {
     misuse("twig_new; twig_view; twig_compare; twig_prune", "twig_view", "params.of.fate");
+}
+
+#[test]
+fn a_failure_waits_for_the_rebuild_only_if_it_needs_a_call_that_will_change() {
+    let waits = |function| {
+        let program = calls("plug_new; port_reader; port_close; port_line");
+        matches!(BLAME.examine_with(&program, &[function]), Outcome::Outdated)
+    };
+    assert_eq!(["port_line", "port_close", "plug_new"].map(waits), [true, true, false]);
+}
+
+#[test]
+fn a_struct_that_a_call_leaves_blank_is_no_object() {
+    assert!(matches!(BLAME.examine(&calls("port_writer; port_receive; parcel_first")), Outcome::NotReproduced));
 }
 
 #[test]

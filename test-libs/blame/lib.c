@@ -170,6 +170,9 @@ int port_swallow(port *p, parcel *box) {
 void parcel_init(parcel *box) { box->bytes = malloc(8); }
 void parcel_end(parcel *box) { free(box->bytes); }
 
+int port_receive(port *p, parcel *box) { return p->input && (box->bytes = p->label); }
+int parcel_first(const parcel *box) { return box->bytes[0]; }
+
 int port_load(FILE *file) { return fclose(file) ? 0 : -1; }
 
 void plug_init(plug *g, int count) { memset(g, 0, count * sizeof *g); }

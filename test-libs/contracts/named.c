@@ -90,3 +90,5 @@ int layers_weigh(int count, const int weights[], layer all[]) {
 
 void *heap_realloc(void *block, size_t size) { return realloc(block, size + 16 > size ? 4096 : 0); }
 int heap_register(void *module) { return *(int *)module + ((int *)module)[2]; }
+
+char *hooks_grow(const hooks *h) { return h->b(h->a(1, 8), 16); }

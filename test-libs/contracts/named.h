@@ -33,3 +33,5 @@ int pack_all(packer *p, const unsigned char *data, size_t length, int n, unsigne
 int layers_weigh(int count, const int weights[], layer all[]);
 void *heap_realloc(void *block, size_t size);
 int heap_register(void *module);
+typedef struct { void *(*a)(size_t, size_t); void *(*b)(void *, size_t); } hooks;
+char *hooks_grow(const hooks *h);

@@ -140,7 +140,13 @@ impl Board {
             };
             // The repaired driver will show more cheaply which of these failures are left.
             let awaits_repair = slot.next.is_some() && self.rebuild_is_due(slot, session);
-            for (position, failure) in slot.queue.iter().enumerate().filter(|_| slot.is_ready() && !awaits_repair) {
+            let waits = |failure: &Failure| {
+                awaits_repair
+                    || (slot.postponed.contains(&failure.signature) && slot.is_active() && !self.budget.closing())
+            };
+            for (position, failure) in
+                slot.queue.iter().enumerate().filter(|(_, failure)| slot.is_ready() && !waits(failure))
+            {
                 let crash = matches!(failure.kind, FailureKind::Crash | FailureKind::Exit);
                 let new_crash = crash && failure.attempt == 0 && slot.kind() != Kind::Lazy;
                 let score = (slot.triage_seconds + 0.1) * weight * (1.0 + 4.0 * f64::from(failure.attempt));

@@ -26,10 +26,14 @@ const MAX_DIAGNOSES: u32 = 4;
 const MAX_CALLING_DRIVERS: usize = 2;
 const QUICK_PROBE: ProbeOptions = ProbeOptions { timeout: Duration::from_millis(250), leaks: false };
 
+/// Drivers take turns at triage, and starting a prober costs several times what most failures do.
+const MAX_PROBERS: usize = 12;
+
 /// What one job keeps between failures.
 #[derive(Default)]
 pub struct Kit {
-    prober: Option<(Arc<Edition>, Prober)>,
+    /// The one used last comes last.
+    probers: Vec<(Arc<Edition>, Prober)>,
     symbolizer: Option<Symbolizer>,
     /// The editions that the symbolizer has read. It knows a binary by its path, so a rebuilt one needs a new symbolizer.
     read: HashMap<String, u64>,
@@ -42,7 +46,9 @@ impl Kit {
             self.symbolizer = None;
             self.read.retain(|other, _| other == name);
         }
-        let kept = self.prober.take().filter(|(old, _)| old.driver.name == *name && old.checksum == edition.checksum);
+        let old = self.probers.extract_if(.., |(old, _)| old.driver.name == *name).last();
+        let kept = old.filter(|(old, _)| old.checksum == edition.checksum);
+        self.probers.drain(..self.probers.len().saturating_sub(MAX_PROBERS - 1));
         let prober = match kept {
             Some((_, prober)) => prober,
             None => {
@@ -51,7 +57,7 @@ impl Kit {
         };
         let symbolizer =
             self.symbolizer.get_or_insert_with(|| Symbolizer::new(&session.toolchain.tool("llvm-symbolizer")));
-        Ok((&mut self.prober.insert((edition.clone(), prober)).1, symbolizer))
+        Ok((&mut self.probers.push_mut((edition.clone(), prober)).1, symbolizer))
     }
 }
 
@@ -76,6 +82,13 @@ impl Session<'_> {
         let settled = match outcome {
             // Its file stays, so it is counted as unexamined and the next session starts it again.
             Outcome::OutOfTime => return Ok(()),
+            Outcome::Outdated => {
+                let slot = &mut board.slots[index];
+                // Another job may have planned the lessons in meanwhile, and found that they change nothing.
+                slot.postponed.extend((!slot.outdated.is_empty()).then_some(failure.signature));
+                slot.queue.push(failure);
+                return Ok(());
+            }
             Outcome::NotReproduced => false,
             Outcome::Known { .. } => true,
             Outcome::Finding(diagnosis) => {
@@ -93,6 +106,9 @@ impl Session<'_> {
                 });
                 if board.knowledge.learn(self.project, &lesson.contracts)? {
                     board.learned();
+                    for slot in &mut board.slots {
+                        slot.outdated.extend(lesson.contracts.functions.keys().cloned());
+                    }
                     board.snapshot().save(&self.project.workspace)?;
                 }
                 true
@@ -112,9 +128,16 @@ impl Session<'_> {
         input: &[u8],
         deadline: Instant,
     ) -> Result<(Outcome, Arc<Edition>)> {
-        let (known, contracts) = {
+        let (known, contracts, outdated) = {
             let board = self.board();
-            (board.known(edition.driver.kind), board.contracts.clone())
+            let slot = board.index(&edition.driver.name).map(|index| &board.slots[index]);
+            // Near the end there may be no rebuild to wait for.
+            let waits = slot.filter(|slot| !board.budget.closing() && slot.is_active());
+            (
+                board.known(edition.driver.kind),
+                board.contracts.clone(),
+                &waits.map(|slot| slot.outdated.clone()).unwrap_or_default(),
+            )
         };
         let (prober, symbolizer) = kit.tools(self, edition)?;
         let (library, binary) = (&self.project.library, &self.project.workspace.binary(&edition.driver.name).path);
@@ -126,7 +149,18 @@ impl Session<'_> {
                     _ => Ok(None),
                 };
                 triage::examine(
-                    &mut Bench { library, contracts, plan, binary, prober, symbolizer, confirm, known, deadline },
+                    &mut Bench {
+                        library,
+                        contracts,
+                        plan,
+                        binary,
+                        prober,
+                        symbolizer,
+                        confirm,
+                        known,
+                        outdated,
+                        deadline,
+                    },
                     input,
                 )?
             }

@@ -37,7 +37,10 @@ impl Session<'_> {
             match board.index(&edition.driver.name).map(|index| &mut board.slots[index]) {
                 None => board.add(self.project, edition)?,
                 Some(slot) if slot.building => slot.next = Some(edition),
-                Some(slot) if slot.edition.checksum == edition.checksum => (slot.edition, slot.next) = (edition, None),
+                Some(slot) if slot.edition.checksum == edition.checksum => {
+                    (slot.edition, slot.next) = (edition, None);
+                    slot.catch_up();
+                }
                 Some(slot) if !slot.built && slot.is_active() => slot.adopt(self.project, edition)?,
                 Some(slot) => slot.next = Some(edition),
             }

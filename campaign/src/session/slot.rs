@@ -8,7 +8,7 @@ use crate::workspace::state::{DriverState, Standing};
 use crate::workspace::{Kind, files};
 use anyhow::Result;
 use fuzzwright_wire::schema::Schema;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 /// How many inputs of one signature are examined before it is left as it is.
@@ -57,6 +57,10 @@ pub struct Slot {
     /// Its cursor into the shared documents.
     pub documents: usize,
     pub queue: Vec<Failure>,
+    /// The functions of which something has been learned that this edition does not know.
+    pub outdated: BTreeSet<String>,
+    /// The signatures of queued failures that involve those functions, and so wait for the next edition.
+    pub postponed: HashSet<u64>,
     /// By signature, how many inputs have been queued.
     attempts: HashMap<u64, u8>,
     /// The edges that its inputs cover.
@@ -96,6 +100,8 @@ impl Slot {
             documents: 0,
             attempts: queue.iter().map(|failure| (failure.signature, failure.attempt.saturating_add(1))).collect(),
             queue,
+            outdated: BTreeSet::new(),
+            postponed: HashSet::new(),
             edges: 0,
             barren: 0,
             died: None,
@@ -129,6 +135,7 @@ impl Slot {
 
     /// Moves on to an edition, and forgets what was true only of the last. Nothing may be using the binary.
     pub fn adopt(&mut self, project: &Project, edition: Arc<Edition>) -> Result<()> {
+        self.catch_up();
         let mut stock = super::lock(&self.stock);
         stock.corpus.rebase(project.stamp(&edition.driver))?;
         stock.failed.clear();
@@ -137,6 +144,12 @@ impl Slot {
         self.parked.clear();
         (self.edition, self.backlog, self.barren, self.died, self.lost) = (edition, None, 0, None, None);
         Ok(())
+    }
+
+    /// Notes that the edition reflects every lesson that has been planned in.
+    pub fn catch_up(&mut self) {
+        self.outdated.clear();
+        self.postponed.clear();
     }
 
     /// Saves a failing input for triage, unless enough like it have been.

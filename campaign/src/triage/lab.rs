@@ -168,6 +168,10 @@ impl<'b, 'a> Lab<'b, 'a> {
         self.plan.call(executed.step.call)
     }
 
+    pub fn is_outdated(&self, executed: &Executed) -> bool {
+        self.bench.outdated.contains(&self.call(executed).function)
+    }
+
     /// The last traced call, before `limit`, of the public function in which these frames lie.
     pub fn call_of(&self, trace: &Trace, frames: &[Frame], limit: usize) -> Option<usize> {
         let outermost = &frames.last()?.symbol;

@@ -34,6 +34,7 @@ use fuzzwright_synth::plan::Plan;
 use lab::{Failure, Fault, Lab};
 use minimize::DataCure;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Instant;
 
@@ -52,6 +53,8 @@ pub struct Bench<'a> {
     pub confirm: &'a mut Confirm<'a>,
     /// The verdict of the finding with this cause, if there is one that need not be looked at again.
     pub known: &'a dyn Fn(&str) -> Option<Verdict>,
+    /// The functions whose contracts have changed since `plan` was made.
+    pub outdated: &'a BTreeSet<String>,
     /// After this, only the work that the verdict depends on is done, and not for long.
     pub deadline: Instant,
 }
@@ -60,7 +63,11 @@ pub struct Bench<'a> {
 pub enum Outcome {
     NotReproduced,
     OutOfTime,
-    Known { cause: String },
+    /// It involves a call that a rebuilt driver will make differently, which may well cure it.
+    Outdated,
+    Known {
+        cause: String,
+    },
     Finding(Diagnosis),
     Misuse(Lesson),
 }
@@ -128,7 +135,13 @@ fn diagnose(mut lab: Lab, input: &[u8]) -> Result<Outcome> {
     if let Some(cause) = lab.known_cause(&failure) {
         return Ok(Outcome::Known { cause });
     }
+    if failure.running().is_some_and(|executed| lab.is_outdated(executed)) {
+        return Ok(Outcome::Outdated);
+    }
     let failure = minimize::calls_and_arguments(&mut lab, failure)?;
+    if failure.trace.calls.iter().any(|executed| lab.is_outdated(executed)) {
+        return Ok(Outcome::Outdated);
+    }
     let mut evidence = Evidence::default();
     for rule in [leaks::explain, lifetime::explain, memory::explain, arguments::explain, order::explain] {
         if let Some(lesson) = rule(&mut lab, &failure, &mut evidence)? {

@@ -89,11 +89,12 @@ impl Scope<'_> {
     fn failure(&self, result: &str) -> Option<String> {
         let null = self.call.product.as_ref().is_some_and(|product| !product.is_integer());
         let test = self.call.fails.as_ref().map(|test| format!("{result} {} {}", test.op.symbol(), test.value));
-        match (null, test) {
-            (true, Some(test)) => Some(format!("!{result} || {test}")),
-            (true, None) => Some(format!("!{result}")),
-            (false, test) => test,
-        }
+        // A struct that is filled from another object stays blank when there is nothing to fill it with.
+        let fills = !self.call.objects().is_empty() && !self.call.fatal && self.language == Language::C;
+        let filled = self.call.args.iter().filter(|arg| fills && matches!(arg.value, Value::Initialized(_)));
+        let blank = filled.map(|arg| format!("fw_is_blank({0}, sizeof *{0})", self.value(&arg.name)));
+        let signs: Vec<_> = null.then(|| format!("!{result}")).into_iter().chain(test).chain(blank).collect();
+        (!signs.is_empty()).then(|| signs.join(" || "))
     }
 
     /// Releases or records what a failed call left in its out-parameters, and then takes the `exit`.

@@ -122,6 +122,12 @@ static inline void fw_fill(void *array, size_t size, fw_bytes content) {
     if (content.size) memcpy(array, content.data, content.size < size ? content.size : size);
 }
 
+/* Whether a struct still holds nothing but zeros. */
+static inline int fw_is_blank(const void *data, size_t size) {
+    while (size && !((const char *)data)[size - 1]) size--;
+    return !size;
+}
+
 #define FW_AMPLE ((size_t)1 << 20)
 
 static struct { unsigned next; char *blocks[8]; } fw_spares;

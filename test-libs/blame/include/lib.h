@@ -62,6 +62,8 @@ typedef struct { char *bytes; } parcel;
 void parcel_init(parcel *box);
 void parcel_end(parcel *box);
 void parcel_destroy(parcel *box);
+int port_receive(port *p, parcel *box);
+int parcel_first(const parcel *box);
 int port_between(const char *from, const char *to);
 int port_swallow(port *p, parcel *box);
 int port_load(FILE *file);

@@ -86,7 +86,8 @@ impl Group<'_, '_> {
         if is_void_pointer(returns) && (1..=2).contains(&sizes.len()) && params.len() <= 4 {
             let resizes = pointers.len() == 2
                 || words::has(names, "*realloc* resize")
-                || (pointers.len() == 1 && sibling.is_some_and(|first| first.len() < params.len()));
+                || (pointers.len() == 1
+                    && sibling.is_some_and(|first| context.is_none() || first.len() < params.len()));
             return match block.filter(|_| resizes) {
                 Some(pointer) => Some(Callback::Reallocate { pointer, size: sizes[sizes.len() - 1] }),
                 None => (is_size(&params[sizes[0]].ty) || words::has(names, "*alloc alloc*") || sibling.is_some())

@@ -19,14 +19,15 @@ pub fn split(name: &str) -> Vec<String> {
     words
 }
 
-/// Whether a word of `name` is in the space-separated `list`. There, `*len` is any word with that ending, and `len*`
-/// any with that start.
+/// Whether a word of `name` is in the space-separated `list`. There, `*len` is any word with that ending, `len*`
+/// any with that start, and `*len*` any with that inside.
 pub fn has(name: &str, list: &str) -> bool {
     split(name).iter().any(|word| is(word, list))
 }
 
 pub fn is(word: &str, list: &str) -> bool {
     list.split(' ').any(|entry| match (entry.strip_prefix('*'), entry.strip_suffix('*')) {
+        (Some(_), Some(_)) => word.contains(entry.trim_matches('*')),
         (Some(ending), _) => word.ends_with(ending),
         (_, Some(start)) => word.starts_with(start),
         _ => word == entry,
@@ -70,7 +71,7 @@ pub const USER_DATA: &str = "user* *opaque ctx ctxt context arg cookie closure p
 /// In the name of a `void *` type that stands for any memory.
 pub const ANY_POINTER: &str = "void* ptr pointer gpointer";
 pub const PATH: &str = "*path filename fname pathname file";
-pub const DESTROY: &str = "*free *destroy *delete del *close* release unref decref dispose end fini* cleanup deinit \
+pub const DESTROY: &str = "*free *destroy *delete del *close release unref decref dispose end fini* cleanup deinit \
                            term terminate drop done discard uninit shutdown";
 pub const CREATE: &str = "new create* make *open alloc* dup* copy clone parse* read* load* compile build init*";
 
@@ -82,5 +83,6 @@ mod tests {
     fn splits_names_in_every_style() {
         assert_eq!(split("XMLParser_setUTF8Mode"), ["xml", "parser", "set", "utf", "mode"]);
         assert!(has("srcLen", LENGTH) && has("buflen", LENGTH) && !has("lend", LENGTH));
+        assert!(has("gzwrite64", "*write*") && has("xreallocator", "*realloc*") && !has("writ", "*write*"));
     }
 }
