@@ -18,12 +18,15 @@ def repro(campaign: Campaign, finding: str, *build: Path) -> str:
         [campaign.program, "repro", campaign.out, finding, *build],
         stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False,
     )  # fmt: skip
-    return {0: "passes", 1: "fails"}.get(done.returncode, f"cannot tell: {done.stderr[-200:]}")
+    if done.returncode not in (0, 1):
+        return f"cannot tell: {done.stderr[-200:]}"
+    # The exit status speaks only of bugs.
+    return "passes" if " is gone from " in done.stdout else "fails"
 
 
 def main(args: Namespace) -> bool:
-    heading("library", "finding", "kind", "function", "needs", "unpatched", "patched")
-    fixed = []
+    heading("library", "finding", "verdict", "kind", "function", "needs", "unpatched", "patched")
+    fixed: dict[str, list[str]] = {"bug": [], "suspect": []}
     for name in args.names:
         with work_folder(args.keep, f"{name}-unpatched") as work:
             try:
@@ -31,15 +34,17 @@ def main(args: Namespace) -> bool:
                 patched = Library(name, unpatched=False).build("bitcode")
                 findings = campaign.run(args.seconds, args.seed)["findings"]
             except Failure as error:
-                row(name, f"failed: {error}", *[""] * 5)
+                row(name, f"failed: {error}", *[""] * 6)
                 continue
-            bugs = [finding for finding in findings if finding["verdict"] == "bug"]
-            if not bugs:
-                row(name, "no bug found", *[""] * 5)
-            for bug in bugs:
-                before, after = repro(campaign, bug["id"]), repro(campaign, bug["id"], patched)
-                row(name, bug["id"], bug["kind"], bug["function"], bug["needs"], before, after)
+            crashes = [finding for finding in findings if finding["verdict"] in fixed and finding["reproducer"]]
+            if not crashes:
+                row(name, "nothing found", *[""] * 6)
+            for crash in crashes:
+                before, after = repro(campaign, crash["id"]), repro(campaign, crash["id"], patched)
+                row(name, *(crash[key] for key in ("id", "verdict", "kind", "function", "needs")), before, after)
                 if (before, after) == ("fails", "passes"):
-                    fixed.append(name)
-    print(f"\nFixed bugs found again in {args.seconds} s a library: {len(fixed)}. Libraries: {len(set(fixed))}.")
-    return len(fixed) >= WANTED_BUGS and len(set(fixed)) >= WANTED_LIBRARIES
+                    fixed[crash["verdict"]].append(name)
+    bugs, suspects = fixed["bug"], fixed["suspect"]
+    print(f"\nFixed bugs found again in {args.seconds} s a library: {len(bugs)}. Libraries: {len(set(bugs))}.")
+    print(f"Suspects that the patches cure, which do not count: {len(suspects)}.")
+    return len(bugs) >= WANTED_BUGS and len(set(bugs)) >= WANTED_LIBRARIES
