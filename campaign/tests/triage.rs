@@ -115,6 +115,7 @@ impl Rig {
             symbolizer: &mut symbolizer(),
             confirm,
             known: &|_| None,
+            leaked: true,
             outdated: &outdated.iter().map(|function| function.to_string()).collect(),
             deadline: Instant::now() + Duration::from_secs(600),
         };
@@ -307,12 +308,17 @@ fn what_may_break_an_unwritten_rule_is_a_suspect() {
 #[test]
 fn an_overrun_after_other_calls_on_a_type_with_two_jobs_is_a_suspect() {
     let extra = "[functions.port_mirror]\nreturns = { is = 'object', kind = 'port', destructor = 'port_unmirror' }\n\
-                 [functions.port_echo]\nparams.p.role = { is = 'object', kind = 'port' }\nparams.text.role = 'string'\n";
+                 [functions.port_echo]\nparams.p.role = { is = 'object', kind = 'port' }\nparams.text.role = 'string'\n\
+                 [functions.port_unmirror_text]\nparams.p.role = { is = 'object', kind = 'port' }\nparams.text.role = 'string'\n";
     let rig = Rig::with("blame", "jobs", sequence(), extra);
     let Outcome::Finding(found) = rig.examine(&calls("port_reader; port_close; port_echo text=!")) else {
         panic!("no finding")
     };
     assert!(found.verdict == Verdict::Suspect && found.reason.contains("several purposes"), "{}", found.reason);
+    for (producer, verdict) in [("port_reader", Verdict::Suspect), ("port_mirror", Verdict::Bug)] {
+        let outcome = rig.examine(&calls(&format!("{producer}; port_unmirror_text text=!")));
+        assert!(matches!(&outcome, Outcome::Finding(found) if found.verdict == verdict), "{outcome:?}");
+    }
 }
 
 #[test]

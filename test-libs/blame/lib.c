@@ -212,6 +212,8 @@ int port_echo(port *p, const char *text) {
     return last;
 }
 
+int port_unmirror_text(port *p, const char *text) { return p->cells[*text == '!' ? 4 : 0]; }
+
 int plug_open(int mode, plug **opened) {
     *opened = plug_new();
     if (mode == 2) plug_free(*opened);

@@ -5,7 +5,7 @@ use super::board::Board;
 use super::slot::Edition;
 use crate::check::{self, Rerun};
 use crate::crash::{Frame, Symbolizer};
-use crate::process::{Ending, ProbeOptions, Prober};
+use crate::process::{Ending, FailureKind, ProbeOptions, Prober};
 use crate::project::{Design, Project};
 use crate::report::{self, Explained, Location};
 use crate::text::one_line;
@@ -69,7 +69,8 @@ impl Session<'_> {
             (board.slots[index].edition.clone(), board.budget.triage_limit())
         };
         let Some(input) = files::read_optional(&failure.path)? else { return Ok(()) };
-        let (outcome, shown_by) = self.triage(kit, &edition, &input, self.deadline.min(started + limit))?;
+        let (outcome, shown_by) =
+            self.triage(kit, &edition, (&input, failure.kind), self.deadline.min(started + limit))?;
 
         let board = &mut *self.board();
         board.book_triage(Some(index), started);
@@ -125,7 +126,7 @@ impl Session<'_> {
         &self,
         kit: &mut Kit,
         edition: &Arc<Edition>,
-        input: &[u8],
+        (input, kind): (&[u8], FailureKind),
         deadline: Instant,
     ) -> Result<(Outcome, Arc<Edition>)> {
         let (known, contracts, outdated) = {
@@ -159,6 +160,7 @@ impl Session<'_> {
                         confirm,
                         known,
                         outdated,
+                        leaked: kind == FailureKind::Leak,
                         deadline,
                     },
                     input,
@@ -206,7 +208,7 @@ impl Session<'_> {
             if kit.tools(self, edition)?.0.run(&input, QUICK_PROBE)?.ending != Ending::Crashed {
                 return Ok(None);
             }
-            Ok(match self.triage(&mut kit, edition, &input, deadline)? {
+            Ok(match self.triage(&mut kit, edition, (&input, FailureKind::Crash), deadline)? {
                 (Outcome::Finding(diagnosis), edition) => Some((diagnosis, edition)),
                 _ => None,
             })

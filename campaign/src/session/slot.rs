@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 
 /// How many inputs of one signature are examined before it is left as it is.
 const MAX_ATTEMPTS: u8 = 3;
-/// A driver with more failures waiting than this needs repair, and more of them would not help.
+/// A driver with more failures waiting than this needs repair. A new one can then only take the place of a repeat.
 const MAX_QUEUED: usize = 300;
 
 /// One version of a driver. A repair makes another.
@@ -154,18 +154,20 @@ impl Slot {
 
     /// Saves a failing input for triage, unless enough like it have been.
     pub fn enqueue(&mut self, project: &Project, failure: &super::slice::Failed) -> Result<()> {
-        if self.state.settled.contains(&failure.signature) || self.queue.len() >= MAX_QUEUED {
+        let attempts = self.attempts.entry(failure.signature).or_default();
+        if self.state.settled.contains(&failure.signature) || *attempts >= MAX_ATTEMPTS {
             return Ok(());
         }
-        let attempts = self.attempts.entry(failure.signature).or_default();
+        if self.queue.len() >= MAX_QUEUED {
+            let Some(repeat) = queue::to_displace(&self.queue, *attempts) else { return Ok(()) };
+            files::remove(&self.queue.remove(repeat).path)?;
+        }
         let queued =
             Failure::new(&project.workspace, &self.edition.driver.name, failure.kind, failure.signature, *attempts);
-        if *attempts < MAX_ATTEMPTS {
-            *attempts += 1;
-            if !queued.path.exists() {
-                queued.save(&failure.input)?;
-                self.queue.push(queued);
-            }
+        *attempts += 1;
+        if !queued.path.exists() {
+            queued.save(&failure.input)?;
+            self.queue.push(queued);
         }
         Ok(())
     }

@@ -13,13 +13,13 @@ use anyhow::Result;
 use fuzzwright_analyzer::api::{Origin, Shape};
 use fuzzwright_analyzer::contract::{Product, words};
 use fuzzwright_analyzer::library::Function;
-use fuzzwright_synth::plan::{Action, Arg, Callback, Callee, Content, Extent, RESULT, Value, When};
+use fuzzwright_synth::plan::{Action, Arg, Callback, Callee, Content, Extent, RESULT, Release, Value, When};
 use fuzzwright_synth::trace::{Executed, Handle};
 use std::collections::BTreeSet;
 
 pub fn gather(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<()> {
     evidence.doubts.extend(
-        about_arguments(lab, failure).or_else(|| about_function(lab, failure)).or_else(|| about_access(lab, failure)),
+        [about_arguments, about_function, about_access, about_family].into_iter().find_map(|rule| rule(lab, failure)),
     );
     if evidence.doubts.is_empty() {
         let doubt = about_calls(lab, failure, evidence)?;
@@ -51,6 +51,25 @@ fn about_access(lab: &Lab, failure: &Failure) -> Option<String> {
     shared.then(|| {
         format!("other files of the library call `{name}`, so it may be internal; --headers would settle that")
     })
+}
+
+/// A type is released in several ways, and a call is named for another of them than its object's, as `conn_send` is for
+/// `send_close` on an object that `receive_close` releases.
+fn about_family(lab: &Lab, failure: &Failure) -> Option<String> {
+    let calls = failure.trace.calls.iter();
+    calls.flat_map(|executed| executed.step.uses.values().map(move |slot| (executed, slot))).find_map(
+        |(executed, slot)| {
+            let (function, product) = (&lab.call(executed).function, &failure.trace.objects[slot.0].product);
+            let Some(Release::Call { name: own, .. }) = &product.release else { return None };
+            let suggests = |one: &str, other: &str| {
+                words::split(one).iter().any(|word| words::has(function, word) && !words::has(other, word))
+            };
+            let other = destructors(lab, product.kind())
+                .into_iter()
+                .find(|other| suggests(other, own) && !suggests(own, other))?;
+            Some(format!("by its name, `{function}` is meant for objects that `{other}` releases, and not `{own}`"))
+        },
+    )
 }
 
 /// The first argument that the driver cannot be sure it built as the library expects.
@@ -133,7 +152,7 @@ fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     let natural = |executed: &Executed| !lab.plan.chains.is_empty() && executed.step.when != When::IfAsked;
     let in_its_setting = trace.calls.iter().all(natural);
     if !in_its_setting
-        && trace.objects.iter().any(|handle| has_several_jobs(lab, handle.product.kind()))
+        && trace.objects.iter().any(|handle| destructors(lab, handle.product.kind()).len() > 1)
         && (prepared > 0 || evidence.data_cure(lab, failure)? != DataCure::Own)
     {
         return Ok(Some(
@@ -189,12 +208,12 @@ fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     })
 }
 
-/// Whether objects of this kind are released in more than one way, as readers and writers of one type are.
-fn has_several_jobs(lab: &Lab, kind: Option<&str>) -> bool {
+/// The ways in which objects of this kind are released. Readers and writers of one type have one each.
+fn destructors<'a>(lab: &Lab<'_, 'a>, kind: Option<&str>) -> BTreeSet<&'a String> {
     let products = lab.bench.contracts.functions.values().filter_map(|contract| contract.returns.as_ref());
     let destructors = products.filter_map(|product| match &product.value {
         Product::Object { kind: made, destructor } if Some(made.as_str()) == kind => destructor.as_ref(),
         _ => None,
     });
-    destructors.collect::<BTreeSet<_>>().len() > 1
+    destructors.collect()
 }

@@ -111,7 +111,7 @@ impl<'b, 'a> Lab<'b, 'a> {
 
     pub fn first_run(&mut self, bytes: &[u8]) -> Result<Option<Failure>> {
         let input = Input::decode(self.plan.layout(), bytes);
-        Ok(self.run(input, ProbeOptions { timeout: TIMEOUT, leaks: true })?.ok())
+        Ok(self.run(input, ProbeOptions { timeout: TIMEOUT, leaks: self.bench.leaked })?.ok())
     }
 
     /// Runs a changed input, and gives its failure, of whatever sort.

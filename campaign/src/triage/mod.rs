@@ -55,6 +55,8 @@ pub struct Bench<'a> {
     pub known: &'a dyn Fn(&str) -> Option<Verdict>,
     /// The functions whose contracts have changed since `plan` was made.
     pub outdated: &'a BTreeSet<String>,
+    /// Whether the input was seen to leak. Looking for leaks takes most of a run that passes.
+    pub leaked: bool,
     /// After this, only the work that the verdict depends on is done, and not for long.
     pub deadline: Instant,
 }

@@ -61,3 +61,25 @@ pub fn load(workspace: &Workspace, driver: &str) -> Vec<Failure> {
 pub fn distinct(failures: &[Failure]) -> usize {
     failures.iter().map(|failure| failure.signature).collect::<std::collections::BTreeSet<_>>().len()
 }
+
+/// Which entry of a full queue gives way to an input that `attempt` others like it came before: the oldest of the most
+/// repeated, if that is more of a repeat.
+pub fn to_displace(queue: &[Failure], attempt: u8) -> Option<usize> {
+    let (index, most) = queue.iter().enumerate().rev().max_by_key(|(_, failure)| failure.attempt)?;
+    (most.attempt > attempt).then_some(index)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn repeats_cannot_keep_a_new_failure_out() {
+        let queue = |attempts: [u8; 4]| {
+            attempts.map(|attempt| Failure { kind: FailureKind::Crash, signature: 1, attempt, path: PathBuf::new() })
+        };
+        assert_eq!(to_displace(&queue([1, 2, 0, 2]), 0), Some(1));
+        assert_eq!(to_displace(&queue([1, 1, 0, 1]), 1), None);
+        assert_eq!(to_displace(&queue([0; 4]), 0), None);
+    }
+}

@@ -51,6 +51,7 @@ plug *port_fit(port *p);
 port *port_mirror(void);
 void port_unmirror(port *p);
 int port_echo(port *p, const char *text);
+int port_unmirror_text(port *p, const char *text);
 void port_show(port *p, char *text);
 const char *port_version(void);
 void plug_hold(plug *g);
