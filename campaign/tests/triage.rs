@@ -191,6 +191,7 @@ fn a_wrong_idea_of_ownership_is_misuse() {
     misuse("port_reader; plug_new; port_adopt", "port_adopt", r#"params.g.fate = { is = "owned", by = "p""#);
     misuse("port_reader; plug_new; port_borrow", "port_borrow", "exclude");
     misuse("port_reader; parcel_init; port_swallow", "port_swallow", r#"params.box.fate = { is = "destroyed""#);
+    misuse("port_reader; port_lend", "port_lend", r#"{ is = "initialized", kind = "parcel", source"#);
     misuse("port_load", "port_load", r#"params.file.fate = { is = "destroyed""#);
     misuse("parcel_init; parcel_destroy", "parcel_destroy", "exclude");
     misuse("port_consume text=a", "port_consume", r#"params.text.fate = { is = "destroyed""#);
@@ -255,6 +256,15 @@ fn a_failure_waits_for_the_rebuild_only_if_it_needs_a_call_that_will_change() {
 #[test]
 fn a_struct_that_a_call_leaves_blank_is_no_object() {
     assert!(matches!(BLAME.examine(&calls("port_writer; port_receive; parcel_first")), Outcome::NotReproduced));
+}
+
+#[test]
+fn a_leaked_object_gets_the_destructor_of_its_kind_even_if_the_driver_has_no_other_of_them() {
+    let request = Request { entry: true, entries: vec!["port_spare".to_owned()], ..Request::default() };
+    let rig =
+        Rig::with("blame", "entry", request, "functions.plug_new.exclude = true\nfunctions.plug_open.exclude = true");
+    let Outcome::Misuse(lesson) = rig.examine(&Input::default()) else { panic!("no lesson") };
+    assert!(lesson.contracts.to_toml().contains(r#"destructor = "plug_free""#), "{lesson:?}");
 }
 
 #[test]

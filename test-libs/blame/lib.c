@@ -171,6 +171,7 @@ void parcel_init(parcel *box) { box->bytes = malloc(8); }
 void parcel_end(parcel *box) { free(box->bytes); }
 
 int port_receive(port *p, parcel *box) { return p->input && (box->bytes = p->label); }
+void port_lend(port *p, parcel *box) { box->bytes = (char *)p->cells; }
 int parcel_first(const parcel *box) { return box->bytes[0]; }
 
 int port_load(FILE *file) { return fclose(file) ? 0 : -1; }

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+/// The kind of a pointer that is only there to be freed. No function makes one, so it is only passed to clean up.
+pub const ALLOCATION: &str = "allocation";
+
 /// A set of facts: inferred, learned by experiment, given by the user, or all three laid over each other.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Contracts {

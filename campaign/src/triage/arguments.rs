@@ -5,7 +5,7 @@
 //! same code however large it is.
 
 use super::lab::{Failure, Fault, Lab, Trial};
-use super::{Evidence, Lesson, order};
+use super::{Evidence, Lesson, producers};
 use anyhow::Result;
 use fuzzwright_analyzer::api::{Constant, Shape};
 use fuzzwright_analyzer::contract::{Domain, Role, Size, Source, Values};
@@ -173,7 +173,7 @@ fn null_argument(lab: &mut Lab, failure: &Failure) -> Result<Option<Lesson>> {
 
 /// Whether the failure stays when an object takes the place of a NULL argument.
 fn fails_with_an_object(lab: &mut Lab, failure: &Failure, call: usize, arg: &Arg) -> Result<bool> {
-    let Some(maker) = arg.object().and_then(|object| order::simplest_maker(lab.plan, &object.kind)) else {
+    let Some(maker) = arg.object().and_then(|object| producers::simplest_maker(lab.plan, &object.kind)) else {
         return Ok(false);
     };
     let mut input = lab.changed(failure, call, arg.key(), None);

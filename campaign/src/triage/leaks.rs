@@ -5,11 +5,11 @@
 //! experiment, or a result that is only sometimes the caller's would change sides for ever.
 
 use super::lab::{Failure, Fault, Lab};
-use super::{Evidence, Lesson, arguments, order};
+use super::{Evidence, Lesson, arguments, producers};
 use crate::crash::Leak;
 use anyhow::Result;
 use fuzzwright_analyzer::api::Shape;
-use fuzzwright_analyzer::contract::{Fact, Fate, FunctionContract, Holder, Source};
+use fuzzwright_analyzer::contract::{ALLOCATION, Fact, Fate, FunctionContract, Holder, Role, Source};
 use fuzzwright_synth::plan::{self, Arg, Call, Product, RESULT, Release, SlotId, Value};
 use fuzzwright_synth::trace::Executed;
 
@@ -68,7 +68,7 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     // What is added to an object is the object's, even if one sort of object fails to release it.
     let made = &failure.trace.calls[handle.made_by];
     if changes_an_object(lab.call(made), made)
-        && let Some(lesson) = order::wrong_producer(lab, failure, true, evidence)?
+        && let Some(lesson) = producers::wrong_producer(lab, failure, true, evidence)?
     {
         return Ok(Some(lesson));
     }
@@ -163,16 +163,24 @@ fn unreleased_data<'a>(lab: &Lab<'_, 'a>, call: &'a Call) -> Option<(&'a str, &'
     outs().next().filter(|_| all_idle).map(|arg| (arg.name.as_str(), arg.ty.as_str()))
 }
 
-/// The function that frees plain memory and is named for this one, as `list_free` is for `list_get`.
-fn namesake(lab: &Lab, call: &Call) -> Option<String> {
-    let stem = &call.function[..call.function.rfind('_')?];
-    let frees = |known: &FunctionContract| {
-        known.params.len() == 1
-            && known.params.values().any(|param| param.fate.as_ref().is_some_and(|fate| fate.value == Fate::Destroyed))
+/// The kind of object that a function destroys, if that is all that it takes.
+fn destroys(known: &FunctionContract) -> Option<&str> {
+    let only = known.params.values().next().filter(|_| known.params.len() == 1)?;
+    match (&only.role.as_ref()?.value, &only.fate.as_ref()?.value) {
+        (Role::Object(kind), Fate::Destroyed) => Some(kind),
+        _ => None,
+    }
+}
+
+/// What releases an object of this kind or, for plain memory, the function that frees such and is named for this call, as
+/// `list_free` is for `list_get`. An entry plan may have neither.
+fn destructor_for(lab: &Lab, call: &Call, kind: Option<&str>) -> Option<String> {
+    let namesake = call.function.rfind('_').map(|end| format!("{}_free", &call.function[..end]));
+    let fits = |name: &String, known| match kind {
+        Some(_) => destroys(known) == kind,
+        None => Some(name) == namesake.as_ref() && destroys(known) == Some(ALLOCATION),
     };
-    let name = format!("{stem}_free");
-    let takes_object = lab.plan.calls.iter().any(|other| other.function == name);
-    (lab.bench.contracts.functions.get(&name).is_some_and(frees) && !takes_object).then_some(name)
+    lab.bench.contracts.functions.iter().find(|(name, known)| fits(name, known)).map(|(name, _)| name.clone())
 }
 
 /// Teaches that a product is released as those `alike` are.
@@ -197,7 +205,10 @@ fn must_release(
     let release = match products.filter(|other| alike(other)).find_map(|other| other.release.as_ref()) {
         Some(Release::Call { name, .. }) => name.clone(),
         Some(Release::Delete) => "delete".to_owned(),
-        Some(Release::Free) | None => namesake(lab, call).unwrap_or_else(|| "free".to_owned()),
+        Some(Release::Free) | None => {
+            let made = call.products().into_iter().find(|(name, _)| *name == through);
+            destructor_for(lab, call, made.and_then(|(_, made)| made.kind())).unwrap_or_else(|| "free".to_owned())
+        }
     };
     teacher.released_by(through, Some(release)).done()
 }

@@ -49,7 +49,9 @@ pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
     if !about_release {
         return None;
     }
-    if let Some(lesson) = released_by_callback(lab, failure).or_else(|| dangling_after_failure(lab, failure)) {
+    if let Some(lesson) =
+        [released_by_callback, dangling_after_failure, lent_parts].into_iter().find_map(|rule| rule(lab, failure))
+    {
         return Some(lesson);
     }
     // A result that the driver releases at once.
@@ -75,6 +77,21 @@ fn dangling_after_failure(lab: &Lab, failure: &Failure) -> Option<Lesson> {
     let arg = call.args.iter().find(|arg| arg.survives_failure)?;
     let text = format!("when it fails, it may have released `{}` itself", arg.name);
     lab.teach(failure, call, text).survives_failure(&arg.name, false).done()
+}
+
+/// A struct that was filled from another object points into memory that was there before, so it is not to be released.
+fn lent_parts(lab: &Lab, failure: &Failure) -> Option<Lesson> {
+    let trace = &failure.trace;
+    let freeing = if failure.fault == Fault::BadFree { &failure.stack } else { &failure.freed_by };
+    let allocating = lab.call_of(trace, &failure.allocated_by, trace.calls.len())?;
+    let handle = trace.objects.iter().rev().find(|handle| {
+        let made = &trace.calls[handle.made_by];
+        let filled = lab.call(made).arg(&handle.through).is_some_and(|arg| matches!(arg.value, Value::Initialized(_)));
+        let released = matches!((&handle.product.release, freeing.last()), (Some(Release::Call { symbol, .. }), Some(frame)) if *symbol == frame.symbol);
+        filled && released && !made.step.uses.is_empty() && allocating < handle.made_by
+    })?;
+    let why = "it points into the object that it came from";
+    is_borrowed_result(lab, failure, lab.call(&trace.calls[handle.made_by]), &handle.through, why)
 }
 
 /// A callback released what it was given, and the library was not done with it.

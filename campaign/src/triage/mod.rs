@@ -4,7 +4,7 @@
 //! 2. If the bad access lies in memory that the driver built or an object that it held, the address alone often says
 //!    which contract was wrong ([`memory`], [`lifetime`], [`leaks`]).
 //! 3. Otherwise the input is cut down until everything left in it matters ([`minimize`]), and what is left is changed one
-//!    thing at a time ([`arguments`], [`order`]).
+//!    thing at a time ([`arguments`], [`order`], [`producers`]).
 //! 4. What no contract explains is a finding. It is a `bug` only if nothing is in doubt and its reproducer shows it
 //!    ([`doubts`], [`verdict`]).
 //!
@@ -21,6 +21,7 @@ mod lifetime;
 mod memory;
 mod minimize;
 mod order;
+mod producers;
 mod verdict;
 
 pub use lab::LibraryFrames;

@@ -5,20 +5,17 @@
 
 use super::lab::{Failure, Fault, Lab, Trial};
 use super::minimize::DataCure;
+use super::producers::{first_maker, makers_for, wrong_producer};
 use super::{Evidence, Lesson};
 use anyhow::Result;
 use fuzzwright_analyzer::contract::{FunctionContract, Role, words};
-use fuzzwright_synth::plan::{Arg, Call, CallId, Content, DriverKind, Fate, Object, Plan, Value};
+use fuzzwright_synth::plan::{Arg, Call, CallId, Content, DriverKind, Fate, Object, Value};
 use fuzzwright_synth::trace::{Executed, Trace};
 use fuzzwright_wire::input;
 use std::collections::BTreeSet;
 
 /// How many other calls are tried in front of the failing one.
 const MAX_CANDIDATES: usize = 32;
-/// How many other producers are tried in place of the failing object's.
-const MAX_PRODUCERS: usize = 24;
-/// A function that fails on the objects of this many producers gets only those that it is known to accept.
-const MAX_BAD_PRODUCERS: usize = 3;
 /// Words that say an object is finished with.
 const ENDINGS: [&str; 12] =
     ["finish", "final", "close", "end", "stop", "shutdown", "done", "term", "abort", "cleanup", "fini", "deinit"];
@@ -187,69 +184,6 @@ fn must_follow(lab: &Lab, failure: &Failure, call: &Call, cures: &[&Call]) -> Op
     teacher.after(&call.function, names).done()
 }
 
-/// One type can stand for objects with different jobs, such as a reader and a writer. If the same calls pass on an object
-/// from another producer, that is a lesson where `decisive`, and otherwise a doubt.
-pub fn wrong_producer(
-    lab: &mut Lab,
-    failure: &Failure,
-    decisive: bool,
-    evidence: &mut Evidence,
-) -> Result<Option<Lesson>> {
-    let (plan, trace) = (lab.plan, &failure.trace);
-    let Some(user) = trace.calls.iter().rev().find(|executed| !executed.step.uses.is_empty()) else { return Ok(None) };
-    let call = lab.call(user);
-    let Some(slot) = call.objects().first().and_then(|(arg, _)| user.step.uses.get(&arg.name)) else { return Ok(None) };
-    let (handle, made) = (&trace.objects[slot.0], &trace.calls[trace.objects[slot.0].made_by]);
-    let producer = lab.call(made);
-    // What a parser makes differs by its data, not by its job.
-    if lab.plan.kind != DriverKind::Sequence
-        || producer.document().is_some_and(|arg| made.operands.bytes(arg.key()).is_some_and(|bytes| !bytes.is_empty()))
-    {
-        return Ok(None);
-    }
-    let makes = |other: &&Call| {
-        other.function != producer.function
-            && other.made_objects().iter().any(|(_, product)| product.kind() == handle.product.kind())
-    };
-    let mut others: Vec<_> = lab.plan.calls.iter().filter(makes).collect();
-    others.sort_by_key(|other| other.objects().iter().any(|(_, object)| !object.nullable));
-    let (mut good, mut bad) = (Vec::new(), vec![producer.function.as_str()]);
-    for other in others.into_iter().take(MAX_PRODUCERS) {
-        let mut input = failure.input.clone();
-        input.calls.get_mut(made.record).into_iter().for_each(|record| record.key = other.key());
-        // A producer that fails leaves the call with NULL, or with some other object.
-        let is_used = |passed: &Trace| {
-            let users = passed.calls.iter().filter(|again| again.record == user.record);
-            users.filter_map(|again| first_maker(plan, passed, again)).any(|maker| maker.record == made.record)
-        };
-        match lab.attempt(input, failure)? {
-            Trial::Passed { trace: passed, .. } if passed.calls.len() >= trace.calls.len() && is_used(&passed) => {
-                good.push(other)
-            }
-            Trial::Same(_) => bad.push(&other.function),
-            _ => {}
-        }
-        if !decisive && !good.is_empty() {
-            break;
-        }
-    }
-    let Some(other) = good.first() else { return Ok(None) };
-    let text = format!("it fails on an object from `{}`, and not on one from `{}`", producer.function, other.function);
-    if !decisive {
-        evidence.doubts.push(format!("`{}` may not be meant for this object: {text}", call.function));
-        return Ok(None);
-    }
-    let teacher = lab.teach(failure, call, text);
-    Ok(if bad.len() + call.not_after.len() <= MAX_BAD_PRODUCERS {
-        teacher.not_after(bad)
-    } else if call.after.is_empty() {
-        teacher.after(&call.function, good.iter().map(|other| other.function.clone()).collect())
-    } else {
-        teacher.exclude()
-    }
-    .done())
-}
-
 /// An assertion on the arguments failed for an empty buffer.
 fn too_short(lab: &Lab, failure: &Failure, executed: &Executed) -> Option<Lesson> {
     let call = lab.call(executed);
@@ -305,7 +239,7 @@ fn cures<'a>(
         let mut input = failure.input.clone();
         if plan.kind == DriverKind::Sequence {
             input.calls.insert(executed.record.min(input.calls.len()), record);
-            input.calls.splice(0..0, producers(plan, plan.call(id), first));
+            input.calls.splice(0..0, makers_for(plan, plan.call(id), first));
         } else {
             input.calls.push(record);
         }
@@ -325,25 +259,4 @@ fn cures<'a>(
         }
     }
     Ok(cures)
-}
-
-/// The call that made this one's first object.
-fn first_maker<'t>(plan: &Plan, trace: &'t Trace, executed: &Executed) -> Option<&'t Executed> {
-    let objects = plan.call(executed.step.call).objects();
-    let slot = executed.step.uses.get(&objects.first()?.0.name)?;
-    Some(&trace.calls[trace.objects[slot.0].made_by])
-}
-
-/// Calls that make the objects, other than those of `kind`, which `call` needs.
-fn producers(plan: &Plan, call: &Call, kind: Option<&str>) -> Vec<input::Call> {
-    let missing =
-        call.objects().into_iter().filter(|(_, object)| !kind.is_some_and(|kind| plan.fits(kind, &object.kind)));
-    let makers = missing.filter_map(|(_, object)| simplest_maker(plan, &object.kind));
-    makers.map(|maker| input::Call::new(maker.key())).collect()
-}
-
-/// The first call that makes an object of this kind, and needs none itself.
-pub fn simplest_maker<'a>(plan: &'a Plan, kind: &str) -> Option<&'a Call> {
-    let alone = |maker: &&Call| maker.objects().iter().all(|(_, needed)| needed.nullable && needed.kind != kind);
-    plan.calls.iter().filter(alone).find(|maker| maker.made_objects().iter().any(|(_, made)| made.kind() == Some(kind)))
 }

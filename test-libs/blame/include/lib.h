@@ -64,6 +64,7 @@ void parcel_init(parcel *box);
 void parcel_end(parcel *box);
 void parcel_destroy(parcel *box);
 int port_receive(port *p, parcel *box);
+void port_lend(port *p, parcel *box);
 int parcel_first(const parcel *box);
 int port_between(const char *from, const char *to);
 int port_swallow(port *p, parcel *box);

@@ -1,10 +1,9 @@
 //! Finds the destructors of each kind of object, and what they free. Fates and products rest on that.
 
-use super::params::ALLOCATION;
 use super::subject::*;
 use super::{Inference, role_of, words};
 use crate::api::Form;
-use crate::contract::{Fact, Fate, FunctionContract, Role, Source};
+use crate::contract::{ALLOCATION, Fact, Fate, FunctionContract, Role, Source};
 use crate::effects::{ANY, Path, Root, Store, Use};
 use std::collections::{BTreeMap, BTreeSet};
 

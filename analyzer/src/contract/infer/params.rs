@@ -5,11 +5,8 @@ use super::kinds::is_view;
 use super::subject::*;
 use super::{Inference, words};
 use crate::api::{Form, Shape, Standard};
-use crate::contract::{Callback, Fact, FunctionContract, ParamContract, Role, Size, Source, Term};
+use crate::contract::{ALLOCATION, Callback, Fact, FunctionContract, ParamContract, Role, Size, Source, Term};
 use crate::effects::Use;
-
-/// The kind of a pointer that is only there to be freed. No function makes one, so it is only passed to clean up.
-pub const ALLOCATION: &str = "allocation";
 
 impl Inference<'_> {
     pub fn params(&self, index: usize) -> FunctionContract {

@@ -1,11 +1,11 @@
 //! Chooses, among a library's destructors and deallocators, the one that releases a product.
 
 use super::ownership::{Destructor, Owners};
-use super::params::ALLOCATION;
 use super::products::Handed;
 use super::subject::*;
 use super::words;
 use crate::api::{Form, Type};
+use crate::contract::ALLOCATION;
 use crate::effects::{Path, Use};
 use std::collections::BTreeSet;
 
