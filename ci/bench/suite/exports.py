@@ -41,7 +41,7 @@ def fuzz(library: Library, harness: Harness, args: Namespace, evidence: Path) ->
 
 
 def diagnose(library: Library, log: str) -> tuple[str, str]:
-    """The kind of a failure, and its first library frame."""
+    """The kind of a failure, and the library function that it is blamed on."""
     summary = re.search(r"SUMMARY: \w+: (.*)", log)
     kind = summary[1] if summary else "exit"
     kind = "leak" if "leaked in" in kind else re.split(r" [/(]", kind)[0]
@@ -50,6 +50,8 @@ def diagnose(library: Library, log: str) -> tuple[str, str]:
     own = [bare(name) for name, file in frames if Path(file).is_relative_to(library.root)]
     if kind == "leak":  # Findings are named past the allocators too, or one would stand for every leak.
         own = [name for name in own if not re.search("(?i)alloc|dup", name)] or own[-1:]
+    if kind == "timeout":  # Where a slow input is stopped is chance.
+        own = own[-1:]
     return kind, next(iter(own), "")
 
 
@@ -57,7 +59,8 @@ def reported(findings: list[Json], kind: str, function: str) -> Json | None:
     """The finding of that kind in that function. libFuzzer calls an abort or a failed assertion a deadly signal."""
     for finding in findings:
         aborts = kind == "deadly signal" and re.search("(?i)abrt|abort|assert|ill|trap", finding["kind"])
-        if bare(finding["function"]) == function and (kind in finding["kind"] or aborts):
+        frames = finding["stack"] if kind == "timeout" else [finding]
+        if any(bare(frame["function"]) == function for frame in frames) and (kind in finding["kind"] or aborts):
             return finding
     return None
 
