@@ -256,6 +256,12 @@ fn a_failure_waits_for_the_rebuild_only_if_it_needs_a_call_that_will_change() {
 #[test]
 fn a_struct_that_a_call_leaves_blank_is_no_object() {
     assert!(matches!(BLAME.examine(&calls("port_writer; port_receive; parcel_first")), Outcome::NotReproduced));
+    assert!(matches!(BLAME.examine(&calls("port_writer; port_next")), Outcome::NotReproduced));
+    let Outcome::Finding(found) = BLAME.examine(&calls("parcel_init; parcel_twin; parcel_peek text=!")) else {
+        panic!("no finding")
+    };
+    let source = found.reproducer.unwrap();
+    assert!(source.contains("goto done;") && source.contains("done:"), "{source}");
 }
 
 #[test]
@@ -291,6 +297,9 @@ fn a_cure_does_not_explain_a_real_bug_away() {
         finding(r"port_reader; port_depth; port_parse data=padding\", (Verdict::Bug, "port_parse", Needs::Data));
     assert_eq!(minimized, calls(r"port_parse data=\"));
     finding("port_reader; port_checked index=\x04", (Verdict::Bug, "port_checked", Needs::Arguments));
+    misuse("port_header data=ab", "port_header", "size >= 1");
+    let outcome = BLAME.examine(&calls("parcel_init; parcel_spoil text=!; parcel_twin"));
+    assert!(matches!(outcome, Outcome::Finding(_)), "{outcome:?}");
     finding("port_reader; port_trim; port_first", (Verdict::Bug, "port_first", Needs::Arguments));
 }
 
@@ -334,6 +343,7 @@ fn an_overrun_after_other_calls_on_a_type_with_two_jobs_is_a_suspect() {
 #[test]
 fn a_guess_makes_a_suspect_and_a_leak_is_a_resource_problem() {
     finding("port_guess data=abc", (Verdict::Suspect, "port_guess", Needs::Data));
+    finding("tally_new text=!", (Verdict::Suspect, "tally_finish", Needs::Data));
     finding("port_lose", (Verdict::Resource, "port_lose", Needs::Data));
 }
 

@@ -279,3 +279,28 @@ twig *twig_coded(const char *code) {
 }
 
 int twig_resume(twig *t) { return t->refuses ? -1 : t->waits ? *t->weight : 0; }
+
+plug *port_next(port *p, parcel *cursor) { return p && !cursor->bytes ? plug_new() : NULL; }
+void parcel_twin(parcel *from, parcel *to) { to->bytes = from->bytes ? malloc(2) : NULL; }
+int parcel_peek(parcel *box, const char *text) { return box->bytes[*text == '!' ? 4 : 0]; }
+
+void parcel_spoil(parcel *box, const char *text) {
+    if (*text == '!') box->bytes++;
+}
+
+int port_header(const char *data, size_t size) { return data[0] && data[1] + data[4] > (int)size; }
+
+struct tally {
+    size_t size;
+};
+
+tally *tally_new(const char *text) {
+    tally *t = malloc(sizeof *t);
+    t->size = *text == '!' ? 4100 : 1;
+    return t;
+}
+
+void tally_finish(tally *t, char *out) {
+    memset(out, 0, t->size);
+    free(t);
+}

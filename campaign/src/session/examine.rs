@@ -70,7 +70,7 @@ impl Session<'_> {
         };
         let Some(input) = files::read_optional(&failure.path)? else { return Ok(()) };
         let (outcome, shown_by) =
-            self.triage(kit, &edition, (&input, failure.kind), self.deadline.min(started + limit))?;
+            self.triage(kit, &edition, &input, Some(failure.kind), self.deadline.min(started + limit))?;
 
         let board = &mut *self.board();
         board.book_triage(Some(index), started);
@@ -121,19 +121,21 @@ impl Session<'_> {
         files::remove(&failure.path)
     }
 
-    /// What a failure means, and the driver that shows it: for a lazy one, perhaps a public one in its place.
+    /// What a failure means, and the driver that shows it: for a lazy one, perhaps a public one in its place. Only
+    /// an input that is `queued`, as that kind of failure, can wait for a rebuild.
     fn triage(
         &self,
         kit: &mut Kit,
         edition: &Arc<Edition>,
-        (input, kind): (&[u8], FailureKind),
+        input: &[u8],
+        queued: Option<FailureKind>,
         deadline: Instant,
     ) -> Result<(Outcome, Arc<Edition>)> {
         let (known, contracts, outdated) = {
             let board = self.board();
             let slot = board.index(&edition.driver.name).map(|index| &board.slots[index]);
             // Near the end there may be no rebuild to wait for.
-            let waits = slot.filter(|slot| !board.budget.closing() && slot.is_active());
+            let waits = slot.filter(|slot| queued.is_some() && !board.budget.closing() && slot.is_active());
             (
                 board.known(edition.driver.kind),
                 board.contracts.clone(),
@@ -160,7 +162,7 @@ impl Session<'_> {
                         confirm,
                         known,
                         outdated,
-                        leaked: kind == FailureKind::Leak,
+                        leaked: queued == Some(FailureKind::Leak),
                         deadline,
                     },
                     input,
@@ -208,7 +210,7 @@ impl Session<'_> {
             if kit.tools(self, edition)?.0.run(&input, QUICK_PROBE)?.ending != Ending::Crashed {
                 return Ok(None);
             }
-            Ok(match self.triage(&mut kit, edition, (&input, FailureKind::Crash), deadline)? {
+            Ok(match self.triage(&mut kit, edition, &input, None, deadline)? {
                 (Outcome::Finding(diagnosis), edition) => Some((diagnosis, edition)),
                 _ => None,
             })

@@ -158,17 +158,17 @@ impl Slot {
         if self.state.settled.contains(&failure.signature) || *attempts >= MAX_ATTEMPTS {
             return Ok(());
         }
-        if self.queue.len() >= MAX_QUEUED {
-            let Some(repeat) = queue::to_displace(&self.queue, *attempts) else { return Ok(()) };
-            files::remove(&self.queue.remove(repeat).path)?;
-        }
         let queued =
             Failure::new(&project.workspace, &self.edition.driver.name, failure.kind, failure.signature, *attempts);
-        *attempts += 1;
         if !queued.path.exists() {
+            if self.queue.len() >= MAX_QUEUED {
+                let Some(repeat) = queue::to_displace(&self.queue, *attempts) else { return Ok(()) };
+                files::remove(&self.queue.remove(repeat).path)?;
+            }
             queued.save(&failure.input)?;
             self.queue.push(queued);
         }
+        *attempts += 1;
         Ok(())
     }
 

@@ -74,6 +74,10 @@ fn about_family(lab: &Lab, failure: &Failure) -> Option<String> {
 
 /// The first argument that the driver cannot be sure it built as the library expects.
 fn about_arguments(lab: &Lab, failure: &Failure) -> Option<String> {
+    let place = failure.report.region.as_ref().map(|region| &region.place);
+    if matches!(place, Some(Place::Global(name)) if name.contains("fw_discarded")) {
+        return Some("the room that the driver gives a destructor for its last result is a guess".to_owned());
+    }
     let through_pointer = failure.fault == Fault::Null || failure.report.kind == "SEGV";
     lab.arguments(failure).into_iter().find_map(|(_, executed, arg)| {
         let what = format!("`{}` for `{}`", arg.name, lab.call(executed).function);

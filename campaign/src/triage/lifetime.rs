@@ -49,9 +49,7 @@ pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
     if !about_release {
         return None;
     }
-    if let Some(lesson) =
-        [released_by_callback, dangling_after_failure, lent_parts].into_iter().find_map(|rule| rule(lab, failure))
-    {
+    if let Some(lesson) = released_by_callback(lab, failure).or_else(|| dangling_after_failure(lab, failure)) {
         return Some(lesson);
     }
     // A result that the driver releases at once.
@@ -111,9 +109,12 @@ fn released_by_callback(lab: &Lab, failure: &Failure) -> Option<Lesson> {
 pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<Option<Lesson>> {
     Ok(match failure.fault {
         Fault::Stale => match held(failure)[..] {
-            [] => closed_stream(lab, failure).or_else(|| stale_part(lab, failure, evidence)),
+            [] => closed_stream(lab, failure)
+                .or_else(|| lent_parts(lab, failure))
+                .or_else(|| stale_part(lab, failure, evidence)),
             [slot, ref older @ ..] => stale_object(lab, failure, slot, !older.is_empty(), evidence),
         },
+        Fault::BadFree => lent_parts(lab, failure),
         _ => None,
     })
 }

@@ -272,8 +272,11 @@ fn fails_on_all(lab: &mut Lab, failure: &Failure, culprit: &Culprit, contents: &
 /// Text of any content is overrun unless it holds a terminator. A parser that misses the end only inside some construct is
 /// another matter: plain text passes there.
 fn is_read_as_string(lab: &mut Lab, failure: &Failure, culprit: &Culprit) -> Result<bool> {
-    let unterminated: [&[u8]; 5] = [b"", b"a", b"11", b"  ", b"!?"];
+    let unterminated: [&[u8]; 5] = [b"", b"a", b"11", &[b' '; 64], &[1; 1024]];
+    let measured =
+        lab.role(culprit.call, culprit.arg).is_some_and(|role| matches!(role.source, Source::Code | Source::User));
     Ok(culprit.arg.ty.contains("char")
+        && !measured
         && !failure.report.write
         && fails_on_all(lab, failure, culprit, &unterminated)?
         && !fails_on_all(lab, failure, culprit, &[b"\0"])?)

@@ -63,10 +63,11 @@ pub fn distinct(failures: &[Failure]) -> usize {
 }
 
 /// Which entry of a full queue gives way to an input that `attempt` others like it came before: the oldest of the most
-/// repeated, if that is more of a repeat.
+/// repeated, if that is more of a repeat. The only input of a signature never does.
 pub fn to_displace(queue: &[Failure], attempt: u8) -> Option<usize> {
-    let (index, most) = queue.iter().enumerate().rev().max_by_key(|(_, failure)| failure.attempt)?;
-    (most.attempt > attempt).then_some(index)
+    let has_twin = |failure: &Failure| queue.iter().filter(|other| other.signature == failure.signature).count() > 1;
+    let repeats = queue.iter().enumerate().filter(|(_, failure)| failure.attempt > attempt && has_twin(failure));
+    repeats.rev().max_by_key(|(_, failure)| failure.attempt).map(|(index, _)| index)
 }
 
 #[cfg(test)]
@@ -75,11 +76,16 @@ mod tests {
 
     #[test]
     fn repeats_cannot_keep_a_new_failure_out() {
-        let queue = |attempts: [u8; 4]| {
-            attempts.map(|attempt| Failure { kind: FailureKind::Crash, signature: 1, attempt, path: PathBuf::new() })
+        let queue = |entries: [(u64, u8); 4]| {
+            entries.map(|(signature, attempt)| Failure {
+                kind: FailureKind::Crash,
+                signature,
+                attempt,
+                path: PathBuf::new(),
+            })
         };
-        assert_eq!(to_displace(&queue([1, 2, 0, 2]), 0), Some(1));
-        assert_eq!(to_displace(&queue([1, 1, 0, 1]), 1), None);
-        assert_eq!(to_displace(&queue([0; 4]), 0), None);
+        assert_eq!(to_displace(&queue([(1, 1), (1, 2), (2, 0), (2, 2)]), 0), Some(1));
+        assert_eq!(to_displace(&queue([(1, 0), (1, 1), (2, 0), (2, 1)]), 1), None);
+        assert_eq!(to_displace(&queue([(1, 2), (2, 2), (3, 1), (4, 0)]), 0), None);
     }
 }

@@ -86,11 +86,15 @@ impl Scope<'_> {
         w.list(&format!("{start}{before}{head}"), &args, ", ", &format!("){after};"));
     }
 
-    fn failure(&self, result: &str) -> Option<String> {
+    /// The condition under which the call has failed, if it can.
+    pub fn failure(&self, result: &str) -> Option<String> {
         let null = self.call.product.as_ref().is_some_and(|product| !product.is_integer());
         let test = self.call.fails.as_ref().map(|test| format!("{result} {} {}", test.op.symbol(), test.value));
         // A struct that is filled from another object stays blank when there is nothing to fill it with.
-        let fills = !self.call.objects().is_empty() && !self.call.fatal && self.language == Language::C;
+        let fills = !self.call.objects().is_empty()
+            && self.call.product.is_none()
+            && !self.call.fatal
+            && self.language == Language::C;
         let filled = self.call.args.iter().filter(|arg| fills && matches!(arg.value, Value::Initialized(_)));
         let blank = filled.map(|arg| format!("fw_is_blank({0}, sizeof *{0})", self.value(&arg.name)));
         let signs: Vec<_> = null.then(|| format!("!{result}")).into_iter().chain(test).chain(blank).collect();

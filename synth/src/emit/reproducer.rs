@@ -92,7 +92,10 @@ impl Frame<'_> {
             w.line(format!("(void){result};"));
         }
         w.close();
-        let leaves = checked || self.jumps || call.jumps_inside.is_some() || self.plan.language == Language::Cxx;
+        let leaves = scope.failure(&result).is_some()
+            || self.jumps
+            || call.jumps_inside.is_some()
+            || self.plan.language == Language::Cxx;
         if leaves && !must_succeed {
             w.label(&label);
         }
