@@ -213,6 +213,8 @@ fn a_leak_of_what_the_driver_was_handed_held_or_gave_away_is_misuse() {
 #[test]
 fn what_a_failed_call_leaves_is_released_unless_it_may_dangle() {
     misuse("plug_open mode=\x01", "plug_open", "params.opened.survives_failure = { is = true");
+    misuse("port_dump", "port_dump", "params.bytes.survives_failure = { is = true");
+    misuse("port_dump", "port_dump", r#"holds = "data", destructor = "free""#);
     let rig = Rig::with("blame", "failed", sequence(), "functions.plug_open.params.opened.survives_failure = true");
     assert!(matches!(rig.examine(&calls("plug_open mode=\x01")), Outcome::NotReproduced));
     let Outcome::Misuse(lesson) = rig.examine(&calls("plug_open mode=\x02")) else { panic!("no lesson") };

@@ -304,3 +304,5 @@ void tally_finish(tally *t, char *out) {
     memset(out, 0, t->size);
     free(t);
 }
+
+int port_dump(unsigned char **bytes) { return (*bytes = malloc(40)) ? -1 : 0; }

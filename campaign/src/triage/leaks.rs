@@ -124,7 +124,12 @@ fn left_by_failure(lab: &Lab, failure: &Failure, leak: &Leak) -> Option<Lesson> 
     let known = lab.bench.contracts.functions.get(&call.function)?.params.get(&arg.name)?;
     let refuted = known.survives_failure.as_ref().is_some_and(|fact| !fact.value);
     let text = format!("when it fails, `{}` leaks unless the caller releases it", arg.name);
-    lab.teach(failure, call, text).survives_failure(&arg.name, true).done().filter(|_| !refuted)
+    let mut lesson = lab.teach(failure, call, text).survives_failure(&arg.name, true).done().filter(|_| !refuted)?;
+    if arg.value == Value::Out(None) {
+        let alike = |other: &Product| other.kind().is_none() && other.ty == arg.ty;
+        lesson.contracts.overlay(&must_release(lab, failure, call, &arg.name, alike)?.contracts);
+    }
+    Some(lesson)
 }
 
 /// An object that was taken to be borrowed.

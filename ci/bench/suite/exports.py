@@ -44,7 +44,7 @@ def diagnose(library: Library, log: str) -> tuple[str, str]:
     """The kind of a failure, and the library function that it is blamed on."""
     summary = re.search(r"SUMMARY: \w+: (.*)", log)
     kind = summary[1] if summary else "exit"
-    kind = "leak" if "leaked in" in kind else re.split(r" [/(]", kind)[0]
+    kind = "leak" if "leaked in" in kind else re.split(r" [/(]| \S+ in ", kind)[0]
     first_stack = re.search(r"(?m)(^ +#\d+ .*\n)+", log)
     frames = re.findall(r"(?m)^ +#\d+ 0x\w+ in (.*) (/\S+)$", first_stack[0] if first_stack else "")
     own = [bare(name) for name, file in frames if Path(file).is_relative_to(library.root)]

@@ -104,12 +104,17 @@ impl Scope<'_> {
     /// Releases or records what a failed call left in its out-parameters, and then takes the `exit`.
     fn after_failure(&self, exit: &[String]) -> Vec<String> {
         let left = self.call.args.iter().filter_map(|arg| {
-            let Value::Out(Some(product)) = &arg.value else { return None };
+            let Value::Out(product) = &arg.value else { return None };
             let value = self.value(&arg.name);
-            let release = self.release_now(product, value).filter(|_| !product.is_integer())?;
-            match arg.survives_failure {
-                true => Some(format!("if ({value}) {release}")),
-                false => self.operands.is_none().then(|| format!("fw_left(\"{}\", {value});", arg.name)),
+            let release = match product {
+                Some(product) => Some(self.release_now(product, value).filter(|_| !product.is_integer())?),
+                // Nothing is known of it, but it may turn out to be the caller's.
+                None if arg.ty.ends_with('*') && !arg.ty.contains("const") => None,
+                None => return None,
+            };
+            match release.filter(|_| arg.survives_failure) {
+                Some(release) => Some(format!("if ({value}) {release}")),
+                None => self.operands.is_none().then(|| format!("fw_left(\"{}\", {value});", arg.name)),
             }
         });
         left.chain(exit.iter().cloned()).collect()

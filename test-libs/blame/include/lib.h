@@ -73,6 +73,7 @@ int port_header(const char *data, size_t size);
 typedef struct tally tally;
 tally *tally_new(const char *text);
 void tally_finish(tally *t, char *out);
+int port_dump(unsigned char **bytes);
 int parcel_first(const parcel *box);
 int port_between(const char *from, const char *to);
 int port_swallow(port *p, parcel *box);
