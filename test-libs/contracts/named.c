@@ -81,6 +81,9 @@ int pack_all(packer *p, const unsigned char *data, size_t length, int n, unsigne
     for (int i = 0; i < n; i++) pack_one(p, data, length, &blocks[i], &sizes[i]);
     return 0;
 }
+int pack_rows(packer *p, const unsigned char **rows, unsigned char **packed, unsigned long *packed_size) {
+    return pack_one(p, rows[1], 4, packed, packed_size);
+}
 
 int layers_weigh(int count, const int weights[], layer all[]) {
     int total = 0;

@@ -30,6 +30,7 @@ void box_free(box b);
 typedef struct { unsigned char **block; unsigned long *size; } packer;
 int pack_one(packer *p, const unsigned char *data, size_t length, unsigned char **packed, unsigned long *packed_size);
 int pack_all(packer *p, const unsigned char *data, size_t length, int n, unsigned char **blocks, unsigned long *sizes);
+int pack_rows(packer *p, const unsigned char **rows, unsigned char **packed, unsigned long *packed_size);
 int layers_weigh(int count, const int weights[], layer all[]);
 void *heap_realloc(void *block, size_t size);
 int heap_register(void *module);

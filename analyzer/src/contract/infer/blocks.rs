@@ -18,7 +18,9 @@ impl Group<'_, '_> {
     /// Finds a `T **` in which a function that converts data leaves a new block, and the size that follows it. Both may be
     /// stored in an object meanwhile, or be arrays of one, which would otherwise make them look like the caller's memory.
     pub fn assign_allocated_outputs(&mut self) {
-        let converts = self.slots.iter().filter_map(|slot| target(slot.ty())).any(|to| to.is_const && is_byte(to));
+        let inputs = self.slots.iter().filter_map(|slot| target(slot.ty()));
+        // The data may come as rows.
+        let converts = inputs.map(|to| target(to).unwrap_or(to)).any(|to| to.is_const && is_byte(to));
         for (at, pair) in self.slots.windows(2).enumerate().filter(|_| converts && !self.is_record) {
             let (block, size) = (&pair[0], &pair[1]);
             let bytes = target(block.ty()).filter(|to| is_pointer(to)).and_then(target).is_some_and(is_byte);
