@@ -224,6 +224,7 @@ fn cures<'a>(
         plan.ids().filter(|id| other(id) && among(plan.call(*id)) && prepares(plan.call(*id))).collect();
     // Set-up is declared before use, and near it.
     candidates.sort_by_key(|id| (*id > executed.step.call, id.0.abs_diff(executed.step.call.0)));
+    let made_at = first_maker(plan, trace, executed).map(|made| made.record);
     let mut cures = Vec::new();
     for id in candidates.into_iter().take(MAX_CANDIDATES) {
         let mut record = input::Call::new(plan.call(id).key());
@@ -246,7 +247,7 @@ fn cures<'a>(
         // A candidate that makes an object can turn the failing call to another one, which cures nothing.
         let added = input.calls.len() - failure.input.calls.len() - 1;
         let on_same_object = |passed: &Trace, again: &Executed| {
-            let before = first_maker(plan, trace, executed).map(|made| made.record + added);
+            let before = made_at.map(|record| record + added);
             plan.kind == DriverKind::Entry || first_maker(plan, passed, again).map(|made| made.record) == before
         };
         if let Trial::Passed { trace: passed, .. } = lab.attempt(input, failure)?

@@ -3,6 +3,7 @@
 use super::{Workspace, files};
 use crate::process::FailureKind;
 use anyhow::Result;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 const KINDS: [(FailureKind, &str); 5] = [
@@ -65,7 +66,9 @@ pub fn distinct(failures: &[Failure]) -> usize {
 /// Which entry of a full queue gives way to an input that `attempt` others like it came before: the oldest of the most
 /// repeated, if that is more of a repeat. The only input of a signature never does.
 pub fn to_displace(queue: &[Failure], attempt: u8) -> Option<usize> {
-    let has_twin = |failure: &Failure| queue.iter().filter(|other| other.signature == failure.signature).count() > 1;
+    let mut inputs: HashMap<u64, usize> = HashMap::new();
+    queue.iter().for_each(|failure| *inputs.entry(failure.signature).or_default() += 1);
+    let has_twin = |failure: &Failure| inputs[&failure.signature] > 1;
     let repeats = queue.iter().enumerate().filter(|(_, failure)| failure.attempt > attempt && has_twin(failure));
     repeats.rev().max_by_key(|(_, failure)| failure.attempt).map(|(index, _)| index)
 }
