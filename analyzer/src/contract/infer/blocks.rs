@@ -68,7 +68,7 @@ impl Group<'_, '_> {
             Some(inner) if is_text(inner) => Role::Strings(count),
             // Drivers build no arrays of objects, but can pass an empty one.
             Some(_) if is_handle(pointer.element) && count.is_some() => Role::Fixed("0".to_owned()),
-            Some(_) if is_handle(pointer.element) => Role::Object(format!("array of {}", pointer.element.spelling)),
+            Some(_) if is_handle(pointer.element) => array_of(pointer.element),
             Some(_) => Role::Rows(count),
             None if holds_pointers => Role::Struct,
             None => Role::Buffer(size.value),
@@ -95,7 +95,7 @@ impl Group<'_, '_> {
                 () if !listed || function_type(element).is_some() => None,
                 () if only_written => fact(Role::Output(Size::Unknown), Source::Guess),
                 () if is_text(inner) => fact(Role::Strings(None), self.declared),
-                () if is_handle(element) => fact(Role::Object(format!("array of {}", element.spelling)), Source::Code),
+                () if is_handle(element) => fact(array_of(element), Source::Code),
                 () => fact(Role::Rows(None), Source::Guess),
             };
         }
@@ -176,4 +176,18 @@ impl Group<'_, '_> {
             self.roles[at] = Some(Fact::new(role, if indexes { Source::Code } else { Source::Name }));
         }
     }
+}
+
+/// The parameter that says where a block ends.
+pub fn length_of(role: &Role) -> Option<&str> {
+    match role {
+        Role::Buffer(Size::Length { param, .. } | Size::End(param))
+        | Role::Output(Size::Length { param, .. } | Size::End(param)) => Some(param),
+        _ => None,
+    }
+}
+
+/// An array of objects, as an object of its own kind, so that a driver passes only one that the library made.
+pub fn array_of(element: &Type) -> Role {
+    Role::Object(format!("array of {}", element.spelling))
 }

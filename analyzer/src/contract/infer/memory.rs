@@ -3,6 +3,7 @@
 //! Every pointer is scored against every number beside it, on what the code does first and on names and positions
 //! second. Parameters of a function and fields of a struct are treated alike.
 
+use super::blocks::{array_of, length_of};
 use super::group::Group;
 use super::subject::*;
 use super::words;
@@ -80,12 +81,11 @@ impl<'a> Group<'a, '_> {
         }
         // An array of objects is passed empty, which it cannot be if other memory sets its count.
         for (pointer, count) in counts {
-            let sets_count = |role: &Fact<Role>| matches!(&role.value, Role::Buffer(Size::Length { param, .. }) | Role::Output(Size::Length { param, .. }) if *param == count);
+            let sets_count = |role: &Fact<Role>| length_of(&role.value) == Some(&count);
             if matches!(self.roles[pointer.at], Some(Fact { value: Role::Fixed(_), .. }))
                 && self.roles.iter().flatten().any(sets_count)
             {
-                let kind = format!("array of {}", pointer.element.spelling);
-                self.roles[pointer.at] = Some(Fact::new(Role::Object(kind), Source::Code));
+                self.roles[pointer.at] = Some(Fact::new(array_of(pointer.element), Source::Code));
             }
         }
     }

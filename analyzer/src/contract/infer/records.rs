@@ -1,5 +1,6 @@
 //! How a caller fills a struct, and which fields of an object it sets before each call.
 
+use super::blocks::length_of;
 use super::group::Group;
 use super::subject::*;
 use super::{Inference, role_of, words};
@@ -319,12 +320,4 @@ impl<'a> Inference<'a> {
 /// giving them is harmless if they turn out to be results.
 fn is_shape(field: &Param) -> bool {
     ["width", "height", "format"].contains(&field.name.as_str())
-}
-
-fn length_of(role: &Role) -> Option<&str> {
-    match role {
-        Role::Buffer(Size::Length { param, .. } | Size::End(param))
-        | Role::Output(Size::Length { param, .. } | Size::End(param)) => Some(param),
-        _ => None,
-    }
 }
