@@ -242,6 +242,11 @@ fn a_call_that_frees_parts_of_an_object_is_not_given_one_of_them() {
 }
 
 #[test]
+fn every_related_pair_among_three_objects_is_considered() {
+    misuse("twig_new; twig_sprout; twig_sprout; twig_splice stock=\x01", "twig_splice", "unrelated");
+}
+
+#[test]
 fn shared_memory_is_blamed_on_the_call_that_kept_a_pointer() {
     misuse("twig_new; twig_view; twig_compare; twig_prune", "twig_view", "params.of.fate");
 }

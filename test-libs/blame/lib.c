@@ -268,6 +268,11 @@ int twig_graft(twig *stock, twig *scion) {
     return scion->shares;
 }
 
+int twig_splice(twig *guide, twig *stock, twig *scion) {
+    if (guide->shares || scion->child != guide) return 0;
+    return twig_graft(stock, scion);
+}
+
 plug *twig_compare(twig *a, twig *b) { return a == b ? NULL : plug_new(); }
 int twig_weigh(twig *t) { return t->child ? *t->child->weight : 0; }
 

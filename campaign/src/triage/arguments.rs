@@ -149,12 +149,7 @@ fn null_argument(lab: &mut Lab, failure: &Failure) -> Result<Option<Lesson>> {
                 if object.nullable && !executed.step.uses.contains_key(&arg.name) && !arg.name.contains('.') =>
             {
                 // Where the code was seen to check for NULL, the crash must be right where the argument arrives.
-                let fact = lab
-                    .bench
-                    .contracts
-                    .functions
-                    .get(&lab.call(executed).function)
-                    .and_then(|c| c.params.get(&arg.name)?.nullable.as_ref());
+                let fact = lab.param(lab.call(executed), arg).and_then(|param| param.nullable.as_ref());
                 Some(index) == failure.trace.running()
                     && (failure.stack.len() <= 2 || fact.is_none_or(|fact| fact.source != Source::Code))
                     && !fails_with_an_object(lab, failure, index, arg)?

@@ -86,9 +86,7 @@ fn is_learned<T>(fact: Option<&Fact<T>>) -> bool {
 }
 
 fn fate_is_learned(lab: &Lab, call: &Call, arg: &Arg) -> bool {
-    is_learned(
-        lab.bench.contracts.functions.get(&call.function).and_then(|known| known.params.get(&arg.name)?.fate.as_ref()),
-    )
+    is_learned(lab.param(call, arg).and_then(|param| param.fate.as_ref()))
 }
 
 fn changes_an_object(call: &Call, executed: &Executed) -> bool {
@@ -121,8 +119,7 @@ fn left_by_failure(lab: &Lab, failure: &Failure, leak: &Leak) -> Option<Lesson> 
         .into_iter()
         .find(|(_, executed, arg)| executed.left.get(&arg.key()).is_some_and(|address| leak.holds(*address)))?;
     let call = lab.call(executed);
-    let known = lab.bench.contracts.functions.get(&call.function)?.params.get(&arg.name)?;
-    let refuted = known.survives_failure.as_ref().is_some_and(|fact| !fact.value);
+    let refuted = lab.param(call, arg)?.survives_failure.as_ref().is_some_and(|fact| !fact.value);
     let text = format!("when it fails, `{}` leaks unless the caller releases it", arg.name);
     let mut lesson = lab.teach(failure, call, text).survives_failure(&arg.name, true).done().filter(|_| !refuted)?;
     if arg.value == Value::Out(None) {

@@ -20,11 +20,16 @@ impl Lab<'_, '_> {
         Teacher { known: self.bench.contracts, api: &self.bench.library.api, lesson }
     }
 
+    /// What is known of a parameter. Fields and variadic arguments have no contract of their own.
+    pub fn param(&self, call: &Call, arg: &Arg) -> Option<&ParamContract> {
+        self.bench.contracts.functions.get(&call.function)?.params.get(&arg.name)
+    }
+
     /// The fact that says what an argument or field is for.
     pub fn role(&self, call: &Call, arg: &Arg) -> Option<&Fact<Role>> {
         match field_of(&self.bench.library.api, &call.function, &arg.name) {
             Some((record, field)) => self.bench.contracts.records.get(record)?.get(field),
-            None => self.bench.contracts.functions.get(&call.function)?.params.get(&arg.name)?.role.as_ref(),
+            None => self.param(call, arg)?.role.as_ref(),
         }
     }
 

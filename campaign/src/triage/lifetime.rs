@@ -157,15 +157,15 @@ fn related_objects(lab: &Lab, failure: &Failure, count: usize) -> Option<Lesson>
     trace.calls[..count].iter().rev().find_map(|executed| {
         let (call, uses) = (lab.call(executed), &executed.step.uses);
         let kind = |slot: &SlotId| trace.objects[slot.0].product.kind();
-        let mut pairs = uses.iter().flat_map(|part| uses.iter().map(move |whole| (part, whole)));
-        let ((part, _), (whole, _)) =
-            pairs.find(|((_, part), (_, whole))| kind(part) == kind(whole) && descends(trace, **part, **whole))?;
-        let rearranges = |name: &&String| {
+        let rearranges = |name: &str| {
             let object = call.arg(name).and_then(plan::Arg::object);
             object.is_some_and(|object| object.fate.consumes() || object.fate == plan::Fate::Disturbed)
         };
-        let text = format!("it fails when `{part}` was made from `{whole}`");
-        lab.teach(failure, call, text).unrelated().done().filter(|_| [part, whole].iter().any(rearranges))
+        let pairs = uses.iter().flat_map(|part| uses.iter().map(move |whole| (part, whole)));
+        let mut changed = pairs.filter(|((part, _), (whole, _))| rearranges(part) || rearranges(whole));
+        let ((part, _), (whole, _)) =
+            changed.find(|((_, part), (_, whole))| kind(part) == kind(whole) && descends(trace, **part, **whole))?;
+        lab.teach(failure, call, format!("it fails when `{part}` was made from `{whole}`")).unrelated().done()
     })
 }
 
@@ -208,8 +208,8 @@ fn stale_object(lab: &Lab, failure: &Failure, slot: SlotId, aliased: bool, evide
     }
     // A call that is known to keep a pointer is the likeliest to have shared the memory, whatever came after it.
     let is_kept = |call: &Call, arg: &plan::Arg| {
-        let known = lab.bench.contracts.functions.get(&call.function).and_then(|known| known.params.get(&arg.name));
-        known.and_then(|param| param.fate.as_ref()).is_some_and(|fate| matches!(fate.value, Fate::Kept(_)))
+        let fate = lab.param(call, arg).and_then(|param| param.fate.as_ref());
+        fate.is_some_and(|fate| matches!(fate.value, Fate::Kept(_)))
     };
     let links = links(lab, trace, slot, trace.calls.len().min(end + 1));
     if let Some((call, arg, holder)) = links.into_iter().min_by_key(|(call, arg, _)| !is_kept(call, arg)) {

@@ -95,6 +95,7 @@ twig *twig_sprout(twig *t);
 twig *twig_view(twig *of);
 void twig_free(twig *t);
 int twig_graft(twig *stock, twig *scion);
+int twig_splice(twig *guide, twig *stock, twig *scion);
 plug *twig_compare(twig *a, twig *b);
 void twig_prune(twig *t, plug *g);
 int twig_weigh(twig *t);
