@@ -16,6 +16,7 @@ from .watch import children_cpu
 
 # Allowed beyond --time for analysis, compiling and export. Loose: it only stops fuzzing off the clock.
 SETUP_SECONDS, SETUP_SECONDS_PER_MB = 20, 25
+KINDS = ["entry", "sequence", "lazy"]
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ def references(args: Namespace) -> bool:
 
 def blocks(args: Namespace) -> bool:
     """Basic blocks covered by each kind of driver, when it has the whole time to itself."""
-    kinds = ["entry", "sequence", "lazy"]
+    kinds = args.kind or KINDS
     heading("library", *(f"blocks by {kind} drivers" for kind in kinds), "blocks in all")
     for name in args.names:
         cells, total = [], 0
