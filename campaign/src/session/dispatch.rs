@@ -141,8 +141,7 @@ impl Board {
             // The repaired driver will show more cheaply which of these failures are left.
             let awaits_repair = slot.next.is_some() && self.rebuild_is_due(slot, session);
             let waits = |failure: &Failure| {
-                awaits_repair
-                    || (slot.postponed.contains(&failure.signature) && slot.is_active() && !self.budget.closing())
+                awaits_repair || (slot.postponed.contains(&failure.signature) && slot.may_wait(&self.budget))
             };
             for (position, failure) in
                 slot.queue.iter().enumerate().filter(|(_, failure)| slot.is_ready() && !waits(failure))

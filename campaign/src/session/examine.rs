@@ -134,8 +134,7 @@ impl Session<'_> {
         let (known, contracts, outdated) = {
             let board = self.board();
             let slot = board.index(&edition.driver.name).map(|index| &board.slots[index]);
-            // Near the end there may be no rebuild to wait for.
-            let waits = slot.filter(|slot| queued.is_some() && !board.budget.closing() && slot.is_active());
+            let waits = slot.filter(|slot| queued.is_some() && slot.may_wait(&board.budget));
             (
                 board.known(edition.driver.kind),
                 board.contracts.clone(),

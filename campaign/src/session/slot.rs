@@ -1,5 +1,6 @@
 //! One driver as a session sees it.
 
+use super::budget::Budget;
 use super::slice::Process;
 use crate::project::{Driver, Project};
 use crate::workspace::corpus::Corpus;
@@ -126,6 +127,11 @@ impl Slot {
     /// Whether it still gets slices.
     pub fn is_active(&self) -> bool {
         !self.dropped && self.state.standing != Standing::Rejected
+    }
+
+    /// Whether its failures may wait for a rebuild. Near the end there may be none.
+    pub fn may_wait(&self, budget: &Budget) -> bool {
+        self.is_active() && !budget.closing()
     }
 
     /// Whether its binary may be run.
