@@ -247,6 +247,12 @@ fn every_related_pair_among_three_objects_is_considered() {
 }
 
 #[test]
+fn a_position_remembered_from_other_data_is_no_bug() {
+    finding("twig_new; twig_mark text=ab!; twig_quote text=a", (Verdict::Suspect, "twig_quote", Needs::Data));
+    finding("twig_new; twig_mark text=ab!; twig_quote text=?", (Verdict::Bug, "twig_quote", Needs::Data));
+}
+
+#[test]
 fn shared_memory_is_blamed_on_the_call_that_kept_a_pointer() {
     misuse("twig_new; twig_view; twig_compare; twig_prune", "twig_view", "params.of.fate");
 }

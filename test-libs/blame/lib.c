@@ -293,6 +293,13 @@ void parcel_spoil(parcel *box, const char *text) {
     if (*text == '!') box->bytes++;
 }
 
+int twig_mark(twig *t, const char *text, size_t size) {
+    const char *mark = memchr(text, '!', size);
+    return t->waits = mark ? (int)(mark - text) : 0;
+}
+
+int twig_quote(twig *t, const char *text, size_t size) { return size ? text[*text == '?' ? size : (size_t)t->waits] : 0; }
+
 int port_header(const char *data, size_t size) { return data[0] && data[1] + data[4] > (int)size; }
 
 struct tally {

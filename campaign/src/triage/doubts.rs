@@ -13,14 +13,13 @@ use anyhow::Result;
 use fuzzwright_analyzer::api::{Origin, Shape};
 use fuzzwright_analyzer::contract::{Product, words};
 use fuzzwright_analyzer::library::Function;
-use fuzzwright_synth::plan::{Action, Arg, Callback, Callee, Content, Extent, RESULT, Release, Value, When};
+use fuzzwright_synth::plan::{Action, Arg, Callback, Callee, Content, Extent, RESULT, Release, SlotId, Value, When};
 use fuzzwright_synth::trace::{Executed, Handle};
 use std::collections::BTreeSet;
 
 pub fn gather(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<()> {
-    evidence.doubts.extend(
-        [about_arguments, about_function, about_access, about_family].into_iter().find_map(|rule| rule(lab, failure)),
-    );
+    let rules = [about_arguments, about_function, about_access, about_family, about_earlier_data];
+    evidence.doubts.extend(rules.into_iter().find_map(|rule| rule(lab, failure)));
     if evidence.doubts.is_empty() {
         let doubt = about_calls(lab, failure, evidence)?;
         evidence.doubts.extend(doubt.map(str::to_owned));
@@ -70,6 +69,21 @@ fn about_family(lab: &Lab, failure: &Failure) -> Option<String> {
             Some(format!("by its name, `{function}` is meant for objects that `{other}` releases, and not `{own}`"))
         },
     )
+}
+
+/// A call runs past its data, and needs another function to have put longer data through one of its objects. The object
+/// may hold positions in that data, as the result of a search does.
+fn about_earlier_data(lab: &Lab, failure: &Failure) -> Option<String> {
+    let (calls, running) = (&failure.trace.calls, failure.trace.running()?);
+    let culprit = memory::culprit(lab, failure).filter(|culprit| culprit.index == running)?;
+    let is_passed = |slot: &SlotId| calls[running].step.uses.values().any(|used| used == slot);
+    let (_, earlier, _) = lab.arguments(failure).into_iter().find(|(_, earlier, arg)| {
+        lab.call(earlier).function != culprit.call.function
+            && earlier.step.uses.values().any(is_passed)
+            && arg.content().is_some()
+            && earlier.operands.bytes(arg.key()).is_some_and(|bytes| bytes.len() as u64 > culprit.size)
+    })?;
+    Some(format!("`{}` may have to be the same data that `{}` got", culprit.arg.name, lab.call(earlier).function))
 }
 
 /// The first argument that the driver cannot be sure it built as the library expects.

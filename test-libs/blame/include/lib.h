@@ -101,6 +101,8 @@ void twig_prune(twig *t, plug *g);
 int twig_weigh(twig *t);
 twig *twig_coded(const char *code);
 int twig_resume(twig *t);
+int twig_mark(twig *t, const char *text, size_t size);
+int twig_quote(twig *t, const char *text, size_t size);
 /* The last byte must not be a backslash, or it might crash. */
 int port_warned(const unsigned char *data, size_t size);
 __attribute__((deprecated)) int port_old(const unsigned char *data, size_t size);
