@@ -360,6 +360,39 @@ fn a_guess_makes_a_suspect_and_a_leak_is_a_resource_problem() {
     finding("port_lose", (Verdict::Resource, "port_lose", Needs::Data));
 }
 
+#[test]
+fn turning_a_switch_on_is_no_misuse_but_a_position_has_a_range() {
+    finding("sheet_print dither=\x07", (Verdict::Bug, "paint", Needs::Arguments));
+    misuse("sheet_skip lines=\x02", "sheet_skip", "min = 0, max = 0");
+}
+
+#[test]
+fn an_optional_block_is_null_without_content_and_then_no_guess() {
+    finding("sheet_reduce text=!", (Verdict::Bug, "paint", Needs::Data));
+    finding("sheet_reduce text=? weights=a", (Verdict::Suspect, "paint", Needs::Data));
+}
+
+#[test]
+fn a_step_that_is_always_taken_casts_no_doubt_if_it_needs_no_data() {
+    let extra = "[functions.port_mirror]\nreturns = { is = 'object', kind = 'port', destructor = 'port_unmirror' }\n\
+                 [functions.port_tint]\nparams.p.role = { is = 'object', kind = 'port' }\nparams.text.role = 'string'\n";
+    let request = Request { entry: true, entries: vec!["port_put".to_owned()], ..Request::default() };
+    let rig = Rig::with("blame", "idle", request, extra);
+    let Outcome::Finding(found) = rig.examine(&calls("port_tint text=!")) else { panic!("no finding: {}", rig.plan) };
+    assert_eq!(found.verdict, Verdict::Bug, "{}", found.reason);
+    assert!(found.reproducer.unwrap().contains("port_put("));
+}
+
+#[test]
+fn a_leak_met_again_before_the_rebuild_teaches_nothing_new() {
+    let mut rig = Rig::with("blame", "again", sequence(), "");
+    let program = calls("port_reader; port_show text=a");
+    let Outcome::Misuse(first) = rig.examine(&program) else { panic!("no lesson") };
+    rig.contracts.overlay(&first.contracts);
+    let Outcome::Misuse(second) = rig.examine(&program) else { panic!("no lesson") };
+    assert_eq!(second.contracts.to_toml(), first.contracts.to_toml());
+}
+
 /// Set `UPDATE_EXAMPLES` to rewrite them.
 #[test]
 fn the_examples_are_what_fuzzwright_writes() {

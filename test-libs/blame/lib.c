@@ -318,3 +318,15 @@ void tally_finish(tally *t, char *out) {
 }
 
 int port_dump(unsigned char **bytes) { return (*bytes = malloc(40)) ? -1 : 0; }
+
+static int paint(size_t size, size_t at) {
+    char *row = calloc(1, size);
+    int ink = ((volatile char *)row)[at];
+    free(row);
+    return ink;
+}
+
+int sheet_print(int dither) { return paint(4, dither ? 4 : 0); }
+int sheet_skip(int lines) { return paint(4, lines ? 3 + lines % 7 : 0); }
+int sheet_reduce(const char *text, const short *weights) { return paint(4, *text == (weights ? '?' : '!') ? 4 : 0); }
+int port_tint(const port *p, const char *text) { return p->line ? paint(4, *text == '!' ? 4 : 0) : 0; }

@@ -95,3 +95,17 @@ void *heap_realloc(void *block, size_t size) { return realloc(block, size + 16 >
 int heap_register(void *module) { return *(int *)module + ((int *)module)[2]; }
 
 char *hooks_grow(const hooks *h) { return h->b(h->a(1, 8), 16); }
+
+void shades_set(shade *table, int count, const unsigned short *usage) {
+    for (int i = 1; i < count; i++)
+        if (table[i].red < table[i - 1].red && (!usage || usage[table[i].red])) table[i] = table[i - 1];
+}
+
+int shades_rank(const shade *one, const unsigned short *usage) { return usage ? usage[one->red] : one->red; }
+
+int shades_usage(const shade *one, const unsigned short *usage) {
+    if (!usage) return -1;
+    int total = 0;
+    for (int i = 0; i < one->red; i++) total += usage[i] * usage[i + one->blue];
+    return total;
+}

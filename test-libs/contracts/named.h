@@ -36,3 +36,7 @@ void *heap_realloc(void *block, size_t size);
 int heap_register(void *module);
 typedef struct { void *(*a)(size_t, size_t); void *(*b)(void *, size_t); } hooks;
 char *hooks_grow(const hooks *h);
+typedef struct { unsigned char red, green, blue; } shade;
+void shades_set(shade *table, int count, const unsigned short *usage);
+int shades_rank(const shade *one, const unsigned short *usage);
+int shades_usage(const shade *one, const unsigned short *usage);

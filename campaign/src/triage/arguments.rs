@@ -6,6 +6,7 @@
 
 use super::lab::{Failure, Fault, Lab, Trial};
 use super::{Evidence, Lesson, producers};
+use crate::crash::SanitizerReport;
 use anyhow::Result;
 use fuzzwright_analyzer::api::{Constant, Shape};
 use fuzzwright_analyzer::contract::{Domain, Role, Size, Source, Values};
@@ -191,6 +192,27 @@ fn narrowed(lab: &Lab, failure: &Failure, call: usize, arg: &Arg, value: i64) ->
     }
 }
 
+/// Whether the number only turns on the code in which a call overruns its own memory. Being on is not out of range.
+fn is_switch(lab: &mut Lab, failure: &Failure, call: usize, arg: &Arg) -> Result<bool> {
+    let only_tested =
+        matches!(&arg.value, Value::Number(Number::Any { default: 0, interesting }) if *interesting == [0]);
+    if !only_tested || !lab.overran_its_own(failure) {
+        return Ok(false);
+    }
+    // A position or a size would move the access, or resize the block.
+    let place = |report: &SanitizerReport| {
+        let region = report.region.as_ref()?;
+        Some((report.address?.wrapping_sub(region.start), region.size))
+    };
+    for on in [1, 1000] {
+        if !matches!(with(lab, failure, call, arg, on)?, Trial::Same(again) if place(&again.report) == place(&failure.report))
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 fn range(
     lab: &mut Lab,
     failure: &Failure,
@@ -201,7 +223,7 @@ fn range(
     evidence: &mut Evidence,
 ) -> Result<Option<Lesson>> {
     let (call, value) = (lab.call(&failure.trace.calls[index]), narrowed(lab, failure, index, arg, value));
-    if (min, max) == (0, 1) && failure.fault != Fault::Assertion {
+    if (min, max) == (0, 1) && failure.fault != Fault::Assertion || is_switch(lab, failure, index, arg)? {
         return Ok(None);
     }
     let memory_error = matches!(failure.fault, Fault::OutOfBounds | Fault::Null | Fault::Division)

@@ -97,14 +97,15 @@ fn about_arguments(lab: &Lab, failure: &Failure) -> Option<String> {
         let what = format!("`{}` for `{}`", arg.name, lab.call(executed).function);
         let has_pointers =
             arg.fields.iter().any(|field| !matches!(field.value, Value::Number(_) | Value::Array { .. }));
+        let is_empty = executed.operands.bytes(arg.key()).is_none_or(<[u8]>::is_empty);
         match &arg.value {
+            // NULL was passed, so no guess at the block's form was used.
+            Value::Memory { or_null: true, .. } if is_empty && lab.overran_its_own(failure) => None,
             _ if arg.guessed => Some(format!("the way to build {what} is a guess")),
             Value::Struct if has_pointers && through_pointer => {
                 Some(format!("the driver filled the struct {what} itself"))
             }
-            Value::Memory { extent: Extent::Strings, .. }
-                if executed.operands.bytes(arg.key()).is_some_and(|bytes| !bytes.is_empty()) =>
-            {
+            Value::Memory { extent: Extent::Strings, .. } if !is_empty => {
                 Some(format!("the list {what} may have to follow a pattern, such as pairs"))
             }
             Value::Memory { content, .. } if holds_codes(lab, executed, arg, *content) => {
@@ -169,17 +170,21 @@ fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     let (prepared, one_object) = (order::preparations(lab, failure).len(), trace.objects.len() <= 1);
     let natural = |executed: &Executed| !lab.plan.chains.is_empty() && executed.step.when != When::IfAsked;
     let in_its_setting = trace.calls.iter().all(natural);
+    // Minimizing can empty a step that an entry driver always takes, but not remove it.
+    let is_idle = |executed: &Executed| {
+        let given = |arg: &Arg| executed.operands.bytes(arg.key()).is_some_and(|bytes| !bytes.is_empty());
+        natural(executed) && lab.call(executed).document().is_some_and(|arg| !given(arg))
+    };
+    let shaped = !order::preparations(lab, failure).into_iter().all(is_idle);
     if !in_its_setting
         && trace.objects.iter().any(|handle| destructors(lab, handle.product.kind()).len() > 1)
-        && (prepared > 0 || evidence.data_cure(lab, failure)? != DataCure::Own)
+        && (shaped || evidence.data_cure(lab, failure)? != DataCure::Own)
     {
         return Ok(Some(
             "its object's type serves several purposes, and these calls may not all be meant for this one",
         ));
     }
-    let sized_in_this_call =
-        running.is_some() && lab.call_of(trace, &failure.allocated_by, trace.calls.len()) == running;
-    if failure.fault == Fault::OutOfBounds && sized_in_this_call && !borrowed {
+    if lab.overran_its_own(failure) && !borrowed {
         // A released function is unlikely to fail on the plainest call that anyone could make. And after calls on
         // several objects, the size may have come from one that another had emptied.
         let unusual = lab.arguments(failure).into_iter().any(|(_, made, arg)| arguments::unusual(made, arg).is_some());

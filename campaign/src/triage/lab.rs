@@ -180,6 +180,13 @@ impl<'b, 'a> Lab<'b, 'a> {
             .rposition(|executed| self.call(executed).symbol == *outermost)
     }
 
+    /// Whether the call that was running overran heap memory that it had allocated itself.
+    pub fn overran_its_own(&self, failure: &Failure) -> bool {
+        let (trace, running) = (&failure.trace, failure.trace.running());
+        let allocating = self.call_of(trace, &failure.allocated_by, trace.calls.len());
+        failure.fault == Fault::OutOfBounds && running.is_some() && allocating == running
+    }
+
     /// The input with one argument of one traced call changed, or put back to its default.
     pub fn changed(&self, failure: &Failure, call: usize, arg: u16, bytes: Option<Vec<u8>>) -> Input {
         let mut changed = failure.input.clone();

@@ -106,10 +106,15 @@ fn given_away(lab: &Lab, failure: &Failure, leak: &Leak) -> Option<Lesson> {
             && executed.blocks.iter().any(|block| block.key == arg.key() && leak.holds(block.address))
     })?;
     let call = lab.call(executed);
-    if fate_is_learned(lab, call, arg) || arg.name.contains('.') {
-        return lab.teach(failure, call, format!("it only sometimes frees `{}`", arg.name)).exclude().done();
+    let teacher = lab.teach(failure, call, format!("`{}` leaks if the caller does not free it", arg.name));
+    match lab.param(call, arg).and_then(|param| param.fate.as_ref()) {
+        // A driver that has yet to be rebuilt meets the same leak again.
+        Some(Fact { value: kept @ Fate::Kept(_), .. }) => teacher.fate(&arg.name, kept.clone()).done(),
+        fate if is_learned(fate) || arg.name.contains('.') => {
+            lab.teach(failure, call, format!("it only sometimes frees `{}`", arg.name)).exclude().done()
+        }
+        _ => teacher.not_taken(&arg.name).done(),
     }
-    lab.teach(failure, call, format!("`{}` leaks if the caller does not free it", arg.name)).not_taken(&arg.name).done()
 }
 
 /// A call failed, but had left the leaked block in an out-parameter.

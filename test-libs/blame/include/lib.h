@@ -99,6 +99,7 @@ int twig_splice(twig *guide, twig *stock, twig *scion);
 plug *twig_compare(twig *a, twig *b);
 void twig_prune(twig *t, plug *g);
 int twig_weigh(twig *t);
+int sheet_skip(int lines);
 twig *twig_coded(const char *code);
 int twig_resume(twig *t);
 int twig_mark(twig *t, const char *text, size_t size);
@@ -115,5 +116,8 @@ void port_trim(port *p);
 int port_first(port *p);
 int port_guess(const unsigned char *data, size_t size, void *extra);
 void port_lose(void);
+int port_tint(const port *p, const char *text);
+int sheet_print(int dither);
+int sheet_reduce(const char *text, const short *weights);
 
 #endif

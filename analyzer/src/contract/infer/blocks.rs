@@ -42,7 +42,9 @@ impl Group<'_, '_> {
 
     fn is_output(&self, pointer: &Pointer, pointers: &[Pointer]) -> bool {
         let (slot, uses) = (&self.slots[pointer.at], self.uses(pointer));
-        let other_input = pointers.iter().any(|other| other.at != pointer.at && other.element.is_const);
+        // A function that converts has one input, but all that a setter takes may be input.
+        let other_input = pointers.iter().any(|other| other.at != pointer.at && other.element.is_const)
+            && !words::has(self.name, "set");
         match (uses.has(Use::READ), uses.has(Use::WRITE)) {
             _ if pointer.element.is_const => false,
             (false, true) => true,

@@ -6,7 +6,7 @@ use super::subject::*;
 use super::{Inference, words};
 use crate::api::{Form, Shape, Standard};
 use crate::contract::{ALLOCATION, Callback, Fact, FunctionContract, ParamContract, Role, Size, Source, Term};
-use crate::effects::Use;
+use crate::effects::{Operand, Use};
 
 impl Inference<'_> {
     pub fn params(&self, index: usize) -> FunctionContract {
@@ -183,10 +183,13 @@ impl Inference<'_> {
 }
 
 fn nullable(subject: &Subject, slot: &Slot, role: &Role) -> Option<Fact<bool>> {
-    let optional = matches!(
-        role,
-        Role::Object(_) | Role::Out(_) | Role::Struct | Role::Callback(_) | Role::String | Role::Strings(_)
-    );
+    let mut checks = subject.summary.assertions.iter().filter(|check| check.left == Operand::Value(slot.path, 0));
+    let optional = match role {
+        Role::Object(_) | Role::Out(_) | Role::Struct | Role::Callback(_) | Role::String | Role::Strings(_) => true,
+        // A table that the function can do its work without. One whose absence is an error would only waste inputs.
+        Role::Buffer(Size::Unknown | Size::Product(_)) => slot.now.has(Use::TESTED) && checks.clone().next().is_none(),
+        _ => false,
+    };
     if !optional
         || *role == Role::Callback(Callback::Fail)
         || !is_pointer(slot.ty())
@@ -195,11 +198,7 @@ fn nullable(subject: &Subject, slot: &Slot, role: &Role) -> Option<Fact<bool>> {
     {
         return None;
     }
-    let asserted = subject
-        .summary
-        .assertions
-        .iter()
-        .any(|assertion| assertion.aborts && assertion.left == crate::effects::Operand::Value(slot.path, 0));
+    let asserted = checks.any(|check| check.aborts);
     let stored = !slot.now.fields.is_empty();
     let tested = slot.now.has(Use::TESTED) || (stored && slot.ever.has(Use::TESTED));
     let trusted =

@@ -230,7 +230,9 @@ impl<'a> Members<'a> {
                 Extent::Ample
             }
         };
-        Some(Value::Memory { content, extent, or_null: false })
+        // Where the block gives its own length, no content is an empty block.
+        let or_null = member.nullable && content != Content::Blank && matches!(size, Size::Product(_) | Size::Unknown);
+        Some(Value::Memory { content, extent, or_null })
     }
 
     pub fn term(&self, term: &Term) -> Option<plan::Term> {

@@ -350,6 +350,7 @@ fn settle(call: &mut Call, members: &Members) {
         (Value::Memory { extent: Extent::Terminated { .. }, .. }, _) => {
             Some(if arg.name.contains('.') { 5 } else { 3 })
         }
+        (Value::Memory { or_null: true, .. }, _) => Some(7),
         _ => Some(4),
     };
     let ranked = call.all_args().into_iter().filter_map(|arg| Some((rank(arg)?, arg.name.clone())));
