@@ -49,9 +49,13 @@ impl Failures {
     }
 }
 
-/// How many crashes go by between checks. A timeout costs far more, and so counts for more.
+/// How many crashes a failure counts as. The process soon recovers from one, but a timeout costs far more.
+pub fn weight(kind: FailureKind) -> u32 {
+    if matches!(kind, FailureKind::Timeout | FailureKind::Memory) { 32 } else { 1 }
+}
+
+/// How many crashes go by between checks.
 const CHECK_EVERY: u32 = 64;
-const TIMEOUT_WEIGHT: u32 = 32;
 /// How many checks in a row must fail. One input that depends on the library's globals proves nothing.
 const STRIKES: u32 = 3;
 
@@ -80,7 +84,7 @@ impl Health {
 
     /// Whether it is time to run an input that is known to pass.
     pub fn failed(&mut self, kind: FailureKind) -> bool {
-        self.suspicion += if kind == FailureKind::Timeout { TIMEOUT_WEIGHT } else { 1 };
+        self.suspicion += weight(kind);
         self.suspicion >= CHECK_EVERY || (1..STRIKES).contains(&self.strikes)
     }
 

@@ -14,7 +14,7 @@ use fuzzwright_wire::message::{Command, FailureKind, MAX_INPUT, Reply, Setup};
 use fuzzwright_wire::random::Random;
 use fuzzwright_wire::schema::Schema;
 
-use super::failures::{Failures, Health, State};
+use super::failures::{self, Failures, Health, State};
 use super::guard::{self, Failure};
 use super::queue::Queue;
 use super::time_limit::TimeLimit;
@@ -275,7 +275,7 @@ impl Session {
         link::count(Word::Failures, 1);
         link::count(Word::LostNanos, cost.as_nanos() as u64);
         let call_key = notes::call_key();
-        self.mutator.crashed(call_key);
+        self.mutator.crashed(call_key, failures::weight(failure.kind));
         self.report(input, failure, call_key);
         if failure.kind == FailureKind::Timeout {
             self.turn.left /= 2;

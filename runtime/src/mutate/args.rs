@@ -168,7 +168,13 @@ impl Mutator {
         let shared = || self.draft.get(Field::Document).filter(|_| document);
         bytes.extend_from_slice(self.draft.get(field).or_else(shared).unwrap_or_default());
         let limit = if document { self.limit.for_document(bytes.len()) } else { self.limit.for_argument(bytes.len()) };
-        self.change_bytes(choice, &mut bytes, limit.min(self.max_len), text, &[], engine);
+        let mut kindred = take(&mut self.kindred);
+        kindred.clear();
+        if let (Field::Arg { step, .. }, true) = (field, document) {
+            kindred.extend(self.stock.own_document(self.draft.steps[step].shape, &mut self.random).unwrap_or_default());
+        }
+        self.change_bytes(choice, &mut bytes, limit.min(self.max_len), text, &kindred, engine);
+        self.kindred = kindred;
         self.draft.set(field, &bytes);
         self.scratch = bytes;
     }

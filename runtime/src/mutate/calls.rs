@@ -9,9 +9,9 @@ use super::{EngineMutation, Mutator};
 
 /// Longer sequences run slowly, and a change to one of their calls seldom matters.
 pub const MAX_CALLS: usize = 40;
-/// A crash restarts the process, which costs about as much as this many calls. A guess.
-const CRASH_COST: f32 = 2000.0;
-/// However often a call crashes, it keeps this share of its weight: the crash may be a bug that is already known.
+/// A crash wastes its input and must be recovered from, which costs about as much as this many calls. A guess.
+const CRASH_COST: f32 = 64.0;
+/// However often a call crashes, it keeps this share of its weight: the crash may be a known bug, with others beside it.
 const LEAST_TRUST: f32 = 1.0 / 32.0;
 /// Weights are worked out again after this many inputs.
 const PERIOD: u64 = 512;
@@ -49,8 +49,8 @@ impl CallRecords {
         self.records[shape].last_success = Some(self.run);
     }
 
-    pub fn crashed(&mut self, shape: usize) {
-        self.records[shape].crashes += 1;
+    pub fn crashed(&mut self, shape: usize, crashes: u32) {
+        self.records[shape].crashes += u64::from(crashes);
         self.stale = true;
     }
 

@@ -41,6 +41,8 @@ pub struct Mutator {
     /// A second input, to take calls and bytes from.
     donor: Draft,
     scratch: Vec<u8>,
+    /// Other bytes that the call being changed has had, to take pieces from.
+    kindred: Vec<u8>,
     stock: Stock,
     records: CallRecords,
     follow_ups: FollowUps,
@@ -62,6 +64,7 @@ impl Mutator {
             draft: Draft::default(),
             donor: Draft::default(),
             scratch: Vec::new(),
+            kindred: Vec::new(),
             stock: Stock::new(tokens, &catalog),
             records: CallRecords::new(&catalog),
             follow_ups: FollowUps::new(random.word()),
@@ -105,10 +108,10 @@ impl Mutator {
         self.follow_ups.compared(&self.catalog, log, &mut self.stock);
     }
 
-    /// The call crashed or timed out. Allocates nothing.
-    pub fn crashed(&mut self, call_key: u32) {
+    /// The call failed, at the cost of that many plain crashes. Allocates nothing.
+    pub fn crashed(&mut self, call_key: u32, crashes: u32) {
         if let Some(shape) = self.catalog.shape_of(call_key) {
-            self.records.crashed(shape);
+            self.records.crashed(shape, crashes);
         }
     }
 

@@ -12,6 +12,7 @@ const MAX_SWAPS: usize = 512;
 const MAX_DOCUMENTS: usize = 512;
 const MAX_STRINGS: usize = 256;
 const EXAMPLES_PER_CALL: usize = 8;
+const DOCUMENTS_PER_CALL: usize = 32;
 /// Longer documents and calls are not kept.
 const MAX_KEPT_LEN: usize = 16 << 10;
 
@@ -25,6 +26,8 @@ pub struct Stock {
     /// Bytes that were seen in a comparison, and those that were wanted.
     swaps: Vec<(Operand, Operand)>,
     documents: Vec<Vec<u8>>,
+    /// By shape: documents that a call was given as its own argument. Calls that parse different formats mix badly.
+    own_documents: Vec<Vec<Vec<u8>>>,
     /// Bytes that are not documents.
     strings: Vec<Vec<u8>>,
     /// By shape: encoded calls that succeeded.
@@ -41,6 +44,7 @@ impl Stock {
             known_words: vec![0; 1024],
             swaps: Vec::with_capacity(MAX_SWAPS),
             documents: Vec::new(),
+            own_documents: vec![Vec::new(); catalog.calls().len()],
             strings: Vec::new(),
             examples: vec![Vec::new(); catalog.calls().len()],
         }
@@ -66,6 +70,10 @@ impl Stock {
 
     pub fn bytes(&self, document: bool, random: &mut Random) -> Option<&[u8]> {
         random.pick(if document { &self.documents } else { &self.strings }).map(Vec::as_slice)
+    }
+
+    pub fn own_document(&self, shape: usize, random: &mut Random) -> Option<&[u8]> {
+        random.pick(&self.own_documents[shape]).map(Vec::as_slice)
     }
 
     pub fn example(&self, shape: usize, random: &mut Random) -> Option<&[u8]> {
@@ -99,7 +107,10 @@ impl Stock {
                 let bytes = draft.get(Field::Arg { step, key: arg.key });
                 len += bytes.map_or(0, <[u8]>::len);
                 match arg.form {
-                    ArgForm::Bytes { document: true, .. } => keep(&mut self.documents, MAX_DOCUMENTS, bytes, random),
+                    ArgForm::Bytes { document: true, .. } => {
+                        keep(&mut self.documents, MAX_DOCUMENTS, bytes, random);
+                        keep(&mut self.own_documents[shape], DOCUMENTS_PER_CALL, bytes, random);
+                    }
                     ArgForm::Bytes { .. } => keep(&mut self.strings, MAX_STRINGS, bytes, random),
                     _ => {}
                 }

@@ -236,17 +236,51 @@ fn builds_a_sequence_whose_names_match() {
     });
 }
 
-#[test]
-fn a_call_that_keeps_crashing_is_inserted_less_but_still_inserted() {
+/// How often each of two like calls is inserted, when both have succeeded 10,000 times and the first has also crashed.
+fn insertions_after(crashes: u32) -> (usize, usize) {
     let mut mutator = Mutator::new(sequence_schema(), Vec::new(), 0);
-    (0..100).for_each(|_| mutator.crashed(6));
+    (0..10_000).for_each(|_| [6, 7].into_iter().for_each(|key| mutator.succeeded(key)));
+    mutator.crashed(6, crashes);
     let (mut out, mut calls) = (Vec::new(), Vec::new());
     for _ in 0..10_000 {
         mutator.mutate(b"", b"", MAX_LEN, &mut engine, &mut out);
         calls.extend(Input::decode(Layout::Sequence, &out).calls);
     }
     let count = |key| calls.iter().filter(|call: &&Call| call.key == key).count();
-    assert!(count(6) > 0 && count(6) * 8 < count(7), "{} against {}", count(6), count(7));
+    (count(6), count(7))
+}
+
+#[test]
+fn a_call_that_keeps_crashing_is_inserted_less_but_still_inserted() {
+    let (crashing, sound) = insertions_after(10_000);
+    assert!(crashing > 0 && crashing * 8 < sound, "{crashing} against {sound}");
+}
+
+#[test]
+fn a_call_with_a_rare_crash_is_still_searched_for_others() {
+    let (crashing, sound) = insertions_after(50);
+    assert!(crashing * 2 > sound, "{crashing} against {sound}");
+}
+
+#[test]
+fn a_document_takes_pieces_mostly_from_those_of_its_own_call() {
+    let input = |key: u32, byte: u8| {
+        let mut call = Call::new(key);
+        call.set(1, vec![byte; 24]);
+        Input { calls: vec![call], ..Input::default() }.encode(Layout::Sequence)
+    };
+    let (mut mutator, mut out) = (Mutator::new(sequence_schema(), Vec::new(), 0), Vec::new());
+    (6..20).for_each(|key| mutator.found(&input(key, 0xa0 + key as u8)));
+    let (parent, mut own, mut foreign) = (input(6, b'x'), 0, 0);
+    for _ in 0..20_000 {
+        mutator.mutate(&parent, b"", MAX_LEN, &mut engine, &mut out);
+        for call in Input::decode(Layout::Sequence, &out).calls.iter().filter(|call| call.key == 6) {
+            let has = |run: &[u8]| call.arg(1).is_some_and(|bytes| bytes.windows(2).any(|pair| pair == run));
+            own += usize::from(has(b"x\xa6"));
+            foreign += usize::from(has(b"x\xa7"));
+        }
+    }
+    assert!(foreign > 0 && own > 4 * foreign, "{own} against {foreign}");
 }
 
 #[test]
