@@ -370,6 +370,7 @@ fn turning_a_switch_on_is_no_misuse_but_a_position_has_a_range() {
 fn an_optional_block_is_null_without_content_and_then_no_guess() {
     finding("sheet_reduce text=!", (Verdict::Bug, "paint", Needs::Data));
     finding("sheet_reduce text=? weights=a", (Verdict::Suspect, "paint", Needs::Data));
+    assert!(matches!(BLAME.examine(&calls("sheet_blank")), Outcome::NotReproduced), "a document is never left out");
 }
 
 #[test]

@@ -100,6 +100,7 @@ plug *twig_compare(twig *a, twig *b);
 void twig_prune(twig *t, plug *g);
 int twig_weigh(twig *t);
 int sheet_skip(int lines);
+int sheet_blank(const short *pixels);
 twig *twig_coded(const char *code);
 int twig_resume(twig *t);
 int twig_mark(twig *t, const char *text, size_t size);

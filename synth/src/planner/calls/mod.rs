@@ -350,7 +350,6 @@ fn settle(call: &mut Call, members: &Members) {
         (Value::Memory { extent: Extent::Terminated { .. }, .. }, _) => {
             Some(if arg.name.contains('.') { 5 } else { 3 })
         }
-        (Value::Memory { or_null: true, .. }, _) => Some(7),
         _ => Some(4),
     };
     let ranked = call.all_args().into_iter().filter_map(|arg| Some((rank(arg)?, arg.name.clone())));
@@ -361,6 +360,10 @@ fn settle(call: &mut Call, members: &Members) {
         }
         if Some(&arg.name) == document.as_ref() {
             set_content(arg, Content::Document);
+            // A test of the main data for NULL is nearly always a refusal, and blank data takes the call further.
+            if let Value::Memory { extent: Extent::Ample | Extent::Product(_), or_null, .. } = &mut arg.value {
+                *or_null = false;
+            }
         }
     });
     let numbers: Vec<_> = call

@@ -245,7 +245,7 @@ impl<'a> Builder<'a> {
         let (call, reach) = (&self.catalogue.calls[index], &self.catalogue.reach);
         match call.document().map(|arg| &arg.value) {
             None => false,
-            Some(Value::Memory { or_null: true, extent: Extent::Terminated { .. }, .. }) => {
+            Some(Value::Memory { or_null: true, .. }) => {
                 4 * reach.blocks(&reach.direct(call)) >= self.catalogue.calls[self.target].reach
             }
             Some(_) => true,
