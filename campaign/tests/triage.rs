@@ -385,6 +385,13 @@ fn a_step_that_is_always_taken_casts_no_doubt_if_it_needs_no_data() {
 }
 
 #[test]
+fn a_lesson_about_a_field_outdates_the_call_that_takes_the_struct() {
+    let Outcome::Misuse(lesson) = BLAME.examine(&calls("sheet_turn style.turn=\x05")) else { panic!("no lesson") };
+    assert!(lesson.contracts.functions.is_empty() && lesson.contracts.to_toml().contains("min = 0, max = 3"));
+    assert_eq!(lesson.changed_functions(), ["sheet_turn"]);
+}
+
+#[test]
 fn a_leak_met_again_before_the_rebuild_teaches_nothing_new() {
     let mut rig = Rig::with("blame", "again", sequence(), "");
     let program = calls("port_reader; port_show text=a");

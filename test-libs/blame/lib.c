@@ -331,3 +331,4 @@ int sheet_skip(int lines) { return paint(4, lines ? 3 + lines % 7 : 0); }
 int sheet_reduce(const char *text, const short *weights) { return paint(4, *text == (weights ? '?' : '!') ? 4 : 0); }
 int port_tint(const port *p, const char *text) { return p->line ? paint(4, *text == '!' ? 4 : 0) : 0; }
 int sheet_blank(const short *pixels) { return pixels ? 0 : paint(4, 4); }
+int sheet_turn(const sheet_style *style) { return paint(4, (size_t)style->turn); }

@@ -98,7 +98,7 @@ impl Session<'_> {
                 settled
             }
             Outcome::Misuse(lesson) => {
-                let driver = edition.driver.name.clone();
+                let (driver, changed) = (edition.driver.name.clone(), lesson.changed_functions());
                 board.state.explain(Explained {
                     function: lesson.function,
                     kind: lesson.kind,
@@ -108,7 +108,7 @@ impl Session<'_> {
                 if board.knowledge.learn(self.project, &lesson.contracts)? {
                     board.learned();
                     for slot in &mut board.slots {
-                        slot.outdated.extend(lesson.contracts.functions.keys().cloned());
+                        slot.outdated.extend(changed.iter().cloned());
                     }
                     board.snapshot().save(&self.project.workspace)?;
                 }

@@ -6,6 +6,14 @@ use fuzzwright_analyzer::api::{Shape, Type};
 use fuzzwright_analyzer::contract::*;
 use fuzzwright_synth::plan::{Arg, Call, RESULT};
 
+impl Lesson {
+    /// The functions that a rebuilt driver is known to call differently. A lesson about a struct's field names none itself.
+    pub fn changed_functions(&self) -> Vec<String> {
+        let fills_struct = (!self.contracts.records.is_empty()).then_some(&self.function);
+        self.contracts.functions.keys().chain(fills_struct).cloned().collect()
+    }
+}
+
 /// A lesson in the making.
 pub struct Teacher<'l> {
     known: &'l Contracts,

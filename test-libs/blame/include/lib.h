@@ -100,6 +100,8 @@ plug *twig_compare(twig *a, twig *b);
 void twig_prune(twig *t, plug *g);
 int twig_weigh(twig *t);
 int sheet_skip(int lines);
+typedef struct { int turn; } sheet_style;
+int sheet_turn(const sheet_style *style);
 int sheet_blank(const short *pixels);
 twig *twig_coded(const char *code);
 int twig_resume(twig *t);
