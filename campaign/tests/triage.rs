@@ -357,7 +357,22 @@ fn an_overrun_after_other_calls_on_a_type_with_two_jobs_is_a_suspect() {
 fn a_guess_makes_a_suspect_and_a_leak_is_a_resource_problem() {
     finding("port_guess data=abc", (Verdict::Suspect, "port_guess", Needs::Data));
     finding("tally_new text=!", (Verdict::Suspect, "tally_finish", Needs::Data));
-    finding("port_lose", (Verdict::Resource, "port_lose", Needs::Data));
+    finding("port_lose", (Verdict::Resource, "port_lose", Needs::Arguments));
+}
+
+#[test]
+fn calls_that_take_no_data_are_not_said_to_need_only_data() {
+    finding("shelf_new; shelf_clear", (Verdict::Bug, "shelf_free", Needs::Arguments));
+}
+
+#[test]
+fn two_values_of_one_enumeration_may_have_to_go_together() {
+    let linked = |program| match BLAME.examine(&calls(program)) {
+        Outcome::Finding(found) => (found.verdict, found.reason.contains("`key` and `target` for `shelf_link`")),
+        other => panic!("{program}: {other:?}"),
+    };
+    assert_eq!(linked("shelf_new; shelf_link target=\x01; shelf_title"), (Verdict::Suspect, true));
+    assert_eq!(linked("shelf_new; shelf_link key=\x01 target=\x01; shelf_mark"), (Verdict::Bug, false));
 }
 
 #[test]

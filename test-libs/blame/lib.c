@@ -332,3 +332,33 @@ int sheet_reduce(const char *text, const short *weights) { return paint(4, *text
 int port_tint(const port *p, const char *text) { return p->line ? paint(4, *text == '!' ? 4 : 0) : 0; }
 int sheet_blank(const short *pixels) { return pixels ? 0 : paint(4, 4); }
 int sheet_turn(const sheet_style *style) { return paint(4, (size_t)style->turn); }
+
+struct shelf {
+    char *values[2];
+    shelf_key title;
+    int loops;
+};
+
+shelf *shelf_new(void) {
+    shelf *s = calloc(1, sizeof *s);
+    s->values[SHELF_TITLE] = calloc(1, 8);
+    s->values[SHELF_MARK] = calloc(1, 1);
+    return s;
+}
+
+/* With a bug: once the mark is linked to itself, it is read past its end. */
+void shelf_link(shelf *s, shelf_key key, shelf_key target) {
+    if (key == SHELF_TITLE) s->title = target;
+    s->loops = key == SHELF_MARK && target == SHELF_MARK;
+}
+
+int shelf_title(shelf *s) { return s->values[s->title][4]; }
+int shelf_mark(shelf *s) { return s->values[SHELF_MARK][s->loops]; }
+void shelf_clear(shelf *s) { free(s->values[SHELF_MARK]); }
+
+void shelf_free(shelf *s) {
+    *(volatile char *)s->values[SHELF_MARK] = 0;
+    free(s->values[SHELF_TITLE]);
+    free(s->values[SHELF_MARK]);
+    free(s);
+}

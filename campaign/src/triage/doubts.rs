@@ -18,7 +18,7 @@ use fuzzwright_synth::trace::{Executed, Handle};
 use std::collections::BTreeSet;
 
 pub fn gather(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Result<()> {
-    let rules = [about_arguments, about_function, about_access, about_family, about_earlier_data];
+    let rules = [about_arguments, about_function, about_access, about_family, about_earlier_data, about_pairs];
     evidence.doubts.extend(rules.into_iter().find_map(|rule| rule(lab, failure)));
     if evidence.doubts.is_empty() {
         let doubt = about_calls(lab, failure, evidence)?;
@@ -84,6 +84,24 @@ fn about_earlier_data(lab: &Lab, failure: &Failure) -> Option<String> {
             && earlier.operands.bytes(arg.key()).is_some_and(|bytes| bytes.len() as u64 > culprit.size)
     })?;
     Some(format!("`{}` may have to be the same data that `{}` got", culprit.arg.name, lab.call(earlier).function))
+}
+
+/// An earlier call got two different values of one enumeration, as a call that makes one key stand for another does. The
+/// caller may have to choose two that go together.
+fn about_pairs(lab: &Lab, failure: &Failure) -> Option<String> {
+    let earlier = order::preparations(lab, failure).into_iter().filter(|_| !lab.overran_its_own(failure));
+    earlier.rev().find_map(|executed| {
+        let call = lab.call(executed);
+        let enumerated = call.args.iter().filter_map(|arg| {
+            let Shape::Enum(name) = &lab.declared(call, arg)?.shape else { return None };
+            Some((&arg.name, name, executed.operands.number(arg.key())?))
+        });
+        let enumerated: Vec<_> = enumerated.collect();
+        enumerated.iter().find_map(|(one, name, value)| {
+            let (other, ..) = enumerated.iter().find(|(_, same, other)| same == name && other != value)?;
+            Some(format!("`{one}` and `{other}` for `{}` may have to go together", call.function))
+        })
+    })
 }
 
 /// The first argument that the driver cannot be sure it built as the library expects.

@@ -6,7 +6,8 @@ use crate::crash::SanitizerReport;
 use anyhow::Result;
 use fuzzwright_analyzer::api::Language;
 use fuzzwright_synth::emit::reproducer;
-use fuzzwright_synth::plan::When;
+use fuzzwright_synth::plan::{Content, When};
+use fuzzwright_synth::trace::Executed;
 
 pub fn judge(lab: &mut Lab, failure: &Failure, mut evidence: Evidence) -> Result<Diagnosis> {
     let running = failure.running().map(|executed| lab.call(executed));
@@ -62,9 +63,12 @@ pub fn judge(lab: &mut Lab, failure: &Failure, mut evidence: Evidence) -> Result
 }
 
 fn needs(lab: &Lab, failure: &Failure) -> Needs {
-    let numbers =
-        lab.arguments(failure).into_iter().any(|(_, executed, arg)| arguments::unusual(executed, arg).is_some());
-    let planned = |executed: &&fuzzwright_synth::trace::Executed| {
+    let given = lab.arguments(failure);
+    if !given.iter().any(|(_, _, arg)| arg.content().is_some_and(|content| content != Content::Blank)) {
+        return Needs::Arguments;
+    }
+    let numbers = given.iter().any(|(_, executed, arg)| arguments::unusual(executed, arg).is_some());
+    let planned = |executed: &&Executed| {
         !lab.plan.chains.is_empty() && matches!(executed.step.when, When::Always | When::EachChunk)
     };
     // The call that takes the document may well be followed by the one that fails on it.

@@ -107,6 +107,12 @@ twig *twig_coded(const char *code);
 int twig_resume(twig *t);
 int twig_mark(twig *t, const char *text, size_t size);
 int twig_quote(twig *t, const char *text, size_t size);
+typedef struct shelf shelf;
+typedef enum { SHELF_TITLE, SHELF_MARK } shelf_key;
+shelf *shelf_new(void);
+void shelf_free(shelf *s);
+void shelf_link(shelf *s, shelf_key key, shelf_key target);
+int shelf_title(shelf *s);
 /* The last byte must not be a backslash, or it might crash. */
 int port_warned(const unsigned char *data, size_t size);
 __attribute__((deprecated)) int port_old(const unsigned char *data, size_t size);
@@ -121,6 +127,8 @@ int port_guess(const unsigned char *data, size_t size, void *extra);
 void port_lose(void);
 int port_tint(const port *p, const char *text);
 int sheet_print(int dither);
+int shelf_mark(shelf *s);
+void shelf_clear(shelf *s);
 int sheet_reduce(const char *text, const short *weights);
 
 #endif
