@@ -366,6 +366,13 @@ fn calls_that_take_no_data_are_not_said_to_need_only_data() {
 }
 
 #[test]
+fn a_length_with_no_data_may_have_to_fit_room_that_was_asked_for() {
+    finding("shelf_new; shelf_stack; shelf_commit", (Verdict::Suspect, "shelf_commit", Needs::Arguments));
+    finding("shelf_new; shelf_stack; shelf_take; shelf_top", (Verdict::Suspect, "shelf_top", Needs::Arguments));
+    finding("shelf_new; shelf_stack; shelf_skim", (Verdict::Bug, "shelf_skim", Needs::Arguments));
+}
+
+#[test]
 fn two_values_of_one_enumeration_may_have_to_go_together() {
     let linked = |program| match BLAME.examine(&calls(program)) {
         Outcome::Finding(found) => (found.verdict, found.reason.contains("`key` and `target` for `shelf_link`")),

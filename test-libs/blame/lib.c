@@ -336,7 +336,7 @@ int sheet_turn(const sheet_style *style) { return paint(4, (size_t)style->turn);
 struct shelf {
     char *values[2];
     shelf_key title;
-    int loops;
+    int loops, filled;
 };
 
 shelf *shelf_new(void) {
@@ -354,6 +354,11 @@ void shelf_link(shelf *s, shelf_key key, shelf_key target) {
 
 int shelf_title(shelf *s) { return s->values[s->title][4]; }
 int shelf_mark(shelf *s) { return s->values[SHELF_MARK][s->loops]; }
+void shelf_stack(shelf *s) { s->filled += 4; }
+int shelf_commit(shelf *s, int length) { return s->values[SHELF_TITLE][s->filled + length]; }
+void shelf_take(shelf *s, int length) { s->filled += length; }
+int shelf_top(shelf *s) { return s->values[SHELF_TITLE][s->filled]; }
+int shelf_skim(shelf *s, int length) { return s->values[SHELF_TITLE][2 * s->filled] + length; }
 void shelf_clear(shelf *s) { free(s->values[SHELF_MARK]); }
 
 void shelf_free(shelf *s) {

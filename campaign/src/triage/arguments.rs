@@ -9,7 +9,7 @@ use super::{Evidence, Lesson, producers};
 use crate::crash::SanitizerReport;
 use anyhow::Result;
 use fuzzwright_analyzer::api::{Constant, Shape};
-use fuzzwright_analyzer::contract::{Domain, Role, Size, Source, Values};
+use fuzzwright_analyzer::contract::{Domain, Role, Size, Source, Values, words};
 use fuzzwright_synth::plan::{Arg, Extent, Number, Pass, Value};
 use fuzzwright_synth::trace::{Executed, Trace};
 use fuzzwright_wire::input::{self, number_bytes};
@@ -114,6 +114,25 @@ fn count_of_nothing(lab: &mut Lab, failure: &Failure) -> Result<Option<Lesson>> 
         }
     }
     Ok(None)
+}
+
+/// Whether an overrun needs a length that came with no data, in the failing call or in one that is known not to check it.
+/// Such a number may count what the caller has put into room that it asked the object for.
+pub fn needs_bare_length(lab: &mut Lab, failure: &Failure) -> Result<bool> {
+    for (index, executed, arg) in lab.arguments(failure) {
+        let call = lab.call(executed);
+        let role = lab.param(call, arg).and_then(|param| param.role.as_ref());
+        if matches!(arg.value, Value::Number(Number::Any { .. } | Number::Range { .. }))
+            && words::has(&arg.name, words::LENGTH)
+            && call.args.iter().all(|other| other.content().is_none())
+            && !executed.step.uses.is_empty()
+            && (Some(index) == failure.trace.running() || role.is_some_and(|role| role.source == Source::Experiment))
+            && matches!(with(lab, failure, index, arg, 0)?, Trial::Passed { .. })
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The failure needs the driver to have filled an array of numbers whose purpose it had only guessed.

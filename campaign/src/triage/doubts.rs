@@ -210,6 +210,11 @@ fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
             return Ok(None);
         }
     }
+    if failure.fault == Fault::OutOfBounds && !evidence.wrong_check && arguments::needs_bare_length(lab, failure)? {
+        return Ok(Some(
+            "it needs a length that comes with no data, and may have to fit room that was asked for before",
+        ));
+    }
     let in_own_heap = !failure.allocated_by.is_empty()
         && failure.report.region.as_ref().is_some_and(|region| region.place == Place::Heap);
     let own_memory = in_own_heap && one_object && lifetime::held(failure).is_empty();

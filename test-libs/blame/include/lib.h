@@ -113,6 +113,10 @@ shelf *shelf_new(void);
 void shelf_free(shelf *s);
 void shelf_link(shelf *s, shelf_key key, shelf_key target);
 int shelf_title(shelf *s);
+void shelf_stack(shelf *s);
+int shelf_commit(shelf *s, int length);
+void shelf_take(shelf *s, int length);
+int shelf_top(shelf *s);
 /* The last byte must not be a backslash, or it might crash. */
 int port_warned(const unsigned char *data, size_t size);
 __attribute__((deprecated)) int port_old(const unsigned char *data, size_t size);
@@ -128,6 +132,7 @@ void port_lose(void);
 int port_tint(const port *p, const char *text);
 int sheet_print(int dither);
 int shelf_mark(shelf *s);
+int shelf_skim(shelf *s, int length);
 void shelf_clear(shelf *s);
 int sheet_reduce(const char *text, const short *weights);
 
