@@ -89,8 +89,10 @@ fn about_earlier_data(lab: &Lab, failure: &Failure) -> Option<String> {
 /// An earlier call got two different values of one enumeration, as a call that makes one key stand for another does. The
 /// caller may have to choose two that go together.
 fn about_pairs(lab: &Lab, failure: &Failure) -> Option<String> {
-    let earlier = order::preparations(lab, failure).into_iter().filter(|_| !lab.overran_its_own(failure));
-    earlier.rev().find_map(|executed| {
+    if lab.overran_its_own(failure) {
+        return None;
+    }
+    order::preparations(lab, failure).into_iter().rev().find_map(|executed| {
         let call = lab.call(executed);
         let enumerated = call.args.iter().filter_map(|arg| {
             let Shape::Enum(name) = &lab.declared(call, arg)?.shape else { return None };

@@ -3,7 +3,7 @@
 use super::arguments::unusual;
 use super::lab::{Failure, Fault, Lab, Trial};
 use anyhow::Result;
-use fuzzwright_synth::plan::{Content, DriverKind, Number, Value};
+use fuzzwright_synth::plan::{DriverKind, Number, Value};
 use fuzzwright_wire::input::{Input, number_bytes};
 use std::time::Instant;
 
@@ -159,7 +159,7 @@ pub enum DataCure {
 pub fn data_cure(lab: &mut Lab, failure: &Failure) -> Result<DataCure> {
     let Some(last) = failure.trace.calls.last() else { return Ok(DataCure::Nothing) };
     let (mut holders, mut best) = (lab.arguments(failure), DataCure::Nothing);
-    holders.retain(|(_, _, arg)| arg.content().is_some_and(|content| content != Content::Blank));
+    holders.retain(|(_, _, arg)| arg.carries_data());
     for (call, executed, arg) in holders.into_iter().take(4) {
         let old = executed.operands.bytes(arg.key()).unwrap_or_default();
         let altered: Vec<_> = old.split_last().map(|(end, start)| [start, &[end ^ 1]].concat()).unwrap_or_default();

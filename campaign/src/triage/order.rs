@@ -9,7 +9,7 @@ use super::producers::{first_maker, makers_for, wrong_producer};
 use super::{Evidence, Lesson};
 use anyhow::Result;
 use fuzzwright_analyzer::contract::{FunctionContract, Role, words};
-use fuzzwright_synth::plan::{Arg, Call, CallId, Content, DriverKind, Fate, Object, Value};
+use fuzzwright_synth::plan::{Arg, Call, CallId, DriverKind, Fate, Object, Value};
 use fuzzwright_synth::trace::{Executed, Trace};
 use fuzzwright_wire::input;
 use std::collections::BTreeSet;
@@ -228,12 +228,7 @@ fn cures<'a>(
     let mut cures = Vec::new();
     for id in candidates.into_iter().take(MAX_CANDIDATES) {
         let mut record = input::Call::new(plan.call(id).key());
-        for arg in plan
-            .call(id)
-            .all_args()
-            .into_iter()
-            .filter(|arg| arg.content().is_some_and(|content| content != Content::Blank))
-        {
+        for arg in plan.call(id).all_args().into_iter().filter(|arg| arg.carries_data()) {
             record.set(arg.key(), b"1".to_vec());
         }
         // Other objects that the candidate needs are made first, so that the failing call's own stay the newest.

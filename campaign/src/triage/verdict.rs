@@ -6,7 +6,7 @@ use crate::crash::SanitizerReport;
 use anyhow::Result;
 use fuzzwright_analyzer::api::Language;
 use fuzzwright_synth::emit::reproducer;
-use fuzzwright_synth::plan::{Content, When};
+use fuzzwright_synth::plan::When;
 use fuzzwright_synth::trace::Executed;
 
 pub fn judge(lab: &mut Lab, failure: &Failure, mut evidence: Evidence) -> Result<Diagnosis> {
@@ -64,7 +64,7 @@ pub fn judge(lab: &mut Lab, failure: &Failure, mut evidence: Evidence) -> Result
 
 fn needs(lab: &Lab, failure: &Failure) -> Needs {
     let given = lab.arguments(failure);
-    if !given.iter().any(|(_, _, arg)| arg.content().is_some_and(|content| content != Content::Blank)) {
+    if !given.iter().any(|(_, _, arg)| arg.carries_data()) {
         return Needs::Arguments;
     }
     let numbers = given.iter().any(|(_, executed, arg)| arguments::unusual(executed, arg).is_some());

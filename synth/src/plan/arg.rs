@@ -294,6 +294,11 @@ impl Arg {
         }
     }
 
+    /// Whether it brings bytes of the input to the call. Blank room for an output does not.
+    pub fn carries_data(&self) -> bool {
+        self.content().is_some_and(|content| content != Content::Blank)
+    }
+
     /// The number that the input chooses for it, if there is one. An offset is also cut to fit its block.
     pub fn number(&self) -> Option<Number> {
         let up_to = |max: u64, default: u64| Number::Range {

@@ -95,11 +95,8 @@ impl Builder<'_> {
         let catalogue = self.catalogue;
         let large = catalogue.calls[self.target].reach / 3;
         let sets = |call: &Call| {
-            let takes_value = |arg: &Arg| {
-                arg.number().is_some()
-                    || arg.content().is_some_and(|c| c != Content::Blank)
-                    || matches!(arg.value, Value::Callback(_))
-            };
+            let takes_value =
+                |arg: &Arg| arg.number().is_some() || arg.carries_data() || matches!(arg.value, Value::Callback(_));
             let returns_value =
                 call.product.is_some() || call.args.iter().any(|arg| matches!(arg.value, Value::Out(_)));
             let reads_elsewhere = call.all_args().iter().any(|arg| match &arg.value {
