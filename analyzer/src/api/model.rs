@@ -24,6 +24,10 @@ pub struct Api {
     pub snippets: Vec<Snippet>,
     /// In header order. Only those that will link: defined in the bitcode, inline, or pure virtual.
     pub functions: Vec<Declaration>,
+    /// The functions that a public header declares and the bitcode lacks, in header order, each named like a
+    /// [`Declaration::id`].
+    #[serde(default)]
+    pub undefined: Vec<String>,
     /// Public global variables that the bitcode defines.
     pub variables: Vec<Param>,
     /// By the name in [`Shape::Record`].

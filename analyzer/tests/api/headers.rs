@@ -150,3 +150,19 @@ fn every_known_answer_library_is_read_alike_with_and_without_headers() {
     }
     assert!(count > 60, "only {count} functions were compared");
 }
+
+#[test]
+fn what_is_declared_and_never_defined_is_listed() {
+    let undefined = |source: (&str, &str), header: &str| {
+        let (fixture, tree) = Fixture::from_text(&[source, ("include/lib.h", header)], &[]);
+        fixture.read(&with_headers(&[tree.path().join("include")])).undefined
+    };
+    let c = "#include <stdlib.h>\nint here(void);\nint gone(int);\nint gone(int n);\nvoid *malloc(size_t);\n\
+             static inline int wrapper(void) { return gone(1); }\ninline int plain(void) { return 1; }\n";
+    assert_eq!(undefined(("lib.c", "int here(void) { return 1; }"), c), ["gone"]);
+    let cxx = "namespace n { struct S { int f(int); int f(char *) const; static int g(); void no() = delete;\n\
+               int in() { return g(); } private: void hidden(); };\nstruct I { virtual int pure() = 0; };\n\
+               template <class T> T any(T); }\n";
+    let source = ("lib.cc", "#include \"lib.h\"\nint n::S::f(int) { return 1; }");
+    assert_eq!(undefined(source, cxx), ["n::S::f(char *) const", "n::S::g"]);
+}

@@ -15,6 +15,8 @@ pub struct Walker<'u> {
     pub types: Types<'u>,
     symbols: &'u Symbols,
     pub functions: Vec<Declaration>,
+    /// Declared for callers, but defined neither in the headers nor in the bitcode.
+    pub undefined: Vec<String>,
     pub variables: Vec<Param>,
     pub families: Vec<Family>,
     /// Files whose functions would link if they were declared `extern "C"`.
@@ -35,6 +37,7 @@ impl<'u> Walker<'u> {
             types,
             symbols,
             functions: Vec::new(),
+            undefined: Vec::new(),
             variables: Vec::new(),
             families: Vec::new(),
             c_files: BTreeSet::new(),
@@ -49,10 +52,10 @@ impl<'u> Walker<'u> {
     pub fn walk_unit(&mut self, top_level: &[Cursor<'u>]) {
         self.walk(top_level);
         self.types.read_records();
-        for function in &mut self.functions {
-            let base = function.id.split('(').next().unwrap_or_default();
+        for id in self.functions.iter_mut().map(|function| &mut function.id).chain(&mut self.undefined) {
+            let base = id.split('(').next().unwrap_or_default();
             if self.overloads.get(base).is_none_or(|overloads| overloads.len() < 2) {
-                function.id = base.to_owned();
+                *id = base.to_owned();
             }
         }
     }
@@ -180,7 +183,7 @@ impl<'u> Walker<'u> {
             None => format!("{}{name}", scope::qualified_name(cursor).strip_suffix(&cursor.name()).unwrap_or_default()),
         };
         let identity = cursor.identity();
-        self.overloads.entry(qualified.clone()).or_default().insert(identity.clone());
+        let is_new = self.overloads.entry(qualified.clone()).or_default().insert(identity.clone());
         if let Some(&index) = self.listed.get(&identity) {
             return self.merge(index, cursor);
         }
@@ -195,7 +198,14 @@ impl<'u> Walker<'u> {
             && types::is_nameable(cursor.ty());
         // A move leaves its source in a state that no other call may be given.
         let is_usable = is_usable && !cursor.is_move_constructor();
-        if is_operator || !is_usable || class.is_none() && cursor.template().is_some() || !self.links(cursor) {
+        if is_operator || !is_usable || class.is_none() && cursor.template().is_some() {
+            return;
+        }
+        if !self.links(cursor) {
+            if is_new && self.is_left_to_library(cursor) {
+                let types: Vec<String> = cursor.parameters().iter().map(|param| param.ty().spelling()).collect();
+                self.undefined.push(overload_id(&qualified, &types.join(", "), cursor));
+            }
             return;
         }
         let mut function = self.declaration(cursor, qualified);
@@ -224,7 +234,7 @@ impl<'u> Walker<'u> {
         let format = format.and_then(|list| list.split(',').nth(1)?.trim().parse::<usize>().ok()?.checked_sub(1));
         let types: Vec<&str> = params.iter().map(|param| param.ty.spelling.as_str()).collect();
         Declaration {
-            id: format!("{name}({}){}", types.join(", "), if cursor.is_const_method() { " const" } else { "" }),
+            id: overload_id(&name, &types.join(", "), cursor),
             name,
             symbol: self.symbols.resolve(&cursor.symbol()).map_or_else(|| cursor.symbol(), str::to_owned),
             form: Form::Function,
@@ -272,6 +282,17 @@ impl<'u> Walker<'u> {
         }
     }
 
+    /// Whether the headers promise that the library has this function's code. One that a system header declares first
+    /// is the system's.
+    fn is_left_to_library(&self, function: Cursor<'u>) -> bool {
+        let first = function.first_declaration().unwrap_or(function);
+        let is_local = first.kind() == CXCursor_FunctionDecl && first.is_static();
+        self.types.files.owns(first)
+            && function.definition().is_none()
+            && function.template().is_none()
+            && !(is_local || function.is_inline())
+    }
+
     /// Whether a call would link: the bitcode has the function, or the header has a body whose own calls link.
     fn links(&mut self, function: Cursor<'u>) -> bool {
         let symbol = function.symbol();
@@ -311,6 +332,10 @@ impl<'u> Walker<'u> {
         self.links.insert(symbol, links);
         links
     }
+}
+
+fn overload_id(name: &str, parameter_types: &str, function: Cursor) -> String {
+    format!("{name}({parameter_types}){}", if function.is_const_method() { " const" } else { "" })
 }
 
 fn make_member(function: &mut Declaration, cursor: Cursor, class: &Type) {

@@ -79,6 +79,7 @@ fn read_as(setting: &Setting, language: Language, dialect: &str) -> Result<Api, 
             return Ok(Api {
                 origin: Origin::Headers,
                 functions: walker.functions,
+                undefined: walker.undefined,
                 variables: walker.variables,
                 records: walker.types.records,
                 enums: walker.types.enums,
