@@ -2,7 +2,6 @@
 
 use crate::console;
 use anyhow::Result;
-use fuzzwright_campaign::text::printable;
 use fuzzwright_campaign::workspace::{Workspace, findings};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -30,7 +29,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for record in args.findings.iter().map(|id| findings::find(&workspace, id)).collect::<Result<Vec<_>>>()? {
         let list = findings::accept(&workspace, &record, args.file.as_deref())?;
         let line = format!("{}, {} in {}, is listed in {}\n", record.id, record.kind, record.function, list.display());
-        console::print(&printable(&line))?;
+        console::print(&line)?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,8 +1,8 @@
 //! `fuzzwright capture`: gets a library's bitcode out of its own build.
 
+use crate::console;
 use fuzzwright_intake::Toolchain;
 use fuzzwright_intake::capture::{Captured, Request, Source, capture};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -34,29 +34,29 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         None => Source::Command { words: args.command, directory: std::env::current_dir()? },
     };
     let request = Request { source, out: args.out, library: args.library };
-    let captured = capture(&request, &Toolchain::find()?, &mut |step| eprintln!("fuzzwright: {step}"))?;
+    let captured = capture(&request, &Toolchain::find()?, &mut |step| console::say(&format!("fuzzwright: {step}")))?;
     for note in &captured.notes {
-        eprintln!("note: {note}");
+        console::say(&format!("note: {note}"));
     }
     print_summary(&captured, &request.out)?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_summary(captured: &Captured, out: &Path) -> std::io::Result<()> {
+fn print_summary(captured: &Captured, out: &Path) -> anyhow::Result<()> {
     let Captured { library, sources, others, build, .. } = captured;
     let out = out.to_string_lossy();
     let quoted = if out.contains(char::is_whitespace) { format!("'{out}'") } else { out.to_string() };
-    let mut stdout = std::io::stdout().lock();
-    writeln!(stdout, "Wrote {out}: {library}, from {sources} source file{}", if *sources == 1 { "" } else { "s" })?;
+    let mut text = String::new();
+    text += &format!("Wrote {out}: {library}, from {sources} source file{}\n", if *sources == 1 { "" } else { "s" });
     let headers = build.headers.iter().filter_map(|header| Some(header.file_name()?.to_string_lossy().into_owned()));
     let lists =
         [("headers", headers.collect()), ("defines", build.defines.clone()), ("links", build.libraries.clone())];
     for (label, items) in lists.iter().filter(|(_, items)| !items.is_empty()) {
-        writeln!(stdout, "  {label:<8} {}", items.join(" "))?;
+        text += &format!("  {label:<8} {}\n", items.join(" "));
     }
     if let Some(other) = others.first() {
-        writeln!(stdout, "The build also has: {}. To take one instead, with no rebuild:", others.join(", "))?;
-        writeln!(stdout, "  fuzzwright capture --out {quoted} --library {other}")?;
+        text += &format!("The build also has: {}. To take one instead, with no rebuild:\n", others.join(", "));
+        text += &format!("  fuzzwright capture --out {quoted} --library {other}\n");
     }
-    writeln!(stdout, "Next: fuzzwright run {quoted}")
+    console::print(&format!("{text}Next: fuzzwright run {quoted}\n"))
 }

@@ -1,7 +1,6 @@
 //! `fuzzwright completions`.
 
 use clap::CommandFactory;
-use std::io::Write;
 use std::process::ExitCode;
 
 /// Print a script that completes fuzzwright's commands in a shell
@@ -16,6 +15,6 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut crate::Cli::command(), "fuzzwright", &mut script);
-    std::io::stdout().write_all(&script)?;
+    crate::console::print_verbatim(&script)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,9 +1,12 @@
 //! Results go to standard output and progress to standard error: one live line on a terminal, plain lines otherwise.
+//!
+//! Any text may hold a library's names, paths or output. So every command prints through here, and it is escaped here.
 
 use anyhow::{Context, Result};
 use fuzzwright_campaign::progress::{Progress, Status};
-use fuzzwright_campaign::text::{count, printable};
+use fuzzwright_campaign::text::{count, misleads, printable};
 use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -11,9 +14,23 @@ use std::time::Duration;
 /// A log gets a line of status this many times in a run, but at least once a minute and at most once a second.
 const LINES_TO_A_RUN: u64 = 12;
 
-/// Prints a result. A reader that has gone, such as `head`, has seen enough.
+/// Prints a result, with terminal controls spelled out.
 pub fn print(text: &str) -> Result<()> {
-    match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
+    print_verbatim(printable(text).as_bytes())
+}
+
+/// Prints a result as JSON. Terminal controls are written as `\uXXXX`, so a parser gets the same values.
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    let mut text = String::new();
+    for c in serde_json::to_string_pretty(value)?.chars().chain(['\n']) {
+        if misleads(c) { text += &format!("\\u{:04x}", u32::from(c)) } else { text.push(c) }
+    }
+    print_verbatim(text.as_bytes())
+}
+
+/// Prints a document that has done its own escaping. A reader that has gone, such as `head`, has seen enough.
+pub fn print_verbatim(document: &[u8]) -> Result<()> {
+    match io::stdout().write_all(document).and_then(|()| io::stdout().flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot print the result"),
         _ => Ok(()),
     }

@@ -1,10 +1,10 @@
 //! `fuzzwright doctor`: checks that this machine can build and confine drivers.
 
+use crate::console;
 use anyhow::ensure;
 use fuzzwright_campaign::process::Sandbox;
 use fuzzwright_intake::Toolchain;
 use fuzzwright_intake::doctor::{Check, examine};
-use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -19,10 +19,9 @@ pub fn run(_: Args) -> anyhow::Result<ExitCode> {
     let outcome = check_sandbox(examination.driver.as_deref(), scratch.path());
     examination.checks.push(Check { subject: "sandbox", outcome: outcome.map_err(|error| format!("{error:#}")) });
 
-    let mut stdout = std::io::stdout().lock();
     for Check { subject, outcome } in &examination.checks {
         let (Ok(detail) | Err(detail)) = outcome;
-        writeln!(stdout, "{:<7} {subject:<19} {detail}", if outcome.is_ok() { "ok" } else { "PROBLEM" })?;
+        console::print(&format!("{:<7} {subject:<19} {detail}\n", if outcome.is_ok() { "ok" } else { "PROBLEM" }))?;
     }
     let is_healthy = examination.checks.iter().all(|check| check.outcome.is_ok());
     Ok(if is_healthy { ExitCode::SUCCESS } else { ExitCode::from(2) })

@@ -5,7 +5,7 @@ use crate::options::SandboxArgs;
 use anyhow::Result;
 use fuzzwright_campaign::export::{self, Bundle, Layout};
 use fuzzwright_campaign::project::Project;
-use fuzzwright_campaign::text::{count, printable, shell_word};
+use fuzzwright_campaign::text::{count, shell_word};
 use fuzzwright_campaign::workspace::Workspace;
 use fuzzwright_intake::Toolchain;
 use std::path::{Path, PathBuf};
@@ -66,7 +66,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     } else {
         text += "\nRead build.sh and the Dockerfile, and complete any line that is marked FILL IN.\n";
     }
-    console::print(&printable(&text))?;
+    console::print(&text)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -4,7 +4,7 @@ use crate::console;
 use anyhow::Result;
 use fuzzwright_campaign::import::import;
 use fuzzwright_campaign::project::Project;
-use fuzzwright_campaign::text::{count, printable, shell_word};
+use fuzzwright_campaign::text::{count, shell_word};
 use fuzzwright_campaign::workspace::Workspace;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -31,6 +31,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
         text += &format!("{}: {} new of {}\n", imported.driver, imported.new, count(imported.read, "input"));
     }
     text += &format!("Next: fuzzwright fuzz {}\n", shell_word(project.workspace.name()));
-    console::print(&printable(&text))?;
+    console::print(&text)?;
     Ok(ExitCode::SUCCESS)
 }

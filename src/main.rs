@@ -1,5 +1,8 @@
 //! The `fuzzwright` command. Each subcommand is one file, with its `Args` and a `run` that returns the exit status.
 
+// Everything is printed through `console`, which escapes it.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod accept;
 mod capture;
 mod completions;

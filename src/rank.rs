@@ -1,12 +1,12 @@
 //! `fuzzwright rank`: the library's functions, most worth fuzzing first.
 
+use crate::console;
 use crate::options::LibraryArgs;
 use anyhow::{Context, Result};
 use fuzzwright_analyzer::library::{Function, Location};
 use fuzzwright_campaign::text::one_line;
 use fuzzwright_intake::Toolchain;
 use serde::Serialize;
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 /// Lists the library's functions, most worth fuzzing first
@@ -45,23 +45,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
     let build = args.library.build.build();
     let gathered = fuzzwright_intake::gather(&args.library.inputs, &build, &toolchain, scratch.path())?;
-    gathered.notes.iter().for_each(|note| eprintln!("note: {note}"));
+    gathered.notes.iter().for_each(|note| console::say(&format!("note: {note}")));
     let library = fuzzwright_analyzer::survey(&gathered.bitcode, &gathered.build, &toolchain)?;
     for (header, error) in &library.api.left_out {
-        eprintln!("note: {}", one_line(&format!("left out {header}: {error}"), 240));
+        console::say(&format!("note: {}", one_line(&format!("left out {header}: {error}"), 240)));
     }
     let mut ranked = library.ranked();
     ranked.truncate(args.top.unwrap_or(usize::MAX));
 
-    let text = if args.json { json(&ranked)? } else { table(&ranked) };
-    match io::stdout().write_all(text.as_bytes()) {
-        // A reader such as `head` has seen enough.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot print the ranking"),
-        _ => Ok(ExitCode::SUCCESS),
-    }
+    if args.json { console::print_json(&ranking(&ranked)) } else { console::print(&table(&ranked)) }?;
+    Ok(ExitCode::SUCCESS)
 }
 
-fn json<'a>(ranked: &[&'a Function]) -> Result<String> {
+fn ranking<'a>(ranked: &[&'a Function]) -> Ranking<'a> {
     let row = |function: &&'a Function| Row {
         name: &function.name,
         priority: function.priority.total(),
@@ -73,7 +69,7 @@ fn json<'a>(ranked: &[&'a Function]) -> Result<String> {
         memory_calls: function.priority.memory_calls,
         from_callees: function.priority.from_callees,
     };
-    Ok(serde_json::to_string_pretty(&Ranking { functions: ranked.iter().map(row).collect() })? + "\n")
+    Ranking { functions: ranked.iter().map(row).collect() }
 }
 
 fn table(ranked: &[&Function]) -> String {
@@ -93,8 +89,8 @@ fn table(ranked: &[&Function]) -> String {
             .as_ref()
             .map_or(String::new(), |at| format!("  {}:{}", at.file.rsplit('/').next().unwrap_or(&at.file), at.line));
         let public = if function.public { "yes" } else { "no" };
-        text +=
-            &line([&total, &dereferences, &memory_calls, &callees, public, &format!("{}{place}", function.signature)]);
+        let named = format!("{}{place}", function.signature).replace('\n', " ");
+        text += &line([&total, &dereferences, &memory_calls, &callees, public, &named]);
     }
     text
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use fuzzwright_campaign::check::{Rebuilt, replay};
 use fuzzwright_campaign::compile::Compiler;
 use fuzzwright_campaign::project::Project;
-use fuzzwright_campaign::text::{count, printable};
+use fuzzwright_campaign::text::count;
 use fuzzwright_campaign::workspace::findings::{self, Fate};
 use fuzzwright_campaign::workspace::{Workspace, files};
 use fuzzwright_intake::Toolchain;
@@ -86,6 +86,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (inputs, drivers) = (count(replay.inputs, "input"), count(replay.drivers, "driver"));
     let findings = count(replay.findings.len(), "finding");
     text += &format!("Replayed {inputs} of {drivers}, and {findings}: {}\n", if fails { "failed" } else { "passed" });
-    console::print(&printable(&text))?;
+    console::print(&text)?;
     Ok(ExitCode::from(u8::from(fails)))
 }

@@ -38,7 +38,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     match (&args.html, &args.sarif) {
         (Some(file), _) => write(file, &html::render(&report))?,
         (_, Some(file)) => write(file, &sarif::render(&report))?,
-        _ if args.json => console::print(&(serde_json::to_string_pretty(&report)? + "\n"))?,
+        _ if args.json => console::print_json(&report)?,
         _ => console::print(&terminal::full(&report))?,
     }
     Ok(ExitCode::SUCCESS)
@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// Writes through whatever the path names, which may be a link or a device, so the file is not replaced.
 fn write(file: &Path, text: &str) -> Result<()> {
     if file == Path::new("-") {
-        return console::print(text);
+        return console::print_verbatim(text.as_bytes());
     }
     std::fs::write(file, text).map_err(|error| files::write_error(file, error))?;
     console::say(&format!("wrote {}", file.display()));

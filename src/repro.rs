@@ -6,7 +6,6 @@ use anyhow::{Result, bail};
 use fuzzwright_campaign::check::{self, Rebuilt, Rerun};
 use fuzzwright_campaign::compile::Compiler;
 use fuzzwright_campaign::project::Project;
-use fuzzwright_campaign::text::printable;
 use fuzzwright_campaign::triage::Verdict;
 use fuzzwright_campaign::workspace::{Workspace, findings};
 use fuzzwright_intake::Toolchain;
@@ -60,6 +59,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let file = record.reproducer_path(&project.workspace).unwrap_or_else(|| record.input_path(&project.workspace));
         text += &format!("{}\nSee {}\n", record.reason, args.dir.join(project.workspace.relative(&file)).display());
     }
-    console::print(&printable(&text))?;
+    console::print(&text)?;
     Ok(ExitCode::from(u8::from(happens && record.verdict == Verdict::Bug)))
 }

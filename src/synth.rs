@@ -5,7 +5,7 @@ use crate::options::SynthArgs;
 use anyhow::Result;
 use fuzzwright_campaign::project::{self, Warmup};
 use fuzzwright_campaign::report::{self, Detail};
-use fuzzwright_campaign::text::{count, printable, shell_word};
+use fuzzwright_campaign::text::{count, shell_word};
 use fuzzwright_intake::Toolchain;
 use std::process::ExitCode;
 
@@ -35,6 +35,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
     text += &format!(
         "\n{drivers}; {skipped} skipped (`fuzzwright report {workspace}` says why)\nNext: fuzzwright fuzz {workspace}\n"
     );
-    console::print(&printable(&text))?;
+    console::print(&text)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -67,3 +67,16 @@ fn a_folder_that_is_no_workspace_is_left_alone() {
     folder.run("fuzz nowhere").expect_error(&["no workspace at nowhere"]);
     assert_eq!(std::fs::read_dir(folder.path("include")).unwrap().count(), 1);
 }
+
+#[test]
+fn terminal_controls_in_a_librarys_names_are_escaped_and_json_keeps_their_values() {
+    let (folder, name) = (Folder::new(&[]), "odd\x1b[2J\u{9b}\u{202e}");
+    folder.write(&format!("odd/{name}.c"), format!("#include \"{name}.h\"\nint first(int *p) {{ return *p; }}"));
+    folder.write(&format!("odd/{name}.h"), "int first(int *p);");
+    let [table, json] = ["rank odd", "rank odd --json"].map(|command| folder.run(command).expect(0, "first"));
+    for text in [&table.stdout, &table.stderr, &json.stdout] {
+        assert!(text.contains("odd\\u") && !text.contains(['\x1b', '\u{9b}', '\u{202e}']), "{text:?}");
+    }
+    let ranking: serde_json::Value = serde_json::from_str(&json.stdout).unwrap();
+    assert!(ranking["functions"][0]["location"]["file"].as_str().unwrap().ends_with(&format!("{name}.c")));
+}
