@@ -34,6 +34,7 @@ pub fn load<'ctx>(context: &'ctx Context, path: &Path) -> Result<Module<'ctx>, E
 /// The second half of [`load`], for a module that is already in memory.
 pub fn normalize(module: &Module<'_>) -> Result<(), Error> {
     const PASSES: &str = "function(sroa)";
+    crate::allocator::set_aside(module);
     let optnone = Attribute::get_named_enum_kind_id("optnone");
     for function in module.get_functions() {
         function.remove_enum_attribute(AttributeLoc::Function, optnone);

@@ -1,5 +1,7 @@
 //! Reads bitcode and headers into plain data: functions, types, priorities and contracts.
 
+pub mod allocator;
+
 pub mod api;
 
 pub mod bitcode;

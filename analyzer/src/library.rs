@@ -11,6 +11,9 @@ pub struct Library {
     pub api: Api,
     /// Constants and strings that the code compares with or looks up, best first.
     pub tokens: Vec<Vec<u8>>,
+    /// Those of `malloc`, `operator new` and their kin that the library defines. AddressSanitizer's run in their place.
+    #[serde(default)]
+    pub replaced_allocator: Vec<String>,
 }
 
 /// A function with a body.

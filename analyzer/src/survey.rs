@@ -4,7 +4,7 @@ use crate::api::{Api, Declaration, Form, Origin};
 use crate::library::{Function, Library, Location};
 use crate::symbol::{demangle, is_foreign};
 use crate::value::Value;
-use crate::{graph, rank};
+use crate::{allocator, graph, rank};
 use inkwell::GlobalVisibility;
 use inkwell::module::{Linkage, Module};
 use inkwell::values::FunctionValue;
@@ -52,7 +52,7 @@ impl Library {
                 references: node.references.clone(),
             });
         }
-        Self { functions, api, tokens: Vec::new() }
+        Self { functions, api, tokens: Vec::new(), replaced_allocator: allocator::replaced(module) }
     }
 }
 

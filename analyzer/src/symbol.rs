@@ -12,9 +12,10 @@ pub fn demangle(symbol: &str) -> String {
         .replace("std::basic_string_view<char, std::char_traits<char> >", "std::string_view")
 }
 
-/// Whether the symbol belongs to the C++ standard library or was made up by the compiler.
+/// Whether the symbol belongs to the C++ standard library, was made up by the compiler, or has been set aside.
 pub(crate) fn is_foreign(symbol: &str) -> bool {
-    const GENERATED: [&str; 10] = [
+    const GENERATED: [&str; 11] = [
+        crate::allocator::SET_ASIDE,
         "__cxx_global",
         "_GLOBAL__",
         "__clang_",

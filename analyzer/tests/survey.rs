@@ -121,3 +121,18 @@ fn the_dictionary_has_syntax_and_no_messages() {
         assert!(shown[..4].contains(&"BEGIN:".to_owned()), "{shown:?}");
     }
 }
+
+#[test]
+fn only_an_allocator_that_would_replace_the_systems_is_set_aside() {
+    let replaced = |source: &str, flags: &[&str]| analyze(source, flags, None).replaced_allocator;
+    let pool = "static char pool[64]; void *take(unsigned long n) { return pool; } void free(void *p) {}
+                void *malloc(unsigned long) __attribute__((alias(\"take\")));
+                void give(void *) __attribute__((alias(\"free\")));";
+    assert_eq!(replaced(pool, &[]), ["free", "malloc"]);
+    let wrapper =
+        "void *realloc(void *, long); void *reallocarray(void *p, long a, long b) { return realloc(p, a * b); }";
+    assert!(replaced(wrapper, &[]).is_empty());
+    let operators = "static char pool[64]; void *operator new[](unsigned long) { return pool; }
+                     void *operator new(unsigned long, int arena) { return pool; }";
+    assert_eq!(replaced(operators, &["-xc++"]), ["operator new[]"]);
+}

@@ -23,8 +23,10 @@ pub fn definitions<'c>(module: &Module<'c>) -> Vec<FunctionValue<'c>> {
     module.get_functions().filter(|function| is_emitted(function) && !is_naked(function)).collect()
 }
 
-/// Marks every function for AddressSanitizer, which skips those without the mark, and moves `main` aside.
+/// Marks every function for AddressSanitizer, which skips those without the mark, and moves aside `main` and the
+/// library's own allocator.
 pub fn sanitize(module: &Module<'_>) {
+    fuzzwright_analyzer::allocator::set_aside(module);
     let context = module.get_context();
     for function in definitions(module) {
         add(function, "sanitize_address");

@@ -188,6 +188,13 @@ fn a_one_byte_over_read_is_caught_in_bitcode_built_without_a_sanitizer() {
 }
 
 #[test]
+fn a_librarys_own_allocator_does_not_hide_an_over_read() {
+    let program = Program::build("allocator.c", &["-O1", "-fno-inline-functions"], "read_at");
+    assert!(program.output(7, 0).status.success());
+    assert!(String::from_utf8_lossy(&program.output(8, 0).stderr).contains("heap-buffer-overflow"));
+}
+
+#[test]
 fn a_word_read_is_checked_only_for_the_bytes_that_are_kept() {
     for level in ["-O0", "-O2"] {
         let program = Program::build("sample.c", &[level], "three_of_four");
