@@ -87,15 +87,20 @@ impl<'a> Scope<'a> {
             ready.into_iter().for_each(|(parent, field)| self.assign(w, parent, field));
         }
         if self.operands.is_none() {
-            for guard in &self.call.guards {
-                let side = |term: &Term| match (term, guard.unsigned) {
-                    (Term::Constant(value), _) if *value >= 0 => self.term(term),
-                    (_, true) => format!("(uint64_t){}", self.term(term)),
-                    (_, false) => format!("(int64_t){}", self.term(term)),
-                };
-                let broken = format!("{} {} {}", side(&guard.left), guard.op.negated().symbol(), side(&guard.right));
-                w.when(&broken, &[skip.to_owned()]);
-            }
+            self.guard(w, skip);
+        }
+    }
+
+    /// Takes the `exit` unless every precondition holds.
+    pub fn guard(&self, w: &mut Writer, exit: &str) {
+        for guard in &self.call.guards {
+            let side = |term: &Term| match (term, guard.unsigned) {
+                (Term::Constant(value), _) if *value >= 0 => self.term(term),
+                (_, true) => format!("(uint64_t){}", self.term(term)),
+                (_, false) => format!("(int64_t){}", self.term(term)),
+            };
+            let broken = format!("{} {} {}", side(&guard.left), guard.op.negated().symbol(), side(&guard.right));
+            w.when(&broken, &[exit.to_owned()]);
         }
     }
 

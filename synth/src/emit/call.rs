@@ -1,7 +1,7 @@
 //! The call itself: error jumps, exceptions, repetition, the status check, and what becomes of its results.
 
 use super::args::{Scope, grouped};
-use super::writer::{Writer, declare};
+use super::writer::{Writer, declare, identifiers};
 use crate::plan::*;
 use fuzzwright_analyzer::api::Language;
 
@@ -109,7 +109,7 @@ impl Scope<'_> {
             let release = match product {
                 Some(product) => Some(self.release_now(product, value).filter(|_| !product.is_integer())?),
                 // Nothing is known of it, but it may turn out to be the caller's.
-                None if arg.ty.ends_with('*') && !arg.ty.contains("const") => None,
+                None if arg.ty.ends_with('*') && identifiers(&arg.ty).all(|word| word != "const") => None,
                 None => return None,
             };
             match release.filter(|_| arg.survives_failure) {
@@ -224,6 +224,8 @@ impl Scope<'_> {
                 (None, _) => {}
             }
         }
+        // This round may have used up what the next requires. Its products are kept if it is the last.
+        self.guard(w, "break;");
         for (name, product) in self.call.made_objects() {
             let value = self.value(name);
             match (self.release_now(product, value), self.call.arg(name).map(|arg| &arg.value)) {

@@ -94,7 +94,8 @@ static inline fw_bytes fw_array(fw_bytes content, size_t element, size_t most) {
 /* A terminated copy of the characters before the first zero. Its size leaves out the terminator. */
 static inline fw_bytes fw_string(fw_bytes content, size_t width) {
     const char *text = (const char *)content.data;
-    size_t size = width == 1 && content.size ? strnlen(text, content.size) : 0;
+    const char *end = width == 1 && content.size ? (const char *)memchr(text, 0, content.size) : NULL;
+    size_t size = end ? (size_t)(end - text) : width == 1 ? content.size : 0;
     while (width > 1 && size + width <= content.size && memcmp(text + size, "\0\0\0", width) != 0) size += width;
     content.size = size;
     return fw_view(fw_padded(content, size + width).data, size);
@@ -176,6 +177,9 @@ static inline void fw_remove(void *path) {
 
 /* The path of a new temporary file with this content. */
 static inline char *fw_path(fw_bytes content) {
+#if defined __STRICT_ANSI__ && !defined __cplusplus
+    int mkstemp(char *); /* <stdlib.h> hides it under -std=c99 */
+#endif
     const char *folder = getenv("TMPDIR");
     char *path = (char *)fw_defer(fw_remove, malloc(4096));
     snprintf(path, 4096, "%s/fuzz-XXXXXX", folder && *folder ? folder : "/tmp");
@@ -451,6 +455,11 @@ static inline double fw_real(const char *name, double fallback, double min, doub
 
 /* ---- Object pools, for sequence harnesses. Sets of objects are bit masks over fw_pool.objects. ---- */
 
+/* A harness with more than 64 rules of order says how many more words they take. */
+#ifndef FW_MORE_MARKS
+#define FW_MORE_MARKS 1
+#endif
+
 typedef void (*fw_release)(void *object, void *context);
 
 typedef struct {
@@ -461,6 +470,7 @@ typedef struct {
     uint64_t within; /* what it was borrowed from */
     uint64_t needs;  /* what must outlive it */
     uint64_t marks;  /* which calls it has been through */
+    uint64_t more_marks[FW_MORE_MARKS];
 } fw_object;
 
 static struct {
@@ -468,7 +478,7 @@ static struct {
     unsigned count;
     uint64_t live, failed;
     uint64_t passed, written; /* by the current call */
-    uint64_t marks;
+    uint64_t marks, more_marks[FW_MORE_MARKS];
     int (*passes_as)(int kind, int wanted);
 } fw_pool;
 
@@ -482,6 +492,7 @@ static inline void fw_begin_sequence(const uint8_t *data, size_t size, int (*pas
     fw_begin(fw_view(NULL, 0), fw_view(data, size));
     fw_pool.count = 0;
     fw_pool.live = fw_pool.failed = fw_pool.marks = 0;
+    memset(fw_pool.more_marks, 0, sizeof fw_pool.more_marks);
     fw_pool.passes_as = passes_as;
 }
 
@@ -604,6 +615,11 @@ static inline void fw_fail(void) {
 static inline void fw_mark(uint64_t marks, unsigned first_made) {
     fw_pool.marks |= marks;
     FW_EACH(object, fw_pool.passed | ~(uint64_t)0 << first_made) object->marks |= marks;
+}
+
+static inline void fw_mark_more(unsigned word, uint64_t marks, unsigned first_made) {
+    fw_pool.more_marks[word] |= marks;
+    FW_EACH(object, fw_pool.passed | ~(uint64_t)0 << first_made) object->more_marks[word] |= marks;
 }
 
 /* Releases what is left, newest first, but nothing before what depends on it. */

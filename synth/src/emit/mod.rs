@@ -13,7 +13,6 @@ mod slots;
 mod writer;
 
 pub use reproducer::reproducer;
-pub(crate) use sequence::MAX_MARKS;
 pub(crate) use writer::{identifier, pointer_to};
 
 use crate::plan::{CallId, DriverKind, Plan};
@@ -50,8 +49,9 @@ pub fn driver(plan: &Plan, api: &Api) -> String {
     let body = w.finish();
     format!(
         "/* {about} Each hexadecimal key is the hash of a call's name: see {HEADER_NAME}.\n *\n * Written by fuzzwright.\n \
-         */\n{}#include \"{HEADER_NAME}\"\n\n{body}",
-        includes(plan, api, &body)
+         */\n{}{}#include \"{HEADER_NAME}\"\n\n{body}",
+        includes(plan, api, &body),
+        sequence::settings(plan)
     )
 }
 

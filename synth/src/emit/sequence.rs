@@ -24,8 +24,40 @@ struct Mark<'a> {
     on_success: bool,
 }
 
-/// How many orders of calls a driver can keep track of.
-pub const MAX_MARKS: usize = 64;
+/// How many marks go in one word of a history.
+const WORD: usize = 64;
+
+/// Each rule of order in the plan, once.
+fn marks(plan: &Plan) -> Vec<Mark<'_>> {
+    let mut marks = Vec::new();
+    for call in &plan.calls {
+        for (functions, on_success) in [(&call.after, true), (&call.not_after, false)] {
+            let mark = Mark { functions, on_success };
+            if !functions.is_empty() && !marks.contains(&mark) {
+                marks.push(mark);
+            }
+        }
+    }
+    marks
+}
+
+/// What the driver must define before it includes the header.
+pub fn settings(plan: &Plan) -> String {
+    match marks(plan).len().div_ceil(WORD) {
+        words @ 2.. if plan.kind == DriverKind::Sequence => format!("#define FW_MORE_MARKS {}\n", words - 1),
+        _ => String::new(),
+    }
+}
+
+/// Adds marks to the call's objects, and to those in the pool from `first_made` on.
+fn mark(w: &mut Writer, masks: &[(usize, u64)], first_made: &str) {
+    for (word, mask) in masks {
+        w.line(match word.checked_sub(1) {
+            None => format!("fw_mark({mask:#x}u, {first_made});"),
+            Some(more) => format!("fw_mark_more({more}, {mask:#x}u, {first_made});"),
+        });
+    }
+}
 
 pub fn write(w: &mut Writer, unit: &Unit) {
     let plan = unit.plan;
@@ -58,16 +90,8 @@ impl<'a> Pools<'a> {
             w.list("enum { ", &kinds.values().cloned().collect::<Vec<_>>(), ", ", " };");
             w.blank();
         }
-        let mut pools = Self { unit, kinds, releases: BTreeMap::new(), marks: Vec::new() };
+        let mut pools = Self { unit, kinds, releases: BTreeMap::new(), marks: marks(plan) };
         for call in &plan.calls {
-            for mark in [
-                Mark { functions: &call.after, on_success: true },
-                Mark { functions: &call.not_after, on_success: false },
-            ] {
-                if !mark.functions.is_empty() && !pools.marks.contains(&mark) {
-                    pools.marks.push(mark);
-                }
-            }
             for (_, product) in call.made_objects() {
                 let Some(body) = pools.release_body(product).filter(|body| !pools.releases.contains_key(body)) else {
                     continue;
@@ -125,8 +149,11 @@ impl<'a> Pools<'a> {
         "passes_as"
     }
 
-    fn mask(&self, select: impl Fn(&Mark) -> bool) -> u64 {
-        self.marks.iter().take(MAX_MARKS).enumerate().filter(|(_, mark)| select(mark)).map(|(bit, _)| 1 << bit).sum()
+    /// The words of a history that hold any of the selected marks, and their bits in each.
+    fn masks(&self, select: impl Fn(&Mark) -> bool) -> Vec<(usize, u64)> {
+        let mask =
+            |word: &[Mark]| word.iter().enumerate().filter(|(_, mark)| select(mark)).map(|(bit, _)| 1u64 << bit).sum();
+        self.marks.chunks(WORD).map(mask).enumerate().filter(|(_, mask)| *mask != 0).collect()
     }
 
     fn call(&self, w: &mut Writer, id: CallId) {
@@ -147,20 +174,17 @@ impl<'a> Pools<'a> {
                 Fate::Used | Fate::Moved(_) | Fate::Retained(_) => {}
             }
         }
-        let marks =
-            |on_success| self.mask(|mark| mark.on_success == on_success && mark.functions.contains(&call.function));
-        if marks(false) != 0 {
-            w.line(format!("fw_mark({:#x}u, fw_pool.count);", marks(false)));
-        }
+        let leaves = |mark: &Mark| mark.functions.contains(&call.function);
+        mark(w, &self.masks(|mark| leaves(mark) && !mark.on_success), "fw_pool.count");
         let leave = || "return;".to_owned();
         scope.invoke(
             w,
             self.unit.jumps,
             &Exits { failed: vec![leave()], fatal: vec!["fw_fail();".to_owned(), leave()] },
         );
-        let made_marks = marks(true) | if call.made_objects().is_empty() { 0 } else { marks(false) };
+        let made_marks = self.masks(|mark| leaves(mark) && (mark.on_success || !call.made_objects().is_empty()));
         let first_made = scope.names.fresh("first_made");
-        if made_marks != 0 {
+        if !made_marks.is_empty() {
             w.line(format!("unsigned {first_made} = fw_pool.count;"));
         }
         self.adopt(w, &scope);
@@ -173,9 +197,7 @@ impl<'a> Pools<'a> {
                 _ => {}
             }
         }
-        if made_marks != 0 {
-            w.line(format!("fw_mark({made_marks:#x}u, {first_made});"));
-        }
+        mark(w, &made_marks, &first_made);
         w.close();
         w.blank();
     }
@@ -214,12 +236,12 @@ impl<'a> Pools<'a> {
     /// Skips the call if it comes out of order, would put an object inside itself, or must not get related objects.
     fn check(&self, w: &mut Writer, call: &Call, picks: &BTreeMap<&str, String>) {
         let objects = call.objects();
-        let history = objects
-            .first()
-            .map_or("fw_pool.marks".to_owned(), |(arg, _)| format!("{}->marks", picks[arg.name.as_str()]));
+        let holder =
+            objects.first().map_or("fw_pool.".to_owned(), |(arg, _)| format!("{}->", picks[arg.name.as_str()]));
         for (functions, on_success) in [(&call.after, true), (&call.not_after, false)] {
-            let mask = self.mask(|mark| *mark == Mark { functions, on_success });
-            if mask != 0 {
+            for (word, mask) in self.masks(|mark| *mark == Mark { functions, on_success }) {
+                let history =
+                    word.checked_sub(1).map_or(format!("{holder}marks"), |more| format!("{holder}more_marks[{more}]"));
                 let shown = functions.iter().take(3).cloned().collect::<Vec<_>>().join(" or ");
                 let more = if functions.len() > 3 { " or the like" } else { "" };
                 w.comment(&format!("{} after {shown}{more}.", if on_success { "Only" } else { "Never" }));

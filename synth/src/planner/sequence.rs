@@ -5,8 +5,8 @@
 //! on the declarations alone, so drivers keep their names, and their corpora, as contracts change.
 
 use super::Catalogue;
-use crate::emit::{MAX_MARKS, identifier};
-use crate::plan::{Call, DriverKind, Plan};
+use crate::emit::identifier;
+use crate::plan::{DriverKind, Plan};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
@@ -26,9 +26,8 @@ pub fn plans(catalogue: &Catalogue) -> Vec<Plan> {
         let taken = own.iter().flat_map(|index| catalogue.calls[*index].objects());
         let makers: BTreeSet<_> = taken.flat_map(|(_, object)| catalogue.makers(&object.kind)).collect();
         own.extend(makers.into_iter().filter(|maker| catalogue.calls[*maker].callee.is_provider()));
-        let mut calls: Vec<_> =
+        let calls: Vec<_> =
             with_suppliers(catalogue, own).into_iter().map(|index| catalogue.calls[index].clone()).collect();
-        limit_orders(&mut calls);
         if !calls.is_empty() {
             plans.push(Plan {
                 entries: entries.into_iter().collect(),
@@ -88,16 +87,4 @@ fn with_suppliers(catalogue: &Catalogue, mut calls: BTreeSet<usize>) -> BTreeSet
         pending.extend(suppliers.into_iter().filter(|supplier| calls.insert(*supplier)));
     }
     calls
-}
-
-/// Drops the calls whose rules of order do not fit in an object's history.
-fn limit_orders(calls: &mut Vec<Call>) {
-    let mut orders = BTreeSet::new();
-    calls.retain(|call| {
-        let rules = [(call.after.clone(), true), (call.not_after.clone(), false)];
-        let new: Vec<_> = rules.into_iter().filter(|rule| !rule.0.is_empty() && !orders.contains(rule)).collect();
-        let fits = orders.len() + new.len() <= MAX_MARKS;
-        orders.extend(new.into_iter().filter(|_| fits));
-        fits
-    });
 }

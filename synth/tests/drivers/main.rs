@@ -97,7 +97,8 @@ fn every_known_library_gets_valid_plans_that_compile_without_warnings() {
                 subject.write(&args[args.len() - 1], &emit::driver(plan, &subject.library.api));
             }
         }
-        subject.clang(&args);
+        let standards = if plans[0].extension() == "c" { &["-std=c99", "-std=c11"][..] } else { &["-std=c++17"] };
+        standards.iter().for_each(|standard| subject.clang(&[&args[..], &[standard.to_string()]].concat()));
     }
 }
 

@@ -8,9 +8,11 @@ use fuzzwright_wire::input::{Arg, Call, Input, Layout, call_key};
 use fuzzwright_wire::note::Note;
 use fuzzwright_wire::schema::{ArgForm, Schema};
 use std::collections::BTreeSet;
-use std::fs::File;
+use std::fs::{self, File};
+use std::path::Path;
 use std::process::Command;
 
+const WARNINGS: [&str; 3] = ["-Wall", "-Wextra", "-Werror"];
 const SEED: u64 = 0x5eed;
 
 struct Random(u64);
@@ -44,7 +46,23 @@ impl Random {
 
 /// The witness library, which only prints what it is given.
 fn witness() -> Subject {
-    let subject = Subject::new("witness");
+    observed(Subject::new("witness"))
+}
+
+/// A library of one file, with these declarations in its header.
+fn improvised(folder: &Path, declarations: &str, definitions: &str) -> Subject {
+    fs::create_dir(folder.join("include")).unwrap();
+    fs::write(folder.join("include/lib.h"), declarations).unwrap();
+    fs::write(folder.join("lib.c"), format!("#include \"lib.h\"\n#include <stdio.h>\n{definitions}")).unwrap();
+    observed(Subject::new(folder.to_str().unwrap()))
+}
+
+fn sequence_of(names: &[&str]) -> Vec<u8> {
+    let calls = names.iter().map(|name| Call::new(call_key(name))).collect();
+    Input { calls, ..Input::default() }.encode(Layout::Sequence)
+}
+
+fn observed(subject: Subject) -> Subject {
     subject.write("observer.c", include_str!("observer.c"));
     subject.clang(&["-c", "lib.bc", "observer.c"]);
     subject
@@ -52,9 +70,8 @@ fn witness() -> Subject {
 
 fn build(subject: &Subject, program: &str, source: &str, with: &[&str]) {
     subject.write("program.c", source);
-    let flags =
-        ["-Wall", "-Wextra", "-Werror", "-DFUZZWRIGHT_RUNTIME", "-fuse-ld=lld", "program.c", "lib.o", "-o", program];
-    subject.clang(&[&flags, with].concat());
+    let flags = ["-DFUZZWRIGHT_RUNTIME", "-fuse-ld=lld", "program.c", "lib.o", "-o", program];
+    subject.clang(&[&["-std=c99", "-pedantic"], &WARNINGS[..], &flags, with].concat());
 }
 
 fn build_driver(subject: &Subject, program: &str, plan: &Plan) {
@@ -64,7 +81,7 @@ fn build_driver(subject: &Subject, program: &str, plan: &Plan) {
 /// The calls that the library saw, and the driver's notes.
 fn run(subject: &Subject, program: &str, input: &[u8]) -> (Vec<String>, Vec<Note>) {
     let folder = subject.scratch.path();
-    std::fs::write(folder.join("input"), input).unwrap();
+    fs::write(folder.join("input"), input).unwrap();
     let mut command = Command::new(folder.join(program));
     let done = command
         .current_dir(folder)
@@ -137,8 +154,39 @@ fn a_sequence_cannot_use_an_object_that_was_moved_or_freed() {
         "book_rate",
         "shelf_top",
     ];
-    let input = Input { calls: names.map(|name| Call::new(call_key(name))).to_vec(), ..Input::default() };
-    let (calls, _) = run(&subject, "driver", &input.encode(Layout::Sequence));
+    let (calls, _) = run(&subject, "driver", &sequence_of(&names));
     let made: Vec<_> = calls.iter().map(|call| call.split(' ').next().unwrap()).collect();
     assert_eq!(made, ["shelf_new", "book_new", "shelf_put", "shelf_top", "shelf_free"]);
+}
+
+#[test]
+fn a_precondition_holds_on_every_round() {
+    let folder = tempfile::tempdir().unwrap();
+    let definitions = r#"static int count = 3;
+        int left(void) { return count; }
+        int take(void) { printf("%d\n", count--); return 1; }"#;
+    let subject = improvised(folder.path(), "int left(void);\nint take(void);\n", definitions);
+    let plan = subject.sequence("[functions.take]\nrepeats = '> 0'\nrequires = 'left() > 0'");
+    build_driver(&subject, "driver", &plan);
+    let (calls, notes) = run(&subject, "driver", &sequence_of(&["take"]));
+    assert_eq!(calls, ["3", "2", "1"]);
+    let source = emit::reproducer(&plan, &Trace::read(&plan, &notes), &subject.library.api, &[]);
+    build(&subject, "reproducer", &source, &[]);
+    assert_eq!(run(&subject, "reproducer", &[]).0, calls);
+}
+
+#[test]
+fn a_sequence_keeps_any_number_of_rules_of_order() {
+    let folder = tempfile::tempdir().unwrap();
+    let each = |text: &dyn Fn(usize) -> String| (0..70).map(text).collect::<String>();
+    let declarations = each(&|n| format!("void step{n}(void);\n"));
+    let subject =
+        improvised(folder.path(), &declarations, &each(&|n| format!("void step{n}(void) {{ puts(\"{n}\"); }}\n")));
+    let after = |n| if n > 0 { "after = 'step0'" } else { "" };
+    let hints = each(&|n| {
+        format!("[functions.step{n}]\nnot_after = 'step{n}'\n{}\n", if n == 69 { "after = 'step68'" } else { after(n) })
+    });
+    build_driver(&subject, "driver", &subject.sequence(&hints));
+    let input = sequence_of(&["step69", "step0", "step69", "step68", "step68", "step69", "step69", "step4"]);
+    assert_eq!(run(&subject, "driver", &input).0, ["0", "68", "69", "4"]);
 }
