@@ -63,6 +63,16 @@ fn a_log_that_was_cut_short_gives_what_it_can() {
 }
 
 #[test]
+fn a_phrase_of_libfuzzer_is_one_kind() {
+    for (phrase, kind) in [("fuzz target exited", "exit"), ("deadly signal", "deadly-signal")] {
+        let headline = format!("==7== ERROR: libFuzzer: {phrase}\n");
+        for log in [format!("{headline}SUMMARY: libFuzzer: {phrase}\n"), headline] {
+            assert_eq!(SanitizerReport::parse(&log, Path::new(BINARY)).unwrap().kind, kind);
+        }
+    }
+}
+
+#[test]
 fn frames_of_other_modules_are_left_out() {
     for (_, log) in fixtures() {
         assert!(SanitizerReport::parse(&log, Path::new("/out/river")).unwrap().stack.is_empty());

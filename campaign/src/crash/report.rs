@@ -64,6 +64,12 @@ pub enum Place {
 }
 
 const TOOLS: [&str; 4] = ["AddressSanitizer", "LeakSanitizer", "libFuzzer", "fuzzwright"];
+/// The kinds of failure that libFuzzer names in several words.
+const PHRASES: [(&str, &str); 3] = [
+    ("fuzz target exited", "exit"),
+    ("fuzz target overwrites its const input", "overwrites-const-input"),
+    ("deadly signal", "deadly-signal"),
+];
 /// How many of the lines before an abort's report are searched for its reason, and kept.
 const LAST_WORDS: usize = 3;
 
@@ -162,7 +168,8 @@ fn kind(headline: &str, body: &[&str]) -> String {
     // The summary has the word where the headline has a sentence, as in "attempting free on address which was not".
     let summary = body.last().and_then(|line| line.strip_prefix("SUMMARY: ")?.split_once(": "));
     let words = summary.map_or(headline.trim_start_matches("attempting "), |(_, words)| words);
-    words.split([' ', ':']).next().unwrap_or_default().to_owned()
+    let phrase = PHRASES.iter().find(|(phrase, _)| words.starts_with(phrase));
+    phrase.map_or_else(|| words.split([' ', ':']).next().unwrap_or_default(), |(_, kind)| kind).to_owned()
 }
 
 /// ASan lists every global near the address. An overflow is likelier than an underflow, so a tie goes to the former.
