@@ -50,6 +50,10 @@ impl Rig {
 
     /// A `variant` that believes `more` too.
     fn with(name: &str, variant: &str, request: Request, more: &str) -> Self {
+        Self::hinted(name, variant, request, more, "")
+    }
+
+    fn hinted(name: &str, variant: &str, request: Request, more: &str, hints: &str) -> Self {
         let (toolchain, source) = (Toolchain::find().unwrap(), repository().join("test-libs").join(name));
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("triage").join(name).join(variant);
         fs::create_dir_all(&folder).unwrap();
@@ -64,7 +68,11 @@ impl Rig {
         if let Ok(believed) = fs::read_to_string(source.join("believed.toml")) {
             contracts = Contracts::from_toml(&believed, &library.api).unwrap();
             contracts.overlay(&Contracts::from_toml(more, &library.api).unwrap());
+            // These stand for what inference found, which triage may correct.
+            let inferred = contracts.to_toml().replace(r#"source = "user""#, r#"source = "header""#);
+            contracts = Contracts::from_toml(&inferred, &library.api).unwrap();
         }
+        contracts.overlay(&Contracts::from_toml(hints, &library.api).unwrap());
         let plan = plan(&library, &contracts, &request).plans.remove(0);
         instrument(&folder.join("lib.bc"), &folder.join("counted.bc")).unwrap();
         clang(&[COMPILE_FLAGS, &["-c", "counted.bc", "-o", "lib.o"][..]].concat());
@@ -421,6 +429,35 @@ fn a_leak_met_again_before_the_rebuild_teaches_nothing_new() {
     rig.contracts.overlay(&first.contracts);
     let Outcome::Misuse(second) = rig.examine(&program) else { panic!("no lesson") };
     assert_eq!(second.contracts.to_toml(), first.contracts.to_toml());
+}
+
+#[test]
+fn what_a_hint_states_is_never_explained_away() {
+    let hints = r#"[functions]
+        port_stamp.params.out.role = { is = "output", bytes = 39 }
+        port_header.params.data.role = { is = "buffer", length = "size" }
+        port_peek.params.index.role = { is = "number", max = 5 }
+        port_named.params.name.nullable = true
+        sheet_skip.params.lines.role = "number"
+        port_line.not_after = "port_trim"
+        port_consume.ignore = "params.text.fate"
+        port_sum.params.text.role = "string""#;
+    let rig = Rig::hinted("blame", "hinted", sequence(), "", hints);
+    for (program, verdict) in [
+        ("port_stamp", Verdict::Bug),
+        ("port_header data=ab", Verdict::Bug),
+        ("port_reader; port_peek index=\x05", Verdict::Bug),
+        ("port_named", Verdict::Bug),
+        ("sheet_skip lines=\x02", Verdict::Suspect),
+        ("port_reader; port_close; port_line", Verdict::Suspect),
+        ("port_consume text=a", Verdict::Suspect),
+    ] {
+        let Outcome::Finding(found) = rig.examine(&calls(program)) else { panic!("{program} is no finding") };
+        let expected = (verdict, verdict == Verdict::Suspect);
+        assert_eq!((found.verdict, found.reason.contains("a hint gives")), expected, "{program}: {}", found.reason);
+    }
+    let outcome = rig.examine(&calls("port_sum text=abc count=\x07"));
+    assert!(matches!(outcome, Outcome::Misuse(_)), "no hint is about `count`: {outcome:?}");
 }
 
 /// Set `UPDATE_EXAMPLES` to rewrite them.

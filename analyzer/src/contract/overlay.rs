@@ -24,6 +24,25 @@ impl Contracts {
             }
         }
     }
+
+    /// The key of a fact in `learned` that [`Contracts::overlay`] would turn away because of a hint.
+    pub fn hint_against(&self, learned: &Contracts) -> Option<String> {
+        let mut functions = learned.functions.iter();
+        functions.find_map(|(id, above)| self.functions.get(id)?.hint_against(above)).or_else(|| {
+            learned.records.iter().find_map(|(name, fields)| {
+                let record = self.records.get(name)?;
+                fields.iter().find(|(field, fact)| !yields(record.get(*field), fact)).map(|(field, _)| field.clone())
+            })
+        })
+    }
+}
+
+/// The keys of the listed facts that `$above` has, each with whether it would replace `$below`'s.
+macro_rules! offered_facts {
+    ($below:ident, $above:ident, $type:ident { $($fact:ident),* ; $($rest:tt)* }) => {{
+        let $type { $($fact,)* $($rest)* } = $above;
+        [$($fact.as_ref().map(|fact| (stringify!($fact), yields($below.$fact.as_ref(), fact))),)*].into_iter().flatten()
+    }};
 }
 
 /// Lays each listed fact of `$above` over `$below`'s, then drops it if `$ignored` holds for its key. The pattern fails
@@ -39,6 +58,23 @@ macro_rules! lay_facts {
 }
 
 impl FunctionContract {
+    fn hint_against(&self, other: &Self) -> Option<String> {
+        let own = offered_facts!(
+            self,
+            other,
+            Self { returns, fails, fatal, repeats, jumps, stage, after, not_after, unrelated, requires, variadic, exclude; params: _, ignore: _ }
+        );
+        let nothing = ParamContract::default();
+        let params = other.params.iter().flat_map(|(name, above)| {
+            let below = self.params.get(name).unwrap_or(&nothing);
+            offered_facts!(below, above, ParamContract { role, nullable, fate, sets, survives_failure; })
+                .map(move |(key, replaces)| (format!("params.{name}.{key}"), replaces))
+        });
+        let ignored = self.ignore.as_ref().map_or(&[][..], |fact| &fact.value);
+        let mut offered = own.map(|(key, replaces)| (key.to_owned(), replaces)).chain(params);
+        offered.find(|(key, replaces)| !replaces || ignored.contains(key)).map(|(key, _)| key)
+    }
+
     fn overlay(&mut self, other: &Self) {
         lay(&mut self.ignore, &other.ignore);
         let ignored = self.ignore.as_ref().map_or(&[][..], |fact| &fact.value);

@@ -5,7 +5,7 @@
 //! same code however large it is.
 
 use super::lab::{Failure, Fault, Lab, Trial};
-use super::{Evidence, Lesson, producers};
+use super::{Evidence, Lesson, hints, producers};
 use crate::crash::SanitizerReport;
 use anyhow::Result;
 use fuzzwright_analyzer::api::{Constant, Shape};
@@ -65,6 +65,7 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
                 option(lab, failure, index, arg, constants, value, evidence)
             }
         };
+        let lesson = lesson.and_then(|lesson| hints::admit(lab, failure, lesson, evidence));
         if lesson.is_some() {
             return Ok(lesson);
         }

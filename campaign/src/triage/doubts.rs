@@ -30,7 +30,7 @@ pub fn gather(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Resu
 /// The failing function is one that its authors do not vouch for.
 fn about_function(lab: &Lab, failure: &Failure) -> Option<String> {
     let function = lab.bench.library.api.function(&lab.call(failure.running()?).function)?;
-    if words::says(&words::split(&function.name).concat(), "unsafe|unchecked") {
+    if words::has(&function.name, "unsafe unchecked") {
         return Some(format!("the name of `{}` says that its caller must check the input", function.id));
     }
     if words::says(&words::flatten(&function.doc), "might crash|may crash|will crash|trusted input only") {
@@ -147,9 +147,7 @@ fn holds_codes(lab: &Lab, executed: &Executed, arg: &Arg, content: Content) -> b
     else {
         return false;
     };
-    let names = element.typedefs.iter().map(|name| name.to_lowercase());
-    let named =
-        names.take(1).any(|name| ["type", "kind", "index", "level", "flag"].iter().any(|word| name.contains(word)));
+    let named = element.typedefs.first().is_some_and(|name| words::has(name, "*type *kind *index *level *flag *flags"));
     let coded = match element.shape {
         Shape::Enum(_) => true,
         Shape::Int { bits, character, .. } => named || (bits > 8 && !character && content != Content::Document),
@@ -166,10 +164,7 @@ fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     if failure.fault == Fault::GaveUp {
         return Ok(Some("the library ends the process on purpose, which may be how it reports errors"));
     }
-    if trace.calls.iter().any(|executed| executed.ok == Some(false))
-        && running.is_some()
-        && failure.fault != Fault::Stale
-    {
+    if follows_a_failure(&trace.calls, lab.plan.chains.len()) && running.is_some() && failure.fault != Fault::Stale {
         return Ok(Some("it follows a call that failed"));
     }
     let is_global = |executed: &Executed| matches!(lab.call(executed).callee, Callee::Global(_));
@@ -179,6 +174,9 @@ fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     let answers_blindly = |executed: &Executed| matches!(&lab.call(executed).callee, Callee::Subclass(class) if class.methods.iter().any(|method| method.answer.is_some()));
     if trace.calls.iter().any(answers_blindly) {
         return Ok(Some("the driver's own subclass returns values that it cannot know to be right"));
+    }
+    if evidence.breaks_a_hint {
+        return Ok(None);
     }
     let used: Vec<_> = trace.calls.iter().flat_map(|executed| executed.step.uses.values()).collect();
     let lent = |handle: &Handle| {
@@ -256,6 +254,13 @@ fn about_calls(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     })
 }
 
+/// Whether a call failed, and the driver went on with what that call had worked on. A chain ends when a step that it needs
+/// fails, and the next one starts afresh.
+fn follows_a_failure(calls: &[Executed], chains: usize) -> bool {
+    let last_failed = calls.iter().rfind(|executed| executed.ok == Some(false));
+    last_failed.is_some_and(|executed| chains < 2 || executed.step.when != When::Always)
+}
+
 /// The ways in which objects of this kind are released. Readers and writers of one type have one each.
 fn destructors<'a>(lab: &Lab<'_, 'a>, kind: Option<&str>) -> BTreeSet<&'a String> {
     let products = lab.bench.contracts.functions.values().filter_map(|contract| contract.returns.as_ref());
@@ -264,4 +269,28 @@ fn destructors<'a>(lab: &Lab<'_, 'a>, kind: Option<&str>) -> BTreeSet<&'a String
         _ => None,
     });
     destructors.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use fuzzwright_synth::plan::{CallId, Step};
+
+    #[test]
+    fn a_failure_that_ended_another_chain_casts_no_doubt() {
+        let call = |when, ok| Executed {
+            step: Step { call: CallId(0), when, uses: [].into(), makes: [].into() },
+            operands: Default::default(),
+            ok,
+            record: 0,
+            blocks: Vec::new(),
+            left: [].into(),
+        };
+        let after = |failed: &[When], chains| {
+            let calls = failed.iter().map(|&when| call(when, Some(false))).chain([call(When::Always, None)]);
+            follows_a_failure(&Vec::from_iter(calls), chains)
+        };
+        assert!(!after(&[], 2) && !after(&[When::IfAsked, When::Always], 2));
+        assert!(after(&[When::Always, When::IfAsked], 2) && after(&[When::Always], 0));
+    }
 }

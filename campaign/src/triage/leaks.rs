@@ -110,6 +110,7 @@ fn given_away(lab: &Lab, failure: &Failure, leak: &Leak) -> Option<Lesson> {
     match lab.param(call, arg).and_then(|param| param.fate.as_ref()) {
         // A driver that has yet to be rebuilt meets the same leak again.
         Some(Fact { value: kept @ Fate::Kept(_), .. }) => teacher.fate(&arg.name, kept.clone()).done(),
+        Some(Fact { source: Source::User, .. }) => None,
         fate if is_learned(fate) || arg.name.contains('.') => {
             lab.teach(failure, call, format!("it only sometimes frees `{}`", arg.name)).exclude().done()
         }

@@ -4,7 +4,7 @@
 //! release freed it. A stale pointer that the library kept for itself is a finding.
 
 use super::lab::{Failure, Fault, Lab};
-use super::{Evidence, Lesson};
+use super::{Evidence, Lesson, hints};
 use anyhow::Result;
 use fuzzwright_analyzer::api::Shape;
 use fuzzwright_analyzer::contract::{Fate, Holder, Product};
@@ -226,6 +226,9 @@ fn stale_object(lab: &Lab, failure: &Failure, slot: SlotId, aliased: bool, evide
             }
             Some(plan::Fate::Used | plan::Fate::Disturbed | plan::Fate::Kept(_)) if owned && !only_lent => {
                 teach("frees").fate(&arg.name, Fate::Moved(holder)).done()
+            }
+            _ if hints::stated(lab.param(call, arg).and_then(|param| param.fate.as_ref())).is_some() => {
+                teach("shares the memory of").fate(&arg.name, Fate::Destroyed).done()
             }
             _ => teach("shares the memory of").exclude().done(),
         };

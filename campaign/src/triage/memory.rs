@@ -4,11 +4,11 @@
 //! length, or a terminated string, the contract changes only if every input tried runs past it.
 
 use super::lab::{Failure, Fault, Lab, Trial};
-use super::{Evidence, Lesson, lifetime};
+use super::{Evidence, Lesson, hints, lifetime};
 use crate::crash::Place;
 use anyhow::Result;
 use fuzzwright_analyzer::api::Shape;
-use fuzzwright_analyzer::contract::{Fate, Product, Role, Size, Source};
+use fuzzwright_analyzer::contract::{Fate, Product, Role, Size, Source, words};
 use fuzzwright_synth::plan::{Arg, Call, Content, Extent, Handover, Made, Number, RESULT, SlotId, Term, Value};
 use fuzzwright_wire::input::number_bytes;
 
@@ -30,15 +30,21 @@ pub fn culprit<'a>(lab: &Lab<'_, 'a>, failure: &Failure) -> Option<Culprit<'a>> 
             }
             (Place::Global(name), value) => *value == Value::UserData && name.contains("fw_user_data"),
             (Place::Stack, Value::Out(_) | Value::Number(_) | Value::LengthOf { .. } | Value::Memory { .. }) => {
-                let named =
-                    |line: &&str| line.contains("<== Memory access") && line.contains(&format!("'{}", arg.name));
-                let in_driver = failure.report.text.lines().any(|line| named(&line)) && failure.allocated_by.is_empty();
+                let named = |line: &str| line.contains("<== Memory access") && names_variable(line, &arg.name);
+                let in_driver = failure.report.text.lines().any(named) && failure.allocated_by.is_empty();
                 Some(index) == running && in_driver && arg.pass == fuzzwright_synth::plan::Pass::Address
             }
             (Place::Stack, _) => false,
         };
         owns.then(|| Culprit { index, call: lab.call(executed), arg, size: region.size })
     })
+}
+
+/// Whether a line of a frame's listing is about the driver's variable for this argument. A number after the name keeps it
+/// apart from others, and inlining adds a suffix after a dot.
+fn names_variable(line: &str, arg: &str) -> bool {
+    let variable = line.split('\'').nth(1).and_then(|name| name.split('.').next());
+    variable.and_then(|name| name.strip_prefix(arg)).is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// Gives the argument far more room, and keeps the numbers beside it small.
@@ -84,6 +90,9 @@ pub fn at_sight(lab: &Lab, failure: &Failure) -> Option<Lesson> {
                 .done()
         }
         (Fault::Stale, Value::Memory { extent: Extent::Ample | Extent::Rows, .. }) => teach("frees").exclude().done(),
+        (Fault::Stale, _) if hints::stated(lab.param(call, arg).and_then(|param| param.fate.as_ref())).is_some() => {
+            teach("frees").fate(&arg.name, Fate::Destroyed).done()
+        }
         (Fault::Stale, _) if arg.given_away == Some(Handover::Always) || arg.name.contains('.') => {
             teach("frees, and goes on using,").exclude().done()
         }
@@ -134,7 +143,8 @@ fn opaque_object(lab: &Lab, failure: &Failure) -> Option<Lesson> {
         lab.declared(call, arg).is_some_and(|ty| matches!(&ty.shape, Shape::Pointer(to) if to.shape == Shape::Void))
     };
     let fixed = |arg: &Arg| matches!(&arg.value, Value::Memory { extent: Extent::Product(terms), .. } if matches!(terms[..], [Term::Constant(8..)]));
-    let arg = call.args.iter().find(|arg| untyped(arg) && fixed(arg))?;
+    let arg =
+        call.args.iter().find(|arg| untyped(arg) && fixed(arg) && hints::stated(lab.role(call, arg)).is_none())?;
     lab.teach(failure, call, format!("it follows pointers in `{}`, so that is an object and not bytes", arg.name))
         .exclude()
         .done()
@@ -144,9 +154,9 @@ fn opaque_object(lab: &Lab, failure: &Failure) -> Option<Lesson> {
 fn caller_sized_object(lab: &Lab, failure: &Failure) -> Option<Lesson> {
     let call = lab.call(failure.running().filter(|_| failure.fault == Fault::OutOfBounds)?);
     let allocated = |slot: &SlotId| failure.trace.objects[slot.0].through == RESULT;
-    let name = call.function.to_lowercase();
     (failure.report.write
-        && (name.ends_with("init") || name.contains("init_"))
+        && words::has(&call.function, "*init")
+        && !words::has(&call.function, "deinit uninit")
         && lifetime::held(failure).iter().any(allocated))
     .then(|| {
         let evidence = "it initializes more than an object that was made for other arguments has room for";
@@ -285,7 +295,7 @@ fn is_read_as_string(lab: &mut Lab, failure: &Failure, culprit: &Culprit) -> Res
 /// A function of UTF text that overruns however much plain text follows a multi-byte character is counting characters. A
 /// character that is cut short at the very end is another matter: that is a bug, and more text cures it.
 fn counts_characters(lab: &mut Lab, failure: &Failure, culprit: &Culprit) -> Result<bool> {
-    let named = [&culprit.call.function, &culprit.arg.name].iter().any(|name| name.to_lowercase().contains("utf"));
+    let named = [&culprit.call.function, &culprit.arg.name].iter().any(|name| words::has(name, "*utf"));
     Ok(named && fails_on_all(lab, failure, culprit, &["\u{e9}\u{e9} and then plain text".as_bytes()])?)
 }
 
@@ -329,4 +339,13 @@ fn minimum_capacity(
         }
         _ => ample(lab, failure, culprit, always),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_variable_is_not_taken_for_one_whose_name_starts_alike() {
+        let is_out = |name| super::names_variable(&format!("[32, 36) '{name}' (line 9) <== Memory access"), "out");
+        assert_eq!(["out", "out2", "out.i", "out_len", "output"].map(is_out), [true, true, true, false, false]);
+    }
 }

@@ -9,10 +9,11 @@
 //!    ([`doubts`], [`verdict`]).
 //!
 //! A cure is not evidence: padding also cures a real over-read, and dropping a call cures a real use after free. Each rule
-//! says what more it asks for.
+//! says what more it asks for, and none may contradict the user ([`hints`]).
 
 mod arguments;
 mod doubts;
+mod hints;
 mod lab;
 pub mod lazy;
 mod leaks;
@@ -129,10 +130,9 @@ pub fn examine(bench: &mut Bench, input: &[u8]) -> Result<Outcome> {
 
 fn diagnose(mut lab: Lab, input: &[u8]) -> Result<Outcome> {
     let Some(failure) = lab.first_run(input)? else { return Ok(Outcome::NotReproduced) };
-    let leaked = leaks::at_sight(&mut lab, &failure)?;
-    if let Some(lesson) =
-        leaked.or_else(|| memory::at_sight(&lab, &failure)).or_else(|| lifetime::at_sight(&lab, &failure))
-    {
+    let mut first_look = Evidence::default();
+    let obvious = at_sight(&mut lab, &failure, &mut first_look)?;
+    if let Some(lesson) = obvious.and_then(|lesson| hints::admit(&lab, &failure, lesson, &mut first_look)) {
         return Ok(Outcome::Misuse(lesson));
     }
     if let Some(cause) = lab.known_cause(&failure) {
@@ -146,13 +146,22 @@ fn diagnose(mut lab: Lab, input: &[u8]) -> Result<Outcome> {
         return Ok(Outcome::Outdated);
     }
     let mut evidence = Evidence::default();
-    for rule in [leaks::explain, lifetime::explain, memory::explain, arguments::explain, order::explain] {
-        if let Some(lesson) = rule(&mut lab, &failure, &mut evidence)? {
+    let rules = [at_sight, leaks::explain, lifetime::explain, memory::explain, arguments::explain, order::explain];
+    // What a hint ruled out at first sight may have had nothing to do with what is left of the input.
+    for rule in rules.into_iter().skip(usize::from(!first_look.hinted)) {
+        let lesson = rule(&mut lab, &failure, &mut evidence)?;
+        if let Some(lesson) = lesson.and_then(|lesson| hints::admit(&lab, &failure, lesson, &mut evidence)) {
             return Ok(Outcome::Misuse(lesson));
         }
     }
     let failure = if failure.fault == Fault::Slow { failure } else { minimize::bytes(&mut lab, failure)? };
     verdict::judge(&mut lab, &failure, evidence).map(Outcome::Finding)
+}
+
+/// The rules that need no experiment.
+fn at_sight(lab: &mut Lab, failure: &Failure, _: &mut Evidence) -> Result<Option<Lesson>> {
+    let leaked = leaks::at_sight(lab, failure)?;
+    Ok(leaked.or_else(|| memory::at_sight(lab, failure)).or_else(|| lifetime::at_sight(lab, failure)))
 }
 
 /// What the rules found out without being able to explain the failure.
@@ -162,6 +171,10 @@ struct Evidence {
     doubts: Vec<String>,
     /// The library turns larger values of a number away, and lets the failing one through.
     wrong_check: bool,
+    /// A hint ruled out a lesson.
+    hinted: bool,
+    /// The library fails on a size or a value that a hint says is legal.
+    breaks_a_hint: bool,
     data_cure: Option<DataCure>,
 }
 

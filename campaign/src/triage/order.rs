@@ -17,8 +17,8 @@ use std::collections::BTreeSet;
 /// How many other calls are tried in front of the failing one.
 const MAX_CANDIDATES: usize = 32;
 /// Words that say an object is finished with.
-const ENDINGS: [&str; 12] =
-    ["finish", "final", "close", "end", "stop", "shutdown", "done", "term", "abort", "cleanup", "fini", "deinit"];
+const ENDINGS: &str = "*finish finished final finalize finalise *close end stop shutdown done term terminate abort \
+                       cleanup fini deinit";
 
 /// The calls before the last one that are there for their effect, rather than to make an object.
 pub fn preparations<'f>(lab: &Lab, failure: &'f Failure) -> Vec<&'f Executed> {
@@ -83,8 +83,7 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     }
     let cures = cures(lab, failure, running, |_| true)?;
     if let Some(last) = preparations(lab, failure).last().map(|earlier| lab.call(earlier)) {
-        let name = last.function.to_lowercase();
-        let ends = last.function == call.function || ENDINGS.iter().any(|word| name.contains(word));
+        let ends = last.function == call.function || ends_its_use(&last.function);
         let refused = failure.fault == Fault::GaveUp || (failure.fault == Fault::Assertion && failure.stack.len() <= 2);
         let text = format!("it fails after `{}` on every input tried, and not otherwise", last.function);
         return Ok((ends || refused || !cures.is_empty())
@@ -107,6 +106,11 @@ pub fn explain(lab: &mut Lab, failure: &Failure, evidence: &mut Evidence) -> Res
     }
     let text = format!("it ends in {} on every input tried, whichever call comes first", failure.report.kind);
     Ok(lab.teach(failure, call, text).exclude().done())
+}
+
+/// Whether a function's name, apart from its class and its parameters, says that an object is finished with.
+fn ends_its_use(id: &str) -> bool {
+    id.split('(').next().and_then(|name| name.rsplit("::").next()).is_some_and(|name| words::has(name, ENDINGS))
 }
 
 /// A failure that only some data shows may still come from a call that is missing.
@@ -255,4 +259,17 @@ fn cures<'a>(
         }
     }
     Ok(cures)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_whole_word_ends_the_use_of_an_object() {
+        for name in ["stream_end", "inflateEnd", "gzclose", "SHA1_Final", "db_finalize", "ns::File::close(int)"] {
+            assert!(super::ends_its_use(name), "{name}");
+        }
+        for name in ["list_append", "render", "send", "determine", "add_definition", "Stop::add", "seek(End)"] {
+            assert!(!super::ends_its_use(name), "{name}");
+        }
+    }
 }
