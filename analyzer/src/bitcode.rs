@@ -24,7 +24,8 @@ pub fn parse<'ctx>(context: &'ctx Context, path: &Path) -> Result<Module<'ctx>, 
     context.create_module_from_ir(buffer).map_err(|error| unreadable(error.to_string()))
 }
 
-/// Reads a module and moves its locals into registers, so that `-O0` code looks like optimized code. Nothing is inlined.
+/// Reads a module and moves its locals into registers, so that `-O0` code looks like optimized code. Nothing is inlined,
+/// and copies of other libraries' functions become declarations.
 pub fn load<'ctx>(context: &'ctx Context, path: &Path) -> Result<Module<'ctx>, Error> {
     let module = parse(context, path)?;
     normalize(&module)?;
@@ -33,7 +34,7 @@ pub fn load<'ctx>(context: &'ctx Context, path: &Path) -> Result<Module<'ctx>, E
 
 /// The second half of [`load`], for a module that is already in memory.
 pub fn normalize(module: &Module<'_>) -> Result<(), Error> {
-    const PASSES: &str = "function(sroa)";
+    const PASSES: &str = "elim-avail-extern,function(sroa)";
     crate::allocator::set_aside(module);
     let optnone = Attribute::get_named_enum_kind_id("optnone");
     for function in module.get_functions() {

@@ -1,4 +1,8 @@
 //! Compiles one source file to bitcode.
+//!
+//! The source must see that it is built for AddressSanitizer, since a library that reads past a buffer on purpose says so
+//! by an attribute or a feature test. But the checks must wait until the module has been analysed. Clang cannot optimize
+//! without adding them, so it runs no passes, and `opt` runs them instead.
 
 use crate::build::absolute;
 use crate::{Error, Toolchain, child};
@@ -13,6 +17,10 @@ const FLAGS: &[&str] = &[
     "-g",
     "-O1",
     "-fno-inline-functions",
+    "-fsanitize=address",
+    "-fno-sanitize-ignorelist",
+    "-Xclang",
+    "-disable-llvm-passes",
     "-ffile-compilation-dir=/",
     "-fPIC",
     "-fno-omit-frame-pointer",
@@ -21,6 +29,12 @@ const FLAGS: &[&str] = &[
     "-fno-color-diagnostics",
     "-fno-crash-diagnostics",
 ];
+
+/// Clang's `-O1`, in the form that keeps inline bodies of what another library defines, such as `std::string`'s methods.
+const PASSES: &[&str] = &["-passes=lto-pre-link<O1>", "-disable-loop-unrolling", "-disable-verify"];
+
+/// The attribute of every function that is compiled here. One that has it and lacks `sanitize_address` has opted out.
+pub const SANITIZER_AWARE: &str = "fuzzwright-sanitizer-aware";
 
 pub fn is_source(path: &Path) -> bool {
     has_extension(path, &["c", "i", "cc", "cpp", "cxx", "c++", "cp", "C", "CPP", "ii"])
@@ -38,8 +52,10 @@ pub fn to_bitcode(toolchain: &Toolchain, source: &Path, flags: &[String], out: &
     loop {
         let mut command = Command::new(toolchain.tool("clang"));
         command.args(&flags).args(FLAGS).args(["-MMD", "-MT", "out", "-MF"]).arg(&rule);
+        command.args(["-Xclang", "-default-function-attr", "-Xclang", SANITIZER_AWARE]);
         let output = child::run(command.arg("-o").arg(out).arg(source))?;
         if output.status.success() {
+            optimize(toolchain, source, out)?;
             let rule = std::fs::read_to_string(&rule).unwrap_or_default();
             return Ok(prerequisites(&rule).iter().skip(1).map(|file| absolute(Path::new(file))).collect());
         }
@@ -49,6 +65,14 @@ pub fn to_bitcode(toolchain: &Toolchain, source: &Path, flags: &[String], out: &
         if flags.len() == count {
             return Err(Error::Compile { file: source.to_path_buf(), detail: child::complaint(&output) });
         }
+    }
+}
+
+fn optimize(toolchain: &Toolchain, source: &Path, module: &Path) -> Result<(), Error> {
+    let output = child::run(Command::new(toolchain.tool("opt")).args(PASSES).arg(module).arg("-o").arg(module))?;
+    match output.status.success() {
+        true => Ok(()),
+        false => Err(Error::Compile { file: source.to_path_buf(), detail: child::complaint(&output) }),
     }
 }
 

@@ -17,6 +17,7 @@ mod strip;
 mod toolchain;
 
 pub use build::{Build, Recorded};
+pub use compile::{SANITIZER_AWARE, to_bitcode};
 pub use error::Error;
 pub use gather::{Gathered, SIZE_LIMIT, gather};
 pub use toolchain::{LLVM_VERSION, Toolchain};

@@ -13,7 +13,7 @@ use crate::project::{Driver, Project};
 use crate::workspace::files::{self, Artifact};
 use crate::workspace::{Kind, Workspace};
 use anyhow::{Result, bail};
-use fuzzwright_intake::{Build, Toolchain};
+use fuzzwright_intake::{Build, Toolchain, to_bitcode};
 use fuzzwright_synth::emit::{HEADER, HEADER_NAME};
 use fuzzwright_synth::instrument::COMPILE_FLAGS;
 use std::ffi::OsString;
@@ -52,13 +52,14 @@ pub fn library_into(
 
 /// Compiles a source file of the library to bitcode with UndefinedBehaviorSanitizer's checks.
 pub fn with_ubsan(toolchain: &Toolchain, source: &Path, build: &Build, out: &Path) -> Result<Built> {
-    let mut command = Command::new(toolchain.tool("clang"));
-    command.args(["-c", "-emit-llvm", "-g", "-O1", "-w", "-fno-inline-functions", "-fsanitize=undefined"]);
-    for folder in &build.include_dirs {
-        command.arg("-I").arg(folder);
+    let folders = build.include_dirs.iter().map(|folder| format!("-I{}", folder.display()));
+    let defines = build.defines.iter().map(|define| format!("-D{define}"));
+    let flags: Vec<_> = folders.chain(defines).chain(["-fsanitize=undefined".into()]).collect();
+    match to_bitcode(toolchain, &std::path::absolute(source)?, &flags, out) {
+        Ok(_) => Ok(Built::Done),
+        Err(fuzzwright_intake::Error::Compile { detail, .. }) => Ok(Built::Refused(detail)),
+        Err(error) => Err(error.into()),
     }
-    command.args(build.defines.iter().map(|define| format!("-D{define}")));
-    tool::run(command.arg(source).arg("-o").arg(out), out.parent().unwrap_or(out), None)
 }
 
 /// The non-system files that `source` includes. Empty if it does not preprocess, which compiling will report.

@@ -79,6 +79,7 @@ pub fn instrument(bitcode: &Path, out: &Path) -> Result<Graph, Error> {
     let graph = graph::read(&flows);
     compares::add(&module, &flows)?;
     counters::add(&module, &flows, graph.counters())?;
+    prepare::adopt_copies(&module);
     write(&module, out)?;
     Ok(graph)
 }
@@ -89,6 +90,7 @@ pub fn plain(bitcode: &Path, out: &Path) -> Result<(), Error> {
     let module = read(&context, bitcode)?;
     prepare::sanitize(&module);
     masks::narrow(&module)?;
+    prepare::adopt_copies(&module);
     write(&module, out)
 }
 

@@ -1,11 +1,12 @@
 //! Makes a module that was built without sanitizer flags look as if it had been built with them.
 
-use inkwell::OptimizationLevel;
+use fuzzwright_intake::SANITIZER_AWARE;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::module::{Linkage, Module};
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, TargetMachine};
 use inkwell::values::FunctionValue;
+use inkwell::{GlobalVisibility, OptimizationLevel};
 
 use super::{Error, ir};
 
@@ -23,18 +24,37 @@ pub fn definitions<'c>(module: &Module<'c>) -> Vec<FunctionValue<'c>> {
     module.get_functions().filter(|function| is_emitted(function) && !is_naked(function)).collect()
 }
 
-/// Marks every function for AddressSanitizer, which skips those without the mark, and moves aside `main` and the
-/// library's own allocator.
+/// Marks for AddressSanitizer every function that has not opted out, and moves aside `main` and the library's own
+/// allocator.
 pub fn sanitize(module: &Module<'_>) {
     fuzzwright_analyzer::allocator::set_aside(module);
     let context = module.get_context();
-    for function in definitions(module) {
-        add(function, "sanitize_address");
+    for function in definitions(module).into_iter().chain(copies(module)) {
+        if function.get_string_attribute(AttributeLoc::Function, SANITIZER_AWARE).is_none() {
+            add(function, "sanitize_address");
+        }
         function.add_attribute(AttributeLoc::Function, context.create_string_attribute("frame-pointer", "all"));
         // A tail call would drop its caller from the stack that a finding is blamed by.
         function.add_attribute(AttributeLoc::Function, context.create_string_attribute("disable-tail-calls", "true"));
         if function.get_name() == c"main" {
             function.as_global_value().set_name(RENAMED_MAIN);
+        }
+    }
+}
+
+/// The bodies that headers gave for functions that another library defines, such as `std::string`'s methods.
+fn copies<'c>(module: &Module<'c>) -> Vec<FunctionValue<'c>> {
+    module.get_functions().filter(|function| function.get_linkage() == Linkage::AvailableExternally).collect()
+}
+
+/// Makes calls go to the module's copies, which are checked, and not to the other library's code, which is not. An
+/// ordinary build gets that by inlining. This comes last, so that the copies have no counters.
+pub fn adopt_copies(module: &Module<'_>) {
+    for function in copies(module) {
+        function.as_global_value().set_visibility(GlobalVisibility::Default);
+        function.set_linkage(Linkage::Internal);
+        if !has(function, "optnone") {
+            remove(function, "noinline");
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use fuzzwright_intake::Toolchain;
+use fuzzwright_intake::{Toolchain, to_bitcode};
 use fuzzwright_scheduler::importance::seeds::sequence_hash;
 use fuzzwright_scheduler::{Coverage, Graph, blockers};
 use fuzzwright_synth::instrument::{COMPILE_FLAGS, Error, instrument, plain};
@@ -42,7 +42,17 @@ struct Program {
 
 impl Program {
     fn build(sample: &str, flags: &[&str], entry: &str) -> Program {
-        let folder = bitcode(sample, flags);
+        Program::link(bitcode(sample, flags), sample, entry)
+    }
+
+    /// Compiles the sample as fuzzwright compiles a library's source.
+    fn from_source(sample: &str, entry: &str) -> Program {
+        let (folder, flags) = (TempDir::new().unwrap(), ["-DLIBRARY".to_owned()]);
+        to_bitcode(&Toolchain::find().unwrap(), &source(sample), &flags, &folder.path().join("lib.bc")).unwrap();
+        Program::link(folder, sample, entry)
+    }
+
+    fn link(folder: TempDir, sample: &str, entry: &str) -> Program {
         let graph = instrument(&folder.path().join("lib.bc"), &folder.path().join("out.bc")).unwrap();
         tool(&folder, "clang", &[COMPILE_FLAGS, &["-c", "out.bc"]].concat());
         let (probe, path, entry) = (source("probe.c"), source(sample), format!("-DENTRY={entry}"));
@@ -192,6 +202,20 @@ fn a_librarys_own_allocator_does_not_hide_an_over_read() {
     let program = Program::build("allocator.c", &["-O1", "-fno-inline-functions"], "read_at");
     assert!(program.output(7, 0).status.success());
     assert!(String::from_utf8_lossy(&program.output(8, 0).stderr).contains("heap-buffer-overflow"));
+}
+
+#[test]
+fn a_library_may_opt_out_of_the_sanitizer() {
+    let program = Program::from_source("opt_outs.c", "read_past");
+    assert_eq!([0, 1, 2].map(|way| program.output(way, 0).status.success()), [true, true, false]);
+}
+
+#[test]
+fn the_standard_librarys_inline_code_is_checked_and_not_counted() {
+    let program = Program::from_source("strings.cc", "length_of");
+    assert!(program.output(2, 0).status.success());
+    assert!(String::from_utf8_lossy(&program.output(3, 0).stderr).contains("global-buffer-overflow"));
+    assert!(!program.graph.functions().iter().any(|function| function.symbol.ends_with("4sizeEv")));
 }
 
 #[test]
