@@ -19,11 +19,15 @@ impl Api {
         self.functions.iter().find(|function| function.id == id)
     }
 
-    /// The `-std`, `-I` and `-D` flags under which [`Api::prelude`] compiles.
+    /// The `-std`, `-stdlib`, `-I` and `-D` flags under which [`Api::prelude`] compiles.
     pub fn compile_flags(&self, build: &Build) -> Vec<String> {
         let dialect = if self.dialect.is_empty() { self.language.usual_dialect() } else { &self.dialect };
         let given = build.include_dirs.iter().map(|dir| dir.display().to_string());
         let mut flags = vec![format!("-std={dialect}")];
+        // The two standard libraries have different types, so a caller must use the one that the library links.
+        if self.language == Language::Cxx && build.libraries.iter().any(|name| name == "c++") {
+            flags.push("-stdlib=libc++".into());
+        }
         for flag in given.chain(self.include_dirs.iter().cloned()).map(|dir| format!("-I{dir}")) {
             if !flags.contains(&flag) {
                 flags.push(flag);

@@ -1,7 +1,9 @@
 //! What the bitcode offers to a linker.
 
 use super::Language;
-use inkwell::llvm_sys::core::{LLVMAliasGetAliasee, LLVMGetFirstGlobalAlias, LLVMGetNextGlobalAlias};
+use inkwell::llvm_sys::core::{
+    LLVMAliasGetAliasee, LLVMGetFirstGlobalAlias, LLVMGetModuleInlineAsm, LLVMGetNextGlobalAlias,
+};
 use inkwell::module::{Linkage, Module};
 use inkwell::values::{GlobalValue, PointerValue};
 use std::collections::{BTreeMap, HashSet};
@@ -9,7 +11,7 @@ use std::collections::{BTreeMap, HashSet};
 pub struct Symbols {
     /// C++ if any function that the library itself defines has a mangled name.
     pub language: Language,
-    /// For each name that can be called, the name of the function with the body. They differ for an alias.
+    /// For each name that can be called, the name of the function with the body. They differ for an alias or a version.
     functions: BTreeMap<String, String>,
     variables: HashSet<String>,
     /// The identifiers in the functions' names.
@@ -23,6 +25,11 @@ impl Symbols {
             module.get_functions().map(|f| f.as_global_value()).filter(is_linkable).collect();
         let mut functions: BTreeMap<String, String> = defined.iter().copied().map(own_name).collect();
         functions.extend(aliases(module).into_iter().filter(|(_, target)| module.get_function(target).is_some()));
+        let versions = default_versions(module).into_iter().filter_map(|(name, target)| {
+            let body = functions.get(&target).cloned()?;
+            Some((name, body))
+        });
+        functions.extend(versions.collect::<Vec<_>>());
         let is_mangled = |function: &GlobalValue| name(*function).starts_with("_Z");
         Symbols {
             language: if defined.iter().any(is_mangled) { Language::Cxx } else { Language::C },
@@ -75,6 +82,22 @@ fn aliases(module: &Module) -> Vec<(String, String)> {
         }
     }
     found
+}
+
+/// The name and target of each `.symver target, name@@VERSION`. A new program's call to the name links to that version.
+fn default_versions(module: &Module) -> Vec<(String, String)> {
+    let mut length = 0;
+    // SAFETY: LLVM returns the module's own string, which is never null, and writes its length.
+    let assembly = unsafe {
+        let start = LLVMGetModuleInlineAsm(module.as_mut_ptr(), &mut length);
+        String::from_utf8_lossy(std::slice::from_raw_parts(start.cast(), length))
+    };
+    let version = |statement: &str| {
+        let (target, versioned) = statement.trim().strip_prefix(".symver")?.split_once(',')?;
+        let bare = |name: &str| name.trim().trim_matches('"').to_owned();
+        Some((bare(versioned.split_once("@@")?.0), bare(target)))
+    };
+    assembly.split(['\n', ';']).filter_map(version).collect()
 }
 
 /// A plain name itself, or the length-prefixed names that start a mangled one.

@@ -166,3 +166,21 @@ fn what_is_declared_and_never_defined_is_listed() {
     let source = ("lib.cc", "#include \"lib.h\"\nint n::S::f(int) { return 1; }");
     assert_eq!(undefined(source, cxx), ["n::S::f(char *) const", "n::S::g"]);
 }
+
+#[test]
+fn a_versioned_function_is_its_default_version() {
+    let source = "int old(void) { return 1; }\nint new(void) { return 2; }\n\
+                  __asm__(\".symver old, count@V1; .symver new, count@@V2\");\n";
+    let (fixture, tree) = Fixture::from_text(&[("lib.c", source), ("include/lib.h", "int count(void);\n")], &[]);
+    let api = fixture.read(&with_headers(&[tree.path().join("include")]));
+    assert_eq!(api.function("count").unwrap().symbol, "new");
+}
+
+#[test]
+fn a_caller_uses_the_standard_library_that_is_linked() {
+    use fuzzwright_analyzer::api::{Api, Language};
+    let build = fuzzwright_intake::Build { libraries: vec!["c++".into()], ..Default::default() };
+    let flags = |language| Api { language, ..Api::default() }.compile_flags(&build);
+    assert_eq!(flags(Language::Cxx), ["-std=c++17", "-stdlib=libc++"]);
+    assert_eq!(flags(Language::C), ["-std=gnu11"]);
+}
