@@ -1,8 +1,9 @@
 //! `fuzzwright capture`: gets a library's bitcode out of its own build.
 
 use crate::console;
+use fuzzwright_campaign::interrupt;
 use fuzzwright_intake::Toolchain;
-use fuzzwright_intake::capture::{Captured, Request, Source, capture};
+use fuzzwright_intake::capture::{Captured, Request, Source, capture_until};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -34,7 +35,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         None => Source::Command { words: args.command, directory: std::env::current_dir()? },
     };
     let request = Request { source, out: args.out, library: args.library };
-    let captured = capture(&request, &Toolchain::find()?, &mut |step| console::say(&format!("fuzzwright: {step}")))?;
+    interrupt::catch();
+    let progress = &mut |step: &str| console::say(&format!("fuzzwright: {step}"));
+    let captured = capture_until(&request, &Toolchain::find()?, progress, &interrupt::requested)?;
     for note in &captured.notes {
         console::say(&format!("note: {note}"));
     }

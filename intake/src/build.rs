@@ -70,6 +70,12 @@ impl Build {
         })
     }
 
+    /// The `-I` and `-D` flags.
+    pub(crate) fn compile_flags(&self) -> Vec<String> {
+        let includes = self.include_dirs.iter().map(|folder| format!("-I{}", folder.display()));
+        includes.chain(self.defines.iter().map(|define| format!("-D{define}"))).collect()
+    }
+
     /// Links with exactly this archive or shared library.
     pub(crate) fn link_file(&mut self, file: &Path) {
         extend_unique(&mut self.library_dirs, file.parent().map(Path::to_path_buf));

@@ -46,7 +46,10 @@ pub enum Error {
         "{name} is not LLVM bitcode{looks_like}. Pass {FORMS}; `clang -g -c -emit-llvm` and {CAPTURE} both make bitcode"
     )]
     NotBitcode { name: String, looks_like: &'static str },
-    #[error("{0} is a header, which holds no library. Pass the sources or bitcode, and name the header with --headers")]
+    #[error(
+        "{0} is a header that defines no external function. If a macro switches its code on, give that with -D; \
+         otherwise pass the sources or bitcode, and name the header with --headers"
+    )]
     Header(PathBuf),
     #[error(
         "{name} was written by LLVM {version}, which is newer than the LLVM {LLVM_VERSION} that fuzzwright reads. Build \
@@ -110,6 +113,8 @@ pub enum Error {
     Replay { file: PathBuf, detail: String },
     #[error("--out {0} would overwrite something that is not bitcode. Name a file such as lib.bc")]
     BadOutput(PathBuf),
+    #[error("interrupted, and nothing was captured. Clean the build and capture again")]
+    Interrupted,
     #[error("cannot {action} {path}: {cause}")]
     Io { action: &'static str, path: PathBuf, cause: std::io::Error },
 }

@@ -3,10 +3,10 @@
 //! Files are known by their contents, and only sources and headers by their names. A single bitcode file is verified and
 //! used where it lies. Anything else is unpacked or compiled into the scratch folder, and linked.
 
-use crate::build::{Remembered, absolute, extend_unique, file_name};
+use crate::build::{Remembered, absolute, extend_unique, file_name, macro_name};
 use crate::format::{self, archive, bitcode, elf};
 use crate::link::{self, Part};
-use crate::{Build, Error, LLVM_VERSION, Recorded, Toolchain, child, compile, headers};
+use crate::{Build, Error, LLVM_VERSION, Recorded, Toolchain, child, compile, header_only, headers};
 use std::path::{Path, PathBuf};
 
 /// The most input that is accepted, in bytes. A large library with debug info is a few tens of MiB.
@@ -14,6 +14,9 @@ pub const SIZE_LIMIT: u64 = 1 << 30;
 
 /// Archives may hold archives, but a thin one that lists itself must not be followed for ever.
 const MAX_NESTING: usize = 4;
+
+/// What a fuzzing harness defines.
+const HARNESS_ENTRY: &str = "LLVMFuzzerTestOneInput";
 
 /// Instrumentation that rewrites the code around it: a symbol that gives it away, its name, and the flag that adds it.
 const IRREVERSIBLE: &[(&str, &str, &str)] = &[
@@ -47,7 +50,9 @@ pub fn gather(inputs: &[PathBuf], build: &Build, toolchain: &Toolchain, scratch:
         recorded: None,
         parts: Vec::new(),
         sources: Vec::new(),
+        headers: Vec::new(),
         folders: Vec::new(),
+        switches: Vec::new(),
         notes: Vec::new(),
         size: 0,
         staged: 0,
@@ -57,11 +62,13 @@ pub fn gather(inputs: &[PathBuf], build: &Build, toolchain: &Toolchain, scratch:
         gatherer.add_input(input)?;
     }
     gatherer.compile_sources()?;
+    gatherer.compile_headers()?;
 
-    let Gatherer { parts, build, recorded, mut notes, .. } = gatherer;
+    let Gatherer { parts, mut build, recorded, mut notes, folders, switches, .. } = gatherer;
+    build.defines.retain(|define| !switches.contains(define));
     let mut bitcode = scratch.join("gathered.bc");
     match &parts[..] {
-        [] => return Err(Error::NoInput),
+        [] => return Err(folders.into_iter().next().map_or(Error::NoInput, Error::EmptyFolder)),
         [part] => {
             link::verify(toolchain, part)?;
             if part.file.starts_with(staging.path()) {
@@ -83,8 +90,12 @@ struct Gatherer<'a> {
     parts: Vec<Part>,
     /// Each with whether the user named it.
     sources: Vec<(PathBuf, bool)>,
+    /// Headers given as the library itself, likewise.
+    headers: Vec<(PathBuf, bool)>,
     /// The folders that sources were found in.
     folders: Vec<PathBuf>,
+    /// The defines that make a header give the library's code, which a driver must not have a copy of.
+    switches: Vec<String>,
     notes: Vec<String>,
     /// Bytes read so far.
     size: u64,
@@ -119,7 +130,7 @@ impl Gatherer<'_> {
         Ok(())
     }
 
-    /// Takes a folder's sources, or its bitcode if it has no sources.
+    /// Takes a folder's sources, or else its bitcode, or else its headers.
     fn add_folder(&mut self, folder: &Path) -> Result<(), Error> {
         let wanted = |entry: &walkdir::DirEntry| {
             let name = entry.file_name().to_string_lossy();
@@ -129,14 +140,16 @@ impl Gatherer<'_> {
         };
         let walk = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(wanted);
         let files: Vec<PathBuf> = walk.flatten().map(|entry| entry.into_path()).filter(|path| path.is_file()).collect();
-        let is_core = |path: &&PathBuf| !headers::is_ancillary(path.strip_prefix(folder).unwrap_or(path));
-        let kinds: [fn(&Path) -> bool; 4] = [
+        let is_core = |path: &PathBuf| !headers::is_ancillary(path.strip_prefix(folder).unwrap_or(path));
+        let files: Vec<PathBuf> = files.into_iter().filter(|path| is_core(path) && !is_harness(path)).collect();
+        let kinds: [fn(&Path) -> bool; 5] = [
             compile::is_source,
             |path| compile::has_extension(path, &["bc"]),
             |path| compile::has_extension(path, &["ll"]),
             |path| compile::has_extension(path, &["o"]),
+            headers::is_header,
         ];
-        let of_kind = |kind: fn(&Path) -> bool| files.iter().filter(is_core).filter(|path| kind(path)).collect();
+        let of_kind = |kind: fn(&Path) -> bool| files.iter().filter(|path| kind(path)).collect();
         let chosen = kinds.into_iter().map(of_kind).find(|chosen: &Vec<_>| !chosen.is_empty());
         self.folders.push(absolute(folder));
         chosen.ok_or(Error::EmptyFolder(folder.into()))?.iter().try_for_each(|file| self.add_file(file, false))
@@ -153,7 +166,8 @@ impl Gatherer<'_> {
             return Ok(());
         }
         if headers::is_header(file) {
-            return Err(Error::Header(file.into()));
+            self.headers.push((absolute(file), named));
+            return Ok(());
         }
         self.add_bytes(&bytes, Origin { name: &name, file, named, nesting: 0 })
     }
@@ -296,9 +310,9 @@ impl Gatherer<'_> {
         let paths: Vec<PathBuf> = sources.iter().map(|(path, _)| path.clone()).collect();
         let guessed = headers::include_dirs(&self.build.headers, &self.folders, &paths);
         extend_unique(&mut self.build.include_dirs, guessed);
-        let includes = self.build.include_dirs.iter().map(|folder| format!("-I{}", folder.display()));
-        let flags: Vec<String> =
-            includes.chain(self.build.defines.iter().map(|define| format!("-D{define}"))).collect();
+        let flags = self.build.compile_flags();
+        let is_switch = |define: &&String| header_only::is_usual_switch(macro_name(define));
+        self.switches.extend(self.build.defines.iter().filter(is_switch).cloned());
         let results = child::in_parallel(&paths, |index, source| {
             let out = self.staging.join(format!("source-{index}.bc"));
             compile::to_bitcode(self.toolchain, source, &flags, &out).map(|used| (out, used))
@@ -325,11 +339,53 @@ impl Gatherer<'_> {
         }
         if self.build.headers.is_empty() {
             let top = self.folders.first().cloned().unwrap_or_else(|| headers::common_folder(&paths));
-            self.build.headers = headers::likely_public(&used, &paths, &file_name(&top));
+            self.build.headers = headers::likely_public(&used, &paths, &file_name(&top), &[]);
             let names: Vec<_> = self.build.headers.iter().map(|header| file_name(header)).collect();
             if !names.is_empty() {
                 self.notes.push(format!("taken as public (--headers overrides this): {}", link::some_of(&names)));
             }
+        }
+        Ok(())
+    }
+
+    /// A header that the user named must hold code. One found in a folder may only declare.
+    fn compile_headers(&mut self) -> Result<(), Error> {
+        let given = std::mem::take(&mut self.headers);
+        if given.is_empty() {
+            return Ok(());
+        }
+        let paths: Vec<PathBuf> = given.iter().map(|(path, _)| path.clone()).collect();
+        let guessed = headers::include_dirs(&self.build.headers, &self.folders, &paths);
+        extend_unique(&mut self.build.include_dirs, guessed);
+        let results = child::in_parallel(&paths, |index, header| {
+            header_only::compile(self.toolchain, header, &self.build, &self.staging.join(format!("header-{index}.bc")))
+        });
+        let mut public = Vec::new();
+        for ((header, named), result) in given.into_iter().zip(results) {
+            let name = file_name(&header).into_owned();
+            match result {
+                Ok(Some(header_only::Implementation { bitcode, switches })) => {
+                    self.parts.push(Part { name: header.display().to_string(), file: bitcode, named });
+                    if switches.is_empty() {
+                        self.notes.push(format!("{name} always defines its functions, so it is taken as a source"));
+                        continue;
+                    }
+                    if let Some(own) = switches.iter().find(|switch| !self.build.defines.contains(switch)) {
+                        self.notes.push(format!("compiled {name} with -D {own}"));
+                    }
+                    self.switches.extend(switches);
+                    public.push(header);
+                }
+                Ok(None) if named => return Err(Error::Header(header)),
+                Ok(None) => {}
+                Err(Error::Compile { .. }) if !named => {
+                    self.notes.push(format!("left out for not compiling (pass it by name to see why): {name}"));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        if self.build.headers.is_empty() {
+            self.build.headers = public;
         }
         Ok(())
     }
@@ -344,6 +400,27 @@ impl Gatherer<'_> {
         std::fs::write(&file, bytes).map_err(Error::io("write", &file))?;
         Ok(file)
     }
+}
+
+/// Whether a source is a fuzzing harness. One that has the entry point only under a condition is the library's own.
+fn is_harness(file: &Path) -> bool {
+    if !compile::is_source(file) || link::size(file) > SIZE_LIMIT {
+        return false;
+    }
+    let mut conditions = 0;
+    headers::text(file).lines().map(str::trim_start).any(|line| {
+        match line.strip_prefix('#').map(str::trim_start) {
+            Some(directive) if directive.starts_with("if") => conditions += 1,
+            Some(directive) if directive.starts_with("endif") => conditions -= 1,
+            _ => {}
+        }
+        let is_head =
+            headers::words(line).skip_while(|word| ["extern", "C"].contains(word)).take(2).eq(["int", HARNESS_ENTRY]);
+        conditions == 0
+            && (is_head || line.starts_with(HARNESS_ENTRY))
+            && !line.starts_with(['/', '*'])
+            && !line.ends_with(';')
+    })
 }
 
 /// Refuses bitcode that LLVM might read but that could not become a driver.

@@ -44,6 +44,16 @@ pub fn is_ancillary(path: &Path) -> bool {
     has_word(path, ANCILLARY_WORDS)
 }
 
+/// A file's contents, or nothing if it cannot be read.
+pub fn text(file: &Path) -> String {
+    String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).trim_start_matches('\u{feff}').into()
+}
+
+/// The identifiers and numbers in some source text.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
 fn has_word(path: &Path, words: &[&str]) -> bool {
     path.to_string_lossy().to_lowercase().split(|c: char| !c.is_alphanumeric()).any(|word| words.contains(&word))
 }
@@ -69,8 +79,14 @@ pub fn plain_stem(file: &Path) -> String {
 }
 
 /// The likely public ones among the headers that `sources` include. Those with a private name never are. Of the rest,
-/// the first of these that exist: those in an `include` folder, those named after the library, all.
-pub fn likely_public(used: &[PathBuf], sources: &[PathBuf], library_name: &str) -> Vec<PathBuf> {
+/// the first of these that exist: those in an `include` folder; those named after the library, with those that
+/// `programs_include`; all.
+pub fn likely_public(
+    used: &[PathBuf],
+    sources: &[PathBuf],
+    library_name: &str,
+    programs_include: &[PathBuf],
+) -> Vec<PathBuf> {
     let top = common_folder(used.iter().chain(sources));
     let inside = |header: &'_ PathBuf| header.strip_prefix(&top).unwrap_or(header).to_path_buf();
     let open: Vec<&PathBuf> = used
@@ -82,7 +98,8 @@ pub fn likely_public(used: &[PathBuf], sources: &[PathBuf], library_name: &str) 
         |header: &PathBuf| inside(header).iter().any(|part| part == "include" || part == "inc" || part == "public");
     let name = plain_name(library_name);
     let has_namesake = open.iter().any(|header| plain_stem(header) == name);
-    let named = |header: &PathBuf| has_namesake && plain_stem(header).starts_with(&name);
+    let named =
+        |header: &PathBuf| (has_namesake && plain_stem(header).starts_with(&name)) || programs_include.contains(header);
     let rules: [&dyn Fn(&PathBuf) -> bool; 3] = [&in_include, &named, &|_| true];
     let apply = |rule: &dyn Fn(&PathBuf) -> bool| open.iter().copied().filter(|header| rule(header)).cloned().collect();
     rules.into_iter().map(apply).find(|chosen: &Vec<PathBuf>| !chosen.is_empty()).unwrap_or_default()

@@ -11,6 +11,7 @@ pub mod doctor;
 mod error;
 pub mod format;
 mod gather;
+mod header_only;
 mod headers;
 mod link;
 mod strip;

@@ -89,6 +89,11 @@ impl Toolchain {
         folders.iter().find(|folder| has_libclang(folder)).unwrap_or(&folders[0]).clone()
     }
 
+    /// LLVM's OpenMP runtime, which is packaged apart from clang.
+    pub(crate) fn openmp(&self) -> Option<PathBuf> {
+        Some(self.libclang_dir().join("libomp.so")).filter(|file| file.is_file())
+    }
+
     /// Clang's own headers (`include`) and sanitizer runtimes (`lib`).
     pub fn resource_dir(&self) -> PathBuf {
         self.resource_dir.clone()

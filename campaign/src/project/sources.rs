@@ -52,7 +52,7 @@ fn digest_files(paths: &BTreeSet<PathBuf>) -> String {
 pub fn inputs_digest(settings: &Settings, found: &Build) -> Option<String> {
     let (mut roots, build) = (Vec::new(), &settings.build);
     for input in &settings.inputs {
-        if input.is_dir() || is_source(input) {
+        if input.is_dir() || is_source(input) || has_extension(input, &HEADERS) {
             roots.push(if input.is_dir() { input } else { input.parent()? }.to_owned());
             roots.extend(
                 [build, found].into_iter().flat_map(|build| build.include_dirs.iter().chain(&build.headers)).cloned(),

@@ -4,8 +4,9 @@
 //! `-Werror`, `-flto`, sanitizers, dependency files and whatever only gcc knows.
 
 use crate::Build;
-use crate::build::{absolute, extend_unique, file_name};
+use crate::build::{absolute, extend_unique, file_name, with_suffix};
 use crate::compile::{has_extension, is_source};
+use crate::headers::is_header;
 use std::path::{Path, PathBuf};
 
 const LAUNCHERS: &[&str] = &["ccache", "sccache", "distcc", "icecc", "buildcache"];
@@ -34,7 +35,6 @@ const IGNORED_WITH_VALUE: &[&str] = &[
     "-Xlinker",
     "-Xassembler",
     "--param",
-    "-include-pch",
     "-plugin",
     "-dumpbase",
     "-dumpdir",
@@ -61,6 +61,7 @@ const LANGUAGE_FLAGS: &[&str] = &[
     "gnu89-inline",
     "lax-vector-conversions",
     "ms-extensions",
+    "openmp",
     "operator-names",
     "pack-struct",
     "permissive",
@@ -82,6 +83,18 @@ const LANGUAGE_FLAGS: &[&str] = &[
 /// The `-m` flags that would make code unfit to link into a driver, up to any `=`.
 const UNFIT_MACHINE_FLAGS: &[&str] =
     &["-m16", "-m32", "-mx32", "-mcmodel", "-mindirect-branch", "-mfunction-return", "-mfentry", "-mrecord-mcount"];
+
+/// How the names of languages start. Intel's compilers also use `-x` for instruction sets, as in `-xHost`.
+const LANGUAGES: &[&str] =
+    &["c-", "c++", "cpp-", "cu", "assembler", "objective-", "objc", "hip", "f77", "f95", "ada", "go", "none"];
+
+/// Variables that stand for an option, each with whether it is read for C and for C++.
+const PATH_VARIABLES: &[(&str, &str, [bool; 2])] = &[
+    ("CPATH", "-I", [true, true]),
+    ("C_INCLUDE_PATH", "-isystem", [true, false]),
+    ("CPLUS_INCLUDE_PATH", "-isystem", [false, true]),
+    ("LIBRARY_PATH", "-L", [true, true]),
+];
 
 /// Every driver is linked with these already.
 const IMPLICIT_LIBRARIES: &[&str] = &["c", "gcc", "gcc_s", "gcc_eh", "stdc++", "asan", "ubsan", "gcov"];
@@ -203,6 +216,10 @@ impl Invocation {
             };
             if IGNORED_WITH_VALUE.contains(&word) {
                 words.next();
+            } else if matches!(word.split('=').next(), Some("-fopenmp" | "-qopenmp" | "-fiopenmp" | "-openmp")) {
+                parsed.flags.push("-fopenmp".into());
+            } else if let Some(file) = value_of("-include-pch") {
+                parsed.flags.extend(["-include-pch".into(), resolve(file).to_string_lossy().into()]);
             } else if let Some(product) = product_of(word) {
                 parsed.product = parsed.product.max(product);
             } else if let Some((option, value)) =
@@ -227,7 +244,11 @@ impl Invocation {
             } else if let Some(folder) = value_of("-L") {
                 extend_unique(&mut parsed.build.library_dirs, [resolve(folder)]);
             } else if let Some(name) = value_of("-x") {
-                language = (name != "none").then(|| name.into());
+                if name == "c" || LANGUAGES.iter().any(|start| name.starts_with(start)) {
+                    language = (name != "none").then(|| name.into());
+                }
+            } else if let Some(name) = word.strip_prefix("-stdlib=").or_else(|| value_of("--stdlib")) {
+                parsed.flags.push(format!("-stdlib={name}"));
             } else if let Some(output) = value_of("-o").or_else(|| value_of("--output")) {
                 parsed.output = Some(resolve(output));
             } else if let Some(standard) = word.strip_prefix("-std=").or_else(|| value_of("--std")) {
@@ -241,6 +262,41 @@ impl Invocation {
         parsed
     }
 
+    /// Like `parse`, with the folders that these `NAME=VALUE` variables add after those of the arguments.
+    pub(super) fn parse_in(environment: &[String], arguments: &[String], directory: &Path, cxx: bool) -> Self {
+        let is_c = |source: &Source| match &source.language {
+            Some(language) => language == "c",
+            None => has_extension(&source.path, &["c", "i"]),
+        };
+        let is_cxx = !Self::parse(arguments, directory, cxx).sources.iter().all(is_c);
+        let mut arguments = arguments.to_vec();
+        for (name, option, _) in PATH_VARIABLES.iter().filter(|(.., is_read)| is_read[usize::from(is_cxx)]) {
+            let list = environment.iter().find_map(|variable| variable.strip_prefix(name)?.strip_prefix('='));
+            // An empty item is the current folder.
+            for folder in list.filter(|list| !list.is_empty()).into_iter().flat_map(|list| list.split(':')) {
+                arguments.push(format!("{option}{}", directory.join(folder).display()));
+            }
+        }
+        Self::parse(&arguments, directory, cxx)
+    }
+
+    /// The libraries that it links, whether by `-l` or by path.
+    pub(super) fn links(&self) -> Build {
+        let mut links = self.build.clone();
+        let is_library = |file: &&PathBuf| is_shared_library(file) || has_extension(file, &["a"]);
+        self.other_inputs.iter().filter(is_library).for_each(|file| links.link_file(file));
+        links
+    }
+
+    /// The file that it writes and the header that it reads, if it precompiles one.
+    pub(super) fn precompiled(&self) -> Option<(PathBuf, PathBuf)> {
+        let header = self.other_inputs.first()?;
+        let output = self.output.clone().unwrap_or_else(|| with_suffix(header, ".gch"));
+        // gcc also takes a folder of them, one for each language.
+        let file = output.ancestors().take(2).find(|path| has_extension(path, &["gch", "pch"]))?;
+        (self.output.is_some() || is_header(header)).then(|| (file.into(), header.clone()))
+    }
+
     fn add_input(&mut self, path: PathBuf, language: Option<&str>, cxx: bool) {
         let language = match language {
             Some("c" | "c++") => language,
@@ -252,8 +308,18 @@ impl Invocation {
     }
 }
 
-/// The words that a driver hands to its preprocessor or front end mean what they would on their own.
+pub(super) fn is_shared_library(file: &Path) -> bool {
+    has_extension(file, &["so"]) || (file_name(file).contains(".so.") && !has_extension(file, &["o", "a"]))
+}
+
+/// The words that a driver hands to its preprocessor, front end or linker mean what they would on their own.
 fn unwrap_passed_through(word: &str) -> Vec<&str> {
+    if let Some(list) = word.strip_prefix("-Wl,").filter(|_| product_of(word).is_none()) {
+        return list
+            .split(',')
+            .filter(|item| item.len() > 2 && (item.starts_with("-l") || item.starts_with("-L")))
+            .collect();
+    }
     match word.strip_prefix("-Wp,") {
         Some(list) => list
             .split(',')
@@ -279,6 +345,6 @@ fn matters(flag: &str) -> bool {
     match name.strip_prefix("-fno-").or_else(|| name.strip_prefix("-f")) {
         Some(feature) => LANGUAGE_FLAGS.contains(&feature) || feature.starts_with("builtin-"),
         None if name.starts_with("-m") => !UNFIT_MACHINE_FLAGS.contains(&name),
-        None => matches!(name, "-pthread" | "-ansi" | "-trigraphs" | "-stdlib"),
+        None => matches!(name, "-pthread" | "-ansi" | "-trigraphs"),
     }
 }

@@ -4,7 +4,7 @@ use super::arguments::{Invocation, Source};
 use crate::build::file_name;
 use crate::{Build, Error, headers};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// Where build systems try the compiler out.
@@ -17,6 +17,9 @@ pub struct Catalog {
     pub units: Vec<Unit>,
     pub natives: Vec<Native>,
     pub targets: Vec<Target>,
+    /// For each precompiled header, the header that it was made from.
+    #[serde(default)]
+    pub precompiled: BTreeMap<PathBuf, PathBuf>,
 }
 
 /// One compilation of one source.
@@ -103,14 +106,16 @@ impl Catalog {
         headers::common_folder(self.units.iter().filter(|unit| unit.is_lasting()).map(|unit| &unit.source))
     }
 
-    /// A target of the sources among `units` that are not tests, examples or probes, each once.
+    /// A target of the sources among `units` that are not tests, examples or probes, each once for each set of
+    /// flags that it is compiled with.
     pub fn loose_target(&self, units: impl Iterator<Item = usize>) -> Target {
         let top = self.top();
         let mut seen = BTreeSet::new();
         let wanted = |&index: &usize| {
             let unit = &self.units[index];
             let inside = unit.source.strip_prefix(&top).unwrap_or(&unit.source);
-            unit.is_lasting() && !headers::is_ancillary(inside) && seen.insert(&unit.source)
+            let flags: Vec<&String> = unit.flags.iter().filter(|flag| *flag != "-DPIC").collect();
+            unit.is_lasting() && !headers::is_ancillary(inside) && seen.insert((&unit.source, flags))
         };
         let contents = Contents { units: units.filter(wanted).collect(), natives: BTreeSet::new() };
         let name = file_name(&self.directory).into();

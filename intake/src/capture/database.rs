@@ -1,6 +1,7 @@
 //! Builds a catalog from `compile_commands.json`.
 //!
 //! A database has no link steps, so targets are recovered from where CMake, Meson and automake put their objects.
+//! CMake's makefiles leave each target's link line there too.
 
 use super::arguments::{self, Invocation, Product, Tool};
 use super::catalog::{Catalog, Contents, Kind, Target, Unit, library_name};
@@ -38,7 +39,7 @@ pub fn read(path: &Path) -> Result<Catalog, Error> {
     let mut groups: BTreeMap<Option<String>, Contents> = BTreeMap::new();
     let mut missing = None;
     for (index, entry) in entries.iter().enumerate() {
-        let unit = entry.unit(&catalog.directory).map_err(|why| bad(format!("entry {} {why}", index + 1)))?;
+        let unit = entry.unit(&mut catalog).map_err(|why| bad(format!("entry {} {why}", index + 1)))?;
         let Some(unit) = unit else { continue };
         if !unit.source.is_file() {
             missing.get_or_insert_with(|| unit.source.clone());
@@ -54,7 +55,13 @@ pub fn read(path: &Path) -> Result<Catalog, Error> {
     }
     for (name, contents) in groups {
         let target = match name {
-            Some(name) => Target { name, kind: Kind::Unknown, file: None, contents, links: Build::default() },
+            Some(name) => {
+                let links = contents
+                    .units
+                    .iter()
+                    .find_map(|&unit| links(catalog.units[unit].object.as_ref()?, &catalog.directory));
+                Target { name, kind: Kind::Unknown, file: None, contents, links: links.unwrap_or_default() }
+            }
             None => catalog.loose_target(contents.units.into_iter()),
         };
         catalog.targets.push(target);
@@ -77,16 +84,20 @@ fn decode(bytes: &[u8]) -> Result<String, String> {
 
 impl Entry {
     /// `None` for assembly, precompiled headers and other languages.
-    fn unit(&self, folder: &Path) -> Result<Option<Unit>, &'static str> {
+    fn unit(&self, catalog: &mut Catalog) -> Result<Option<Unit>, &'static str> {
         let words = match (&self.arguments, &self.command) {
             (Some(arguments), _) => arguments.clone(),
             (None, Some(command)) => shlex::split(command).ok_or("has an unclosed quote in its command")?,
             (None, None) => return Err("has neither \"command\" nor \"arguments\""),
         };
-        let directory = absolute(&folder.join(&self.directory));
-        let (program, words) = arguments::without_launchers(&words).split_first().ok_or("has an empty command")?;
+        let directory = absolute(&catalog.directory.join(&self.directory));
+        let is_setting = |word: &&String| word.contains('=') || Path::new(word).ends_with("env");
+        let (environment, words) = words.split_at(words.iter().take_while(is_setting).count());
+        let (program, words) = arguments::without_launchers(words).split_first().ok_or("has an empty command")?;
         let cxx = Tool::named(program) == Some(Tool::Compiler { cxx: true });
-        let invocation = Invocation::parse(&arguments::expand_response_files(words, &directory), &directory, cxx);
+        let words = arguments::expand_response_files(words, &directory);
+        let invocation = Invocation::parse_in(environment, &words, &directory, cxx);
+        catalog.precompiled.extend(invocation.precompiled());
         let file = absolute(&directory.join(&self.file));
         let source = match &invocation.sources[..] {
             _ if invocation.product == Product::Nothing => None,
@@ -99,6 +110,20 @@ impl Entry {
         let object = invocation.output.clone().filter(|_| invocation.product == Product::Objects);
         Ok(source.map(|source| Unit::new(&invocation, source, object)))
     }
+}
+
+/// What `CMakeFiles/foo.dir/link.txt` links, for an object under that folder.
+fn links(object: &Path, build_dir: &Path) -> Option<Build> {
+    let folder =
+        object.ancestors().find(|folder| folder.parent().is_some_and(|above| above.ends_with("CMakeFiles")))?;
+    let directory = folder.parent()?.parent()?;
+    let words = shlex::split(crate::headers::text(&folder.join("link.txt")).lines().next()?)?;
+    let (program, words) = arguments::without_launchers(&words).split_first()?;
+    Tool::named(program).filter(|tool| *tool != Tool::Archiver)?;
+    let mut invocation = Invocation::parse(&arguments::expand_response_files(words, directory), directory, false);
+    // The build's own libraries may not have been made, and their files need not be named like their targets.
+    invocation.other_inputs.retain(|input| !input.starts_with(build_dir));
+    Some(invocation.links())
 }
 
 /// `foo` for `CMakeFiles/foo.dir/a.o`, `libfoo.so.1.p/a.o` and `libfoo_la-a.o`.

@@ -8,15 +8,18 @@ pub mod arguments;
 mod catalog;
 mod choose;
 mod database;
+mod installed;
+mod links;
 mod public;
 mod record;
 mod replay;
 mod trace;
 
 use crate::build::{Remembered, absolute, extend_unique, file_name, with_suffix};
-use crate::{Build, Error, Recorded, Toolchain, child, format, headers, link};
-use catalog::{Catalog, Contents, Kind, Target, library_name};
+use crate::{Build, Error, LLVM_VERSION, Recorded, Toolchain, child, format, headers, link};
+use catalog::{Catalog, Contents, Kind, Target};
 use replay::Replay;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 /// Where to learn how the library is compiled.
@@ -50,12 +53,25 @@ pub struct Captured {
     pub notes: Vec<String>,
 }
 
+/// Says whether the user has asked to stop.
+type Stop<'a> = &'a (dyn Fn() -> bool + Sync);
+
 /// Writes the bitcode to `request.out`. `progress` is told when a long step starts.
 pub fn capture(request: &Request, toolchain: &Toolchain, progress: &mut dyn FnMut(&str)) -> Result<Captured, Error> {
+    capture_until(request, toolchain, progress, &|| false)
+}
+
+/// Like [`capture`], but once `stop` returns true, ends the build and fails with [`Error::Interrupted`].
+pub fn capture_until(
+    request: &Request,
+    toolchain: &Toolchain,
+    progress: &mut dyn FnMut(&str),
+    stop: &(dyn Fn() -> bool + Sync),
+) -> Result<Captured, Error> {
     let out = prepare_output(&request.out)?;
     let saved = with_suffix(&out, ".build.json");
     let catalog = match &request.source {
-        Source::Command { words, directory } => record::record(words, &absolute(directory))?,
+        Source::Command { words, directory } => record::record(words, &absolute(directory), stop)?,
         Source::Database(path) => database::read(path)?,
         Source::Saved if saved.exists() => Catalog::load(&saved)?,
         Source::Saved => return Err(Error::NoSavedBuild(request.out.clone())),
@@ -69,7 +85,8 @@ pub fn capture(request: &Request, toolchain: &Toolchain, progress: &mut dyn FnMu
     let wanted = request.library.as_ref().map_or(Ok(ranked.clone()), |name| choose::named(&ranked, name))?;
 
     let staging = tempfile::tempdir().map_err(Error::io("write in", &std::env::temp_dir()))?;
-    let mut replay = Replay { catalog: &catalog, toolchain, staging: staging.path(), results: Default::default() };
+    let mut replay =
+        Replay { catalog: &catalog, toolchain, staging: staging.path(), stop, results: Default::default() };
     let mut is_library = |target: &&Target| {
         progress(&format!("compiling {} as bitcode", target.name));
         !replay.compile(&target.contents.units).is_program() || target.kind != Kind::Unknown
@@ -82,14 +99,29 @@ pub fn capture(request: &Request, toolchain: &Toolchain, progress: &mut dyn FnMu
         .collect();
 
     let mut notes = Vec::new();
-    let (contents, mut build) = with_dependencies(&mut replay, chosen, &others, &mut notes);
+    let (contents, taken) = with_dependencies(&mut replay, chosen, &others, &mut notes);
+    if stop() {
+        return Err(Error::Interrupted);
+    }
+    let wants_openmp = |&unit: &usize| catalog.units[unit].flags.iter().any(|flag| flag == "-fopenmp");
+    if toolchain.openmp().is_none() && contents.units.iter().any(wants_openmp) {
+        notes.push(format!(
+            "compiled without -fopenmp. To keep it, install libomp-{LLVM_VERSION}-dev and capture again"
+        ));
+    }
     let natives = native_objects(&mut replay, &contents, &mut notes)?;
     let parts: Vec<link::Part> = replay.compiled(&contents.units).map(|compiled| compiled.part.clone()).collect();
     link::link(toolchain, &parts, &out, &mut notes)?;
+    let mut files = vec![out.clone()];
     if !natives.is_empty() {
-        build.link_file(&archive(toolchain, &natives, &with_suffix(&out, ".native.a"))?);
+        files.push(archive(toolchain, &natives, &with_suffix(&out, ".native.a"))?);
     }
-    let recorded = describe(&replay, chosen, &mut build);
+    let folders = project_folders(&catalog, chosen);
+    let build_files = installed::build_files(&folders);
+    let linked = links::Linked { catalog: &catalog, toolchain, targets: &taken, contents: &contents, files: &files };
+    let mut build = linked.libraries(&build_files, &mut notes);
+    files[1..].iter().for_each(|natives| build.link_file(natives));
+    let recorded = describe(&replay, chosen, &folders, &build_files, &mut build);
     let remembered = Remembered { build, recorded };
     remembered.save(&out)?;
 
@@ -116,48 +148,46 @@ fn prepare_output(out: &Path) -> Result<PathBuf, Error> {
     Ok(out)
 }
 
-/// The chosen library with those of the same build that it calls, and the outside libraries that they link.
-fn with_dependencies(
+/// The chosen library, with those of the same build that it calls or that are variants of it.
+fn with_dependencies<'a>(
     replay: &mut Replay,
-    chosen: &Target,
-    others: &[&Target],
+    chosen: &'a Target,
+    others: &[&'a Target],
     notes: &mut Vec<String>,
-) -> (Contents, Build) {
-    let catalog = replay.catalog;
+) -> (Contents, Vec<&'a Target>) {
     let mut contents = chosen.contents.clone();
     let mut taken = vec![chosen];
     let mut waiting: Vec<_> = others.iter().map(|other| (*other, replay.symbols(other))).collect();
     waiting.retain(|(_, symbols)| !symbols.is_program());
     loop {
-        let needed = replay.compile(&contents.units).undefined;
-        let Some(index) = waiting.iter().position(|(_, symbols)| !symbols.strong.is_disjoint(&needed)) else { break };
+        let own = replay.compile(&contents.units);
+        let reason = |(other, symbols): &(&Target, link::Symbols)| {
+            if !symbols.strong.is_disjoint(&own.undefined) {
+                return Some(format!("which {} calls", chosen.name));
+            }
+            is_variant(replay, chosen, other, &(&symbols.strong - &own.strong))
+                .then(|| format!("which compiles sources of {} with other flags", chosen.name))
+        };
+        let Some((index, why)) = waiting.iter().enumerate().find_map(|(index, other)| Some((index, reason(other)?)))
+        else {
+            return (contents, taken);
+        };
         let (dependency, _) = waiting.remove(index);
-        notes.push(format!("included {}, which {} calls", dependency.name, chosen.name));
+        notes.push(format!("included {}, {why}", dependency.name));
         contents.add(&dependency.contents);
         taken.push(dependency);
     }
+}
 
-    // A static library does not say what it needs, but the programs that were linked with it do.
-    let uses =
-        |program: &&Target| program.kind == Kind::Program && !program.contents.units.is_disjoint(&contents.units);
-    if taken.iter().any(|target| target.kind != Kind::Shared) {
-        let is_by_name =
-            |program: &&Target| program.kind == Kind::Program && program.links.libraries.contains(&chosen.name);
-        taken.extend(catalog.targets.iter().filter(|target| uses(target) || is_by_name(target)));
+/// A database does not say which targets are linked together. One is taken for a part of the chosen library if it shares
+/// a source with it, and `adds` functions that the library's headers name.
+fn is_variant(replay: &Replay, chosen: &Target, other: &Target, adds: &BTreeSet<String>) -> bool {
+    if other.kind != Kind::Unknown || replay.catalog.sources(other).is_disjoint(&replay.catalog.sources(chosen)) {
+        return false;
     }
-    let is_ours = |library: &str| {
-        let name = library.strip_prefix(':').map_or(library.into(), |file| library_name(Path::new(file)));
-        catalog.targets.iter().any(|target| target.kind != Kind::Program && target.name == name)
-    };
-    let mut build = Build::default();
-    for Target { links, .. } in taken {
-        extend_unique(&mut build.libraries, links.libraries.iter().filter(|library| !is_ours(library)).cloned());
-        extend_unique(&mut build.library_dirs, links.library_dirs.iter().cloned());
-    }
-    if build.libraries.is_empty() {
-        build.library_dirs.clear();
-    }
-    (contents, build)
+    let used: BTreeSet<&PathBuf> = replay.compiled(&chosen.contents.units).flat_map(|unit| &unit.headers).collect();
+    let names = public::source_names(adds);
+    used.iter().any(|header| public::mentions(header, &names))
 }
 
 /// The objects to link as they are: assembly, those from an earlier build, and those whose source clang rejects.
@@ -209,23 +239,48 @@ fn archive(toolchain: &Toolchain, objects: &[PathBuf], out: &Path) -> Result<Pat
     }
 }
 
+/// The top of the source tree, and the build's own tree, which may lie outside it.
+fn project_folders(catalog: &Catalog, chosen: &Target) -> Vec<PathBuf> {
+    let sources: Vec<PathBuf> = catalog.sources(chosen).into_iter().cloned().collect();
+    let objects = chosen.contents.units.iter().filter_map(|&unit| catalog.units[unit].object.as_ref());
+    let built = chosen.file.iter().chain(objects).take(1);
+    let build_dir = built.flat_map(|file| file.ancestors().skip(1)).find(|folder| is_build_top(folder));
+    let mut folders = vec![source_dir(&sources, &catalog.directory)];
+    extend_unique(&mut folders, build_dir.map(Path::to_path_buf));
+    // A build of another kind is known by writing the library where the command runs.
+    let is_inside = |file: &PathBuf| file.starts_with(&catalog.directory);
+    if build_dir.is_none() && chosen.file.iter().any(is_inside) && !folders[0].starts_with(&catalog.directory) {
+        extend_unique(&mut folders, [catalog.directory.clone()]);
+    }
+    folders
+}
+
 /// Adds the library's headers and compile flags to `build`, and says how it was built.
-fn describe(replay: &Replay, chosen: &Target, build: &mut Build) -> Recorded {
+fn describe(
+    replay: &Replay,
+    chosen: &Target,
+    folders: &[PathBuf],
+    build_files: &[PathBuf],
+    build: &mut Build,
+) -> Recorded {
     let catalog = replay.catalog;
     let units: Vec<_> = chosen.contents.units.iter().map(|&unit| &catalog.units[unit]).collect();
-    let sources: Vec<PathBuf> = units.iter().map(|unit| unit.source.clone()).collect();
-    let source_dir = source_dir(&sources, &catalog.directory);
+    let compiled = || replay.compiled(&chosen.contents.units);
+    let programs: Vec<_> = (chosen.contents.units.iter())
+        .filter(|unit| matches!(replay.results.get(unit), Some(Ok(compiled)) if compiled.symbols.is_program()))
+        .map(|&unit| &catalog.units[unit].source)
+        .collect();
+    let sources: Vec<PathBuf> =
+        units.iter().map(|unit| unit.source.clone()).filter(|source| !programs.contains(&source)).collect();
+    let symbols = compiled().flat_map(|unit| unit.symbols.strong.iter().cloned()).collect();
 
-    // The build's own tree may lie outside the source tree. Headers from anywhere else are another project's.
-    let built = chosen.file.iter().chain(units.iter().filter_map(|unit| unit.object.as_ref()));
-    let build_dir = built.take(1).flat_map(|file| file.ancestors().skip(1)).find(|folder| is_build_top(folder));
-    let mut folders = vec![source_dir.clone()];
-    extend_unique(&mut folders, build_dir.map(Path::to_path_buf));
     let mut used = Vec::new();
-    extend_unique(&mut used, replay.compiled(&chosen.contents.units).flat_map(|unit| unit.headers.iter().cloned()));
+    extend_unique(&mut used, compiled().flat_map(|unit| unit.headers.iter().cloned()));
+    // Headers from anywhere else are another project's.
     used.retain(|header| folders.iter().any(|folder| header.starts_with(folder)));
 
-    build.headers = public::public_headers(&used, &sources, &chosen.name, &folders);
+    let library = public::Library { name: &chosen.name, sources: &sources, used: &used, symbols: &symbols };
+    build.headers = public::public_headers(&library, catalog, build_files);
     let include_dirs = units.iter().flat_map(|unit| &unit.include_dirs).filter(|folder| folder.is_dir());
     extend_unique(&mut build.include_dirs, include_dirs.cloned());
     let mut shared = Vec::new();
@@ -241,6 +296,7 @@ fn describe(replay: &Replay, chosen: &Target, build: &mut Build) -> Recorded {
     };
     let mut libraries: Vec<PathBuf> = chosen.file.iter().cloned().collect();
     extend_unique(&mut libraries, catalog.targets.iter().filter(is_twin).filter_map(|target| target.file.clone()));
+    let source_dir = folders[0].clone();
     Recorded { command: catalog.command.clone(), directory: catalog.directory.clone(), source_dir, libraries }
 }
 

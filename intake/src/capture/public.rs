@@ -1,12 +1,11 @@
 //! Works out what a user of the library needs: its public headers, and the macros that they depend on.
 
-use crate::build::{file_name, macro_name};
+use super::catalog::{Catalog, Kind, Unit};
+use super::installed;
+use crate::build::{absolute, extend_unique, file_name, macro_name};
 use crate::headers;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-
-/// Build files lie near the top of a tree.
-const SEARCH_DEPTH: usize = 4;
 
 /// Macros that tell a header that the library itself is being built.
 const BUILDER_MARKS: &[&str] =
@@ -22,81 +21,100 @@ const SYSTEM_MACROS: &[&str] = &[
     "_GLIBCXX_DEBUG",
 ];
 
-/// The headers among `used` that the build would install. Where no build file under `folders` says, a guess.
-pub fn public_headers(used: &[PathBuf], sources: &[PathBuf], library_name: &str, folders: &[PathBuf]) -> Vec<PathBuf> {
-    let installed: BTreeSet<PathBuf> = folders.iter().flat_map(|folder| installed_under(folder)).collect();
+/// What is known of the library whose headers are sought.
+pub struct Library<'a> {
+    pub name: &'a str,
+    pub sources: &'a [PathBuf],
+    /// The project's headers that the sources include.
+    pub used: &'a [PathBuf],
+    pub symbols: &'a BTreeSet<String>,
+}
+
+/// The library's headers that the build would install. Where none of `build_files` says, a guess.
+pub fn public_headers(library: &Library, catalog: &Catalog, build_files: &[PathBuf]) -> Vec<PathBuf> {
+    let installed = installed::headers(build_files);
     let is_installed = |header: &&PathBuf| {
-        installed.iter().any(|entry| match entry.is_absolute() {
-            true => header.starts_with(entry),
-            false => header.ends_with(entry),
-        })
+        let names =
+            |entry: &PathBuf| if entry.is_absolute() { header.starts_with(entry) } else { header.ends_with(entry) };
+        headers::is_header(header) && installed.iter().any(names)
     };
-    let mut found: Vec<PathBuf> =
-        used.iter().filter(|file| headers::is_header(file)).filter(is_installed).cloned().collect();
+    let mut found: Vec<PathBuf> = library.used.iter().filter(is_installed).cloned().collect();
+    let mut undeclared = source_names(library.symbols);
+    if found.is_empty() {
+        let mut included = included_by_programs(catalog, library.sources);
+        included.retain(|header| mentions(header, &undeclared));
+        return headers::likely_public(library.used, library.sources, library.name, &included);
+    }
+    // A header that the library does not include is its own only if it has something to add. It may be a sibling's.
+    for header in &found {
+        headers::words(&headers::text(header)).for_each(|word| _ = undeclared.remove(word));
+    }
+    let is_copy = |header: &PathBuf| found.iter().any(|other| other.file_name() == header.file_name());
+    let others =
+        build_files.iter().filter(is_installed).filter(|header| !is_copy(header) && declares(header, &undeclared));
+    found.extend(others.cloned().collect::<Vec<_>>());
     // The header named after the library is the one meant to be included, and the others may rely on coming after it.
-    found.sort_by_key(|header| headers::plain_stem(header) != headers::plain_name(library_name));
-    if found.is_empty() { headers::likely_public(used, sources, library_name) } else { found }
+    found.sort_by_key(|header| headers::plain_stem(header) != headers::plain_name(library.name));
+    found
 }
 
-/// What the install rules name: absolute paths of files or folders, or the ends of paths.
-fn installed_under(folder: &Path) -> Vec<PathBuf> {
-    let walk = walkdir::WalkDir::new(folder).max_depth(SEARCH_DEPTH).into_iter();
-    let visible = walk.filter_entry(|entry| entry.depth() == 0 || !file_name(entry.path()).starts_with('.'));
-    let read = |entry: walkdir::DirEntry| {
-        let parse = match entry.file_name().to_str()? {
-            "cmake_install.cmake" => from_cmake,
-            "intro-installed.json" => from_meson,
-            "Makefile" | "makefile" | "GNUmakefile" => from_make,
-            _ => return None,
-        };
-        Some(parse(&String::from_utf8_lossy(&std::fs::read(entry.path()).ok()?)))
-    };
-    visible.flatten().filter_map(read).flatten().collect()
+/// The identifiers by which source text knows these symbols: a plain name, or the last of those that start a mangled one.
+pub fn source_names(symbols: &BTreeSet<String>) -> BTreeSet<&str> {
+    let names = symbols.iter().filter_map(|symbol| {
+        let Some(mangled) = symbol.strip_prefix("_Z") else { return symbol.split('@').next() };
+        let (mut rest, mut last) = (mangled.trim_start_matches(['N', 'K']), None);
+        loop {
+            let tail = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+            let length = rest[..rest.len() - tail.len()].parse().ok();
+            let Some((name, tail)) = length.and_then(|length| tail.split_at_checked(length)) else { return last };
+            (rest, last) = (tail, Some(name));
+            if !mangled.starts_with('N') {
+                return last;
+            }
+        }
+    });
+    names.filter(|name| *name != "main").collect()
 }
 
-fn from_cmake(script: &str) -> Vec<PathBuf> {
-    let rules = script.split("file(INSTALL ").skip(1).filter_map(|rule| rule.split_once(" FILES"));
-    let lists = rules.filter(|(head, _)| head.contains("include")).filter_map(|(_, rest)| rest.split(")\n").next());
-    lists
-        .flat_map(|list| list.split('"').skip(1).step_by(2))
-        .filter(|path| path.starts_with('/'))
-        .map(PathBuf::from)
-        .collect()
+pub fn mentions(header: &Path, names: &BTreeSet<&str>) -> bool {
+    headers::words(&headers::text(header)).any(|word| names.contains(word))
 }
 
-fn from_meson(json: &str) -> Vec<PathBuf> {
-    let installed: std::collections::BTreeMap<PathBuf, String> = serde_json::from_str(json).unwrap_or_default();
-    installed.into_iter().filter(|(_, to)| to.contains("include")).map(|(from, _)| from).collect()
+/// Whether one of `names` comes before a bracket, outside what looks like a comment.
+fn declares(header: &Path, names: &BTreeSet<&str>) -> bool {
+    let text = headers::text(header);
+    let code = text.lines().filter(|line| !line.trim_start().starts_with(['/', '*']));
+    let mut called = code.filter_map(|line| line.rsplit_once('(')).flat_map(|(head, _)| headers::words(head));
+    called.any(|word| names.contains(word))
 }
 
-/// The headers on lines that speak of installing to an include folder, directly or through one variable.
-fn from_make(makefile: &str) -> Vec<PathBuf> {
-    let text = makefile.replace("\\\n", " ");
-    let assignments: Vec<(&str, &str)> = (text.lines().filter(|line| !line.starts_with(['\t', '#'])))
-        .filter_map(|line| line.split_once('='))
-        .map(|(name, value)| (name.trim_end_matches([':', '+', '?']).trim(), value))
-        .collect();
-    let lists_public = |name: &str| {
-        let name = name.to_lowercase();
-        (name.contains("include") && name.ends_with("_headers"))
-            || name.starts_with("install_h")
-            || name.starts_with("public_h")
-    };
-    let copies_to_include = |line: &&str| {
-        let line = line.to_lowercase();
-        line.starts_with('\t')
-            && !line.contains(" -i")
-            && ["install", "cp "].iter().any(|verb| line.contains(verb))
-            && ["includedir", "incdir", "/include"].iter().any(|place| line.contains(place))
-    };
-    let lists = assignments.iter().filter(|(name, _)| lists_public(name)).map(|(_, value)| *value);
-    let direct: Vec<&str> = lists.chain(text.lines().filter(copies_to_include)).collect();
-    let is_mentioned = |name: &str| direct.iter().any(|line| line.contains(&format!("$({name})")));
-    let indirect = assignments.iter().filter(|(name, _)| is_mentioned(name)).map(|(_, value)| *value);
-    let words = direct.iter().copied().chain(indirect).flat_map(|line| line.split([' ', '\t', ';', '"', '\'']));
-    // Of `$(srcdir)/../api/a.h`, only `api/a.h` is certain.
-    let tail = |word: &str| word.rsplit([')', '}']).next().unwrap_or(word).trim_start_matches(['.', '/']).into();
-    words.map(tail).filter(|path: &PathBuf| headers::is_header(path)).collect()
+/// The headers that the build's tools and examples include themselves. Tests often reach inside, so they do not count.
+fn included_by_programs(catalog: &Catalog, library_sources: &[PathBuf]) -> Vec<PathBuf> {
+    let top = catalog.top();
+    let of_programs: BTreeSet<&PathBuf> =
+        catalog.targets.iter().filter(|target| target.kind == Kind::Program).flat_map(|t| catalog.sources(t)).collect();
+    let of_libraries: BTreeSet<&PathBuf> =
+        catalog.targets.iter().filter(|target| target.kind != Kind::Program).flat_map(|t| catalog.sources(t)).collect();
+    let mut found = Vec::new();
+    for unit in catalog.units.iter().filter(|unit| unit.is_lasting()) {
+        let inside = unit.source.strip_prefix(&top).unwrap_or(&unit.source);
+        if inside.to_string_lossy().to_lowercase().contains("test") || library_sources.contains(&unit.source) {
+            continue;
+        }
+        let text = headers::text(&unit.source);
+        let has_main = text.lines().any(|line| line.starts_with("int main") || line.starts_with("main("));
+        if has_main || (of_programs.contains(&unit.source) && !of_libraries.contains(&unit.source)) {
+            extend_unique(&mut found, text.lines().filter_map(|line| included_on(line, unit)));
+        }
+    }
+    found
+}
+
+fn included_on(line: &str, unit: &Unit) -> Option<PathBuf> {
+    let operand = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
+    let name = operand.split(['"', '<', '>']).nth(1)?;
+    let folders = unit.source.parent().into_iter().chain(unit.include_dirs.iter().map(PathBuf::as_path));
+    folders.map(|folder| absolute(&folder.join(name))).find(|file| file.is_file())
 }
 
 /// Those of `defines` that the public headers, or the headers they include, could be testing.
@@ -106,11 +124,11 @@ pub fn relevant_defines(defines: Vec<String>, public: &[PathBuf], used: &[PathBu
     let mut next = 0;
     while let Some(header) = reached.get(next) {
         next += 1;
-        let text = String::from_utf8_lossy(&std::fs::read(header).unwrap_or_default()).into_owned();
-        words.extend(text.split(|c: char| !c.is_alphanumeric() && c != '_').map(String::from));
+        let text = headers::text(header);
+        words.extend(headers::words(&text).map(String::from));
         let includes: Vec<&str> = text.lines().filter(|line| line.contains('#') && line.contains("include")).collect();
         let is_included = |other: &&PathBuf| includes.iter().any(|line| line.contains(&*file_name(other)));
-        crate::build::extend_unique(&mut reached, used.iter().filter(is_included));
+        extend_unique(&mut reached, used.iter().filter(is_included));
     }
     let matters = |define: &String| {
         let name = macro_name(define);

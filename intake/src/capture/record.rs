@@ -3,6 +3,7 @@
 //! Objects are known by their contents, so they can be followed through `mv`, `cp`, `ar x` and archives with two members
 //! of one name. One that was changed on the way, by `strip` or `objcopy`, is known by its name.
 
+use super::Stop;
 use super::arguments::{self, Invocation, Product, Tool};
 use super::catalog::{Catalog, Contents, Kind, Native, Target, Unit, library_name};
 use super::trace::{self, Observer};
@@ -13,9 +14,9 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 
-pub fn record(command: &[String], directory: &Path) -> Result<Catalog, Error> {
+pub fn record(command: &[String], directory: &Path, stop: Stop) -> Result<Catalog, Error> {
     let mut recorder = Recorder::default();
-    let status = trace::watch(command, directory, &mut recorder)?;
+    let status = trace::watch(command, directory, &mut recorder, stop)?;
     if !status.success() {
         return Err(Error::BuildFailed(status));
     }
@@ -49,14 +50,15 @@ enum Job {
 impl Observer for Recorder {
     type Job = Job;
 
-    fn started(&mut self, words: Vec<String>, directory: &Path) -> Option<Job> {
+    fn started(&mut self, words: Vec<String>, environment: &[String], directory: &Path) -> Option<Job> {
         let (program, words) = arguments::without_launchers(&words).split_first()?;
         let tool = Tool::named(program)?;
         let words = arguments::expand_response_files(words, directory);
         if tool == Tool::Archiver {
             return arguments::archive_written(&words, directory).map(Job::Archive);
         }
-        let invocation = Invocation::parse(&words, directory, tool == Tool::Compiler { cxx: true });
+        let invocation = Invocation::parse_in(environment, &words, directory, tool == Tool::Compiler { cxx: true });
+        self.catalog.precompiled.extend(invocation.precompiled());
         Some(Job::Compile(invocation.into(), directory.into()))
     }
 
@@ -106,7 +108,7 @@ impl Recorder {
             if archive::is(&bytes) {
                 let inside = self.members(input, &bytes);
                 if inside.units.is_empty() { links.link_file(input) } else { contents.add(&inside) }
-            } else if file_name(input).contains(".so") && input.extension().is_some_and(|last| last != "o") {
+            } else if arguments::is_shared_library(input) {
                 links.link_file(input);
             } else if !is_startup_file(input) {
                 contents.add(&self.object(input, &bytes));

@@ -1,11 +1,14 @@
 //! Compiles a catalog's units again, as bitcode, each at most once.
 
+use super::Stop;
 use super::catalog::{Catalog, Target, Unit};
 use crate::build::file_name;
+use crate::headers::{self, is_header};
 use crate::link::{Part, Symbols};
 use crate::{Error, Toolchain, child, compile};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 pub struct Compiled {
     pub part: Part,
@@ -18,6 +21,7 @@ pub struct Replay<'a> {
     pub catalog: &'a Catalog,
     pub toolchain: &'a Toolchain,
     pub staging: &'a Path,
+    pub stop: Stop<'a>,
     pub results: BTreeMap<usize, Result<Compiled, Error>>,
 }
 
@@ -47,8 +51,11 @@ impl Replay<'_> {
     }
 
     fn compile_one(&self, index: usize, unit: &Unit) -> Result<Compiled, Error> {
+        if (self.stop)() {
+            return Err(Error::Interrupted);
+        }
         let mut source = unit.source.clone();
-        let mut flags = unit.flags.clone();
+        let mut flags = self.flags(unit);
         if let Some(text) = &unit.text {
             source = self.staging.join(format!("{index}-{}", file_name(&unit.source)));
             std::fs::write(&source, text).map_err(Error::io("write", &source))?;
@@ -57,7 +64,69 @@ impl Replay<'_> {
         let part =
             Part { name: file_name(&unit.source).into(), file: self.staging.join(format!("{index}.bc")), named: false };
         let headers = compile::to_bitcode(self.toolchain, &source, &flags, &part.file)?;
-        let symbols = Symbols::of(self.toolchain, &part.name, &part.file)?;
+        let mut symbols = Symbols::of(self.toolchain, &part.name, &part.file)?;
+        let versions = self.lost_versions(unit, &symbols);
+        if !versions.is_empty() {
+            let file = self.staging.join(format!("{index}-versions.h"));
+            std::fs::write(&file, versions).map_err(Error::io("write", &file))?;
+            flags.extend(include_as_text(&file));
+            compile::to_bitcode(self.toolchain, &source, &flags, &part.file)?;
+            symbols = Symbols::of(self.toolchain, &part.name, &part.file)?;
+        }
         Ok(Compiled { part, headers, symbols })
     }
+
+    /// A unit's flags, with each precompiled header replaced by its text: only the compiler that made one can read it.
+    fn flags(&self, unit: &Unit) -> Vec<String> {
+        let origin = |name: &str| {
+            let mut known = self.catalog.precompiled.iter();
+            let found = known.find(|(file, _)| file.ends_with(name) || file.with_extension("").ends_with(name));
+            found.map(|(_, header)| header.clone())
+        };
+        let mut flags = Vec::new();
+        let mut words = unit.flags.iter();
+        while let Some(word) = words.next() {
+            match word.as_str() {
+                "-include" => flags.extend(words.next().into_iter().flat_map(|name| {
+                    let made_from = origin(name).filter(|header| !Path::new(name).is_absolute() && is_header(header));
+                    include_as_text(&made_from.unwrap_or(name.into()))
+                })),
+                "-include-pch" => {
+                    // CMake names the header as well.
+                    let file = words.next().filter(|_| !unit.flags.iter().any(|flag| flag == "-include"));
+                    let header = file.map(|file| origin(file).unwrap_or_else(|| Path::new(file).with_extension("")));
+                    flags.extend(header.iter().flat_map(|header| include_as_text(header)));
+                }
+                "-fopenmp" if self.toolchain.openmp().is_none() => {}
+                _ => flags.push(word.clone()),
+            }
+        }
+        flags
+    }
+
+    /// Source text for the default symbol versions that the build's object has and the bitcode lacks. Clang passes over
+    /// gcc's `symver` attribute.
+    fn lost_versions(&self, unit: &Unit, symbols: &Symbols) -> String {
+        let may_have = |object: &&PathBuf| headers::text(object).contains("@@");
+        let Some(object) = unit.object.as_ref().filter(|object| object.is_file()).filter(may_have) else {
+            return String::new();
+        };
+        let mut command = Command::new(self.toolchain.tool("llvm-objdump"));
+        let table = child::run(command.arg("--syms").arg(object)).map(|output| output.stdout).unwrap_or_default();
+        let table = String::from_utf8_lossy(&table);
+        // Before the tab are a symbol's address, flags and section.
+        let entries: Vec<(&str, &str)> =
+            table.lines().filter_map(|line| Some((line.split_once('\t')?.0, line.rsplit(' ').next()?))).collect();
+        let lost = entries.iter().filter(|(_, name)| name.contains("@@") && !symbols.strong.contains(*name));
+        let directive = |(place, versioned): &(&str, &str)| {
+            let (_, name) = entries.iter().find(|(other, name)| other == place && !name.contains('@'))?;
+            Some(format!("__asm__(\".symver {name}, {versioned}\");\n"))
+        };
+        lost.filter_map(directive).collect()
+    }
+}
+
+/// Given a plain `-include`, clang's driver would take a precompiled header that lies beside the file.
+fn include_as_text(header: &Path) -> [String; 4] {
+    ["-Xclang", "-include", "-Xclang", &header.to_string_lossy()].map(String::from)
 }

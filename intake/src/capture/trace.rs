@@ -3,12 +3,20 @@
 //! Watching changes nothing in the build: it uses its own compilers, wherever they were configured, and no wrapper's path
 //! can end up in its files. Processes stop only when they fork, exec or exit, so the cost is small.
 
+use super::Stop;
 use crate::Error;
 use libc::{c_int, pid_t};
 use std::collections::{HashMap, HashSet};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitStatus};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+/// How often to ask whether to stop.
+const POLL: Duration = Duration::from_millis(10);
+/// How long a build that is told to stop has to remove its half-written files.
+const GRACE: Duration = Duration::from_secs(2);
 
 const OPTIONS: c_int = libc::PTRACE_O_TRACEFORK
     | libc::PTRACE_O_TRACEVFORK
@@ -21,19 +29,54 @@ pub trait Observer: Send {
     type Job;
 
     /// A program is about to run. Returning a job follows it to its end, and hides the programs that it starts.
-    fn started(&mut self, arguments: Vec<String>, directory: &Path) -> Option<Self::Job>;
+    fn started(&mut self, arguments: Vec<String>, environment: &[String], directory: &Path) -> Option<Self::Job>;
 
     /// The program is exiting with status 0.
     fn succeeded(&mut self, job: Self::Job);
 }
 
-/// Runs a command to its end, with its output on our stderr.
-pub fn watch(command: &[String], directory: &Path, observer: &mut impl Observer) -> Result<ExitStatus, Error> {
+/// The processes and threads that are being watched.
+#[derive(Default)]
+struct Tracees(Mutex<HashSet<pid_t>>);
+
+impl Tracees {
+    fn lock(&self) -> std::sync::MutexGuard<'_, HashSet<pid_t>> {
+        self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    fn signal(&self, signal: c_int) {
+        for &pid in self.lock().iter() {
+            // SAFETY: this takes no pointers.
+            unsafe { libc::kill(pid, signal) };
+        }
+    }
+}
+
+/// Runs a command to its end, with its output on our stderr. Once `stop` is true, all that it started is ended.
+pub fn watch(
+    command: &[String],
+    directory: &Path,
+    observer: &mut impl Observer,
+    stop: Stop,
+) -> Result<ExitStatus, Error> {
+    let attached = Tracees::default();
     // A tracer is a thread. When it ends, the kernel releases any daemon that the build left running.
-    std::thread::scope(|scope| {
-        let tracer = scope.spawn(|| follow(spawn(command, directory)?, observer).map_err(Error::CannotTrace));
+    let status = std::thread::scope(|scope| {
+        let tracer =
+            scope.spawn(|| follow(spawn(command, directory)?, observer, &attached, stop).map_err(Error::CannotTrace));
+        let mut asked: Option<Instant> = None;
+        while !tracer.is_finished() {
+            if asked.is_none() && stop() {
+                asked = Some(Instant::now());
+                attached.signal(libc::SIGTERM);
+            } else if asked.is_some_and(|asked| asked.elapsed() > GRACE) {
+                attached.signal(libc::SIGKILL);
+            }
+            std::thread::sleep(POLL);
+        }
         tracer.join().expect("the tracer panicked")
-    })
+    });
+    if stop() { Err(Error::Interrupted) } else { status }
 }
 
 fn spawn(words: &[String], directory: &Path) -> Result<pid_t, Error> {
@@ -56,23 +99,23 @@ fn spawn(words: &[String], directory: &Path) -> Result<pid_t, Error> {
     })
 }
 
-fn follow<O: Observer>(root: pid_t, observer: &mut O) -> std::io::Result<ExitStatus> {
-    let mut attached = HashSet::new();
+fn follow<O: Observer>(root: pid_t, observer: &mut O, attached: &Tracees, stop: Stop) -> std::io::Result<ExitStatus> {
     let mut jobs: HashMap<pid_t, O::Job> = HashMap::new();
     loop {
+        // After a request to stop, this goes on until there is nothing left to wait for, which is an error.
         let (pid, status) = wait()?;
         if !libc::WIFSTOPPED(status) {
-            if pid == root {
+            attached.lock().remove(&pid);
+            if pid == root && !stop() {
                 return Ok(ExitStatus::from_raw(status));
             }
-            attached.remove(&pid);
             jobs.remove(&pid);
             continue;
         }
         let mut event = status >> 16;
         let mut signal = if event == 0 { libc::WSTOPSIG(status) } else { 0 };
         // A process's first stop comes from being attached, and is no signal of the build's. The root's is its exec.
-        if event == 0 && attached.insert(pid) {
+        if event == 0 && attached.lock().insert(pid) {
             signal = 0;
             if pid == root {
                 set_options(pid);
@@ -93,9 +136,11 @@ fn follow<O: Observer>(root: pid_t, observer: &mut O) -> std::io::Result<ExitSta
 }
 
 fn announce<O: Observer>(pid: pid_t, observer: &mut O) -> Option<O::Job> {
-    let line = std::fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-    let arguments = String::from_utf8_lossy(&line).split_terminator('\0').map(String::from).collect();
-    observer.started(arguments, &std::fs::read_link(format!("/proc/{pid}/cwd")).ok()?)
+    let list = |name: &str| {
+        let bytes = std::fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).split_terminator('\0').map(String::from).collect::<Vec<_>>()
+    };
+    observer.started(list("cmdline"), &list("environ"), &std::fs::read_link(format!("/proc/{pid}/cwd")).ok()?)
 }
 
 /// A process and its ancestors, up to the root.

@@ -59,3 +59,17 @@ fn response_files_nest_and_a_loop_ends() {
     assert_eq!(expand_response_files(&words("@outer a.c"), &project.root), ["-DA=1 2", "-DB", "-c", "a.c"]);
     assert!(expand_response_files(&words("@loop"), &project.root).iter().all(|word| word == "@loop"));
 }
+
+#[test]
+fn an_instruction_set_after_x_is_no_language() {
+    for flag in ["-xHost", "-xCORE-AVX2", "-xcore-avx2", "-xsse4.2"] {
+        assert_eq!(parse(&format!("{flag} -c a.c")).sources, parse("-c a.c").sources, "{flag}");
+    }
+}
+
+#[test]
+fn the_standard_library_and_openmp_are_kept_under_any_spelling() {
+    for line in ["-stdlib=libc++ -fopenmp", "--stdlib libc++ -fopenmp=libomp", "--stdlib=libc++ -qopenmp"] {
+        assert_eq!(parse(line).flags, words("-stdlib=libc++ -fopenmp"), "{line}");
+    }
+}

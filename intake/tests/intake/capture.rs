@@ -1,7 +1,7 @@
 //! One test for each thing that makes a real build hard to capture.
 
 use crate::project::Project;
-use fuzzwright_intake::capture::{Captured, Request, Source, capture};
+use fuzzwright_intake::capture::{Captured, Request, Source, capture, capture_until};
 use fuzzwright_intake::{Error, Gathered};
 
 const TINY: [&str; 2] = ["tiny_a", "tiny_b"];
@@ -198,6 +198,113 @@ fn a_database_written_by_hand() {
         {"directory": ".", "file": "tool.c", "arguments": ["cc", "-c", "tool.c"]}]"#;
     project.write("compile_commands.json", format!("\u{feff}{entries}"));
     check_source(&project, Source::Database(project.path("compile_commands.json")), &TINY);
+}
+
+#[test]
+fn a_source_compiled_twice_in_a_database_keeps_both_functions() {
+    let project = Project::new();
+    project.write("twice.h", "int narrow(void);\nint wide(void);\n");
+    project.write("twice.c", "#include \"twice.h\"\nint NAME(void) { return 1; }");
+    for object in ["$.o", "CMakeFiles/$.dir/twice.o"] {
+        let entry = |name: &str| {
+            format!(r#"{{"file": "twice.c", "command": "cc -DNAME=$ -c twice.c -o {object}"}}"#).replace('$', name)
+        };
+        project.write("db.json", format!("[{}, {}]", entry("narrow"), entry("wide")));
+        check_source(&project, Source::Database(project.path("db.json")), &["narrow", "wide"]);
+    }
+}
+
+#[test]
+fn precompiled_headers_are_read_as_text() {
+    let project = Project::new();
+    project.write("b.c", "int tiny_b(int n) { return n + STEP; }");
+    for compile in [
+        "gcc -x c-header helper.h; gcc -include helper.h",
+        "mkdir -p pch/all.gch; gcc -x c-header -c helper.h -o pch/all.gch/c; gcc -include pch/all",
+        "$CLANG -x c-header helper.h -o made.pch; $CLANG -include-pch made.pch",
+    ] {
+        let clang = project.toolchain.tool("clang");
+        let script = format!("CLANG='{}'; {compile} -c a.c b.c; ar rc libx.a a.o b.o", clang.display());
+        assert_eq!(check(&project, &script).0.notes, [""; 0]);
+    }
+}
+
+#[test]
+fn folders_from_the_environment() {
+    let project = Project::new();
+    project.sh("mkdir api more; mv tiny.h api; mv helper.h more");
+    let (_, gathered) =
+        check(&project, "CPATH=api C_INCLUDE_PATH=more CPLUS_INCLUDE_PATH=. cc -c a.c b.c; ar rc libx.a *.o");
+    assert_eq!(gathered.build.include_dirs, [project.path("api"), project.path("more")]);
+}
+
+#[test]
+fn a_symbol_version_from_an_attribute_that_only_gcc_knows() {
+    let project = Project::new();
+    project.write("b.c", r#"__attribute__((symver("tiny_b@@V2"))) int newer(int n) { return n + 2; }"#);
+    request(&project, shell(&project, "gcc -c a.c b.c; ar rc libx.a a.o b.o"), None).unwrap();
+    project.run_with(&project.gather(&["lib.bc"]).unwrap(), "return tiny_b(1) != 3;");
+}
+
+#[test]
+fn link_flags_come_from_programs_and_pc_files_as_far_as_they_are_needed() {
+    let project = Project::new();
+    project.write("b.c", "int outer(void);\nint tiny_b(int n) { return n + outer(); }");
+    project.write("tool.c", PROGRAM);
+    project.write("../dep/outer.c", "int inner(void);\nint outer(void) { return inner(); }");
+    project.write("../dep/inner.c", "int inner(void) { return 4; }");
+    project.write("../dep/spare.c", "int spare(void) { return 0; }");
+    project.sh("cd ../dep; for x in outer inner spare; do cc -fPIC -c $x.c; ar rc lib$x.a $x.o; done");
+    let flags = "-L../dep -lspare -Wl,-louter -linner";
+    let check_links = |script: &str| {
+        let (_, gathered) = check(&project, script);
+        assert_eq!(gathered.build.libraries, ["outer", "inner"]);
+        project.run_with(&gathered, "return tiny_b(1) != 5;");
+    };
+    check_links(&format!("cc -shared -fPIC a.c b.c -o libtiny.so; cc tool.c ./libtiny.so {flags} -o tool"));
+    let head = "Name: x\nDescription: x\nVersion: 1\n";
+    project.write("tiny.pc", format!("{head}Libs: -ltiny\nLibs.private: -lnot-installed\nRequires.private: deps\n"));
+    project.write("deps.pc", format!("{head}Libs: {flags}\n"));
+    check_links("cc -c a.c b.c; ar rc libtiny.a a.o b.o");
+}
+
+#[test]
+fn without_install_rules_programs_show_which_headers_are_public() {
+    let project = Project::new();
+    project.write("aux.h", "int tiny_b(int n);\n");
+    project.write("inside.h", "int tiny_b(int n);\n");
+    project.write(
+        "b.c",
+        "#include \"aux.h\"\n#include \"inside.h\"\n#include \"helper.h\"\nint tiny_b(int n) { return n; }",
+    );
+    project.write("tool.c", format!("#include \"aux.h\"\n#include \"helper.h\"\n{PROGRAM}"));
+    project.write("unit_test.c", format!("#include \"inside.h\"\n{PROGRAM}"));
+    let script = "cc -c a.c b.c; ar rc libtiny.a a.o b.o; for x in tool unit_test; do cc $x.c libtiny.a -o $x; done";
+    assert_eq!(check(&project, script).1.build.headers, [project.path("tiny.h"), project.path("aux.h")]);
+}
+
+#[test]
+fn an_installed_header_that_no_source_includes_counts_if_it_adds_a_function() {
+    let project = Project::new();
+    project.write("tiny.h", "int tiny_a(const char *text);\n");
+    project.write("a.c", "#include \"tiny.h\"\nint tiny_a(const char *text) { return 0; }");
+    project.write("more.h", "int tiny_b(int n);\n");
+    project.write("sibling.h", "/* Unlike tiny_b(). */\nint other(void);\n");
+    project.write("rules.mk", "INSTALL_HDRS = tiny.h more.h sibling.h\n");
+    let (_, gathered) = check(&project, "cc -c a.c b.c; ar rc libtiny.a a.o b.o");
+    assert_eq!(gathered.build.headers, [project.path("tiny.h"), project.path("more.h")]);
+}
+
+#[test]
+fn stopping_ends_all_that_the_build_started() {
+    let project = Project::new();
+    let source = shell(&project, "sh -c 'echo $$ > new; mv new pid; exec sleep 600' & wait");
+    let request = Request { source, out: project.path("lib.bc"), library: None };
+    let pid = project.path("pid");
+    let result = capture_until(&request, &project.toolchain, &mut |_| {}, &|| pid.exists());
+    assert!(matches!(result, Err(Error::Interrupted)), "{result:?}");
+    let process = format!("/proc/{}/cmdline", String::from_utf8_lossy(&project.read("pid")).trim());
+    assert_eq!(std::fs::read(process).unwrap_or_default(), b"");
 }
 
 #[test]

@@ -160,3 +160,33 @@ fn profile_counters_are_removed_from_code_with_exceptions() {
     assert_eq!(project.functions(&gathered.bitcode), ["guarded"]);
     assert!(!project.sh(&format!("llvm-nm '{}'", gathered.bitcode.display())).contains("prof"));
 }
+
+#[test]
+fn a_header_that_holds_its_code_gives_it_to_the_library_alone() {
+    let project = Project::new();
+    let check = |switch: &str, input: &str, defines: &[&str]| {
+        let code = format!("int one(void);\n#ifdef {switch}\nint one(void) {{ return WIDTH; }}\n#endif\n");
+        project.write("single/one.h", code);
+        let build = Build { defines: defines.iter().map(|define| define.to_string()).collect(), ..Build::default() };
+        let gathered = project.gather_with(&[input], &build).unwrap();
+        assert_eq!(project.functions(&gathered.bitcode), ["one"]);
+        assert_eq!(gathered.build.headers, [project.path("single/one.h")]);
+        assert_eq!(gathered.build.defines, ["WIDTH=2"]);
+    };
+    check("ONE_CODE", "single/one.h", &["ONE_CODE", "WIDTH=2"]);
+    check("ONE_IMPLEMENTATION", "single", &["WIDTH=2"]);
+    project.write("single/one.c", "#include \"one.h\"\n");
+    check("ONE_IMPLEMENTATION", "single/one.c", &["ONE_IMPLEMENTATION", "WIDTH=2"]);
+}
+
+#[test]
+fn harnesses_in_a_folder_are_passed_over() {
+    let project = Project::new();
+    let entry = "int LLVMFuzzerTestOneInput(const char *data, long size) { return 0; }\n";
+    project.write("kept/first.c", entry);
+    project.write("kept/second.cc", format!("#include <gone.h>\nextern \"C\" {entry}"));
+    project.write("c.c", format!("int tiny_c(void) {{ return 0; }}\n#ifdef FUZZ\n{entry}#endif\n"));
+    let gathered = project.gather(&["."]).unwrap();
+    assert_eq!(project.functions(&gathered.bitcode), ["tiny_a", "tiny_b", "tiny_c"]);
+    assert!(!gathered.notes.concat().contains("left out"), "{:?}", gathered.notes);
+}
