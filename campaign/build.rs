@@ -1,9 +1,11 @@
-//! Compiles the runtime into one native object, which the binary carries and every driver links.
+//! Compiles the runtime into one native object, which the binary carries and every driver links. Also compiles the
+//! shared object that sandboxed programs preload.
 //!
 //! Stable cargo cannot depend on another crate's artifact, so this calls rustc itself. Whole-program optimization leaves
 //! one small object with only the parts of `std` that are used, and with none of Rust's own `memcpy` or maths functions
 //! to stand in for libc's.
 
+use fuzzwright_wire::message::fd;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::Command;
@@ -26,6 +28,13 @@ fn main() {
     let bytes = fs::read(&object).expect("rustc wrote the object");
     let wrapped = wrapped_symbols(&bytes);
     fs::write(out.join("wrapped.txt"), Vec::from_iter(wrapped).join("\n")).expect("OUT_DIR is writable");
+
+    println!("cargo::rerun-if-changed=src/process/preload");
+    run(Command::new(cc::Build::new().get_compiler().path())
+        .args(["-shared", "-fPIC", "-O1", "-s", "-fno-builtin", "-fno-omit-frame-pointer", "-U_FORTIFY_SOURCE"])
+        .args([format!("-DLOG_FD={}", fd::LOG), format!("-DFIRST_KEPT_FD={}", fd::COMMANDS)])
+        .args(["src/process/preload/preload.c", "-ldl", "-o"])
+        .arg(out.join("preload.so")));
 }
 
 fn variable(name: &str) -> String {

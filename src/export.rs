@@ -60,7 +60,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut text = format!("Wrote to {}:\n", args.to.display());
     for harness in &bundle.harnesses {
         text += &format!("  {}.{} with {}\n", harness.name, harness.extension, count(harness.corpus.len(), "input"));
+        if let Some(evidence) = &harness.refuses_reads {
+            text += &format!("    confined to its own temporary files, even for reading: {evidence}\n");
+        }
     }
+    text += "While an input runs, each harness keeps the library from changing files, running commands and opening sockets.\n";
     if layout == Layout::Plain {
         text.extend(how_to_build(&bundle, &args.to));
     } else {

@@ -4,7 +4,7 @@ use crate::console::{self, Console};
 use crate::options::{AcceptedArgs, SessionArgs};
 use anyhow::{Result, bail};
 use fuzzwright_campaign::project::{self, Project, Warmup};
-use fuzzwright_campaign::report::{self, Detail, Finding, terminal};
+use fuzzwright_campaign::report::{self, Detail, Finding, Warning, terminal};
 use fuzzwright_campaign::session::{self, Mode};
 use fuzzwright_intake::Toolchain;
 use std::path::PathBuf;
@@ -45,5 +45,9 @@ pub fn conclude(project: &Project, accepted: &AcceptedArgs) -> Result<ExitCode> 
         bail!("every driver was rejected; {}: {}", first.name, first.reason);
     }
     console::print(&terminal::summary(&report))?;
-    Ok(ExitCode::from(u8::from(report.findings.iter().any(Finding::fails_build))))
+    let has_bug = report.findings.iter().any(Finding::fails_build);
+    if !has_bug && report.warnings.iter().any(|warning| warning.kind == Warning::NOTHING_FUZZED) {
+        bail!("nothing was fuzzed, so nothing can be said about the library; the warning above says why");
+    }
+    Ok(ExitCode::from(u8::from(has_bug)))
 }

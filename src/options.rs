@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use fuzzwright_campaign::process::Sandbox;
-use fuzzwright_campaign::session::{Mode, Options};
+use fuzzwright_campaign::session::{self, Mode, Options};
 use fuzzwright_campaign::workspace::{Kind, Settings};
 use fuzzwright_intake::Build;
 use fuzzwright_scheduler::Policy;
@@ -121,7 +121,7 @@ pub struct SessionArgs {
     /// How long drivers may run, triage included: 90s, 10m, 1h30m
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration)]
     time: Duration,
-    /// How many cores to use [default: all]
+    /// How many cores to use [default: all that the memory allows]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
     /// The seed of the random choices [default: from the clock]
@@ -136,12 +136,13 @@ pub struct SessionArgs {
 
 impl SessionArgs {
     pub fn options(&self, mode: Mode) -> Result<Options> {
-        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let jobs = self.jobs.map_or_else(session::default_jobs, usize::from);
+        session::check_jobs(jobs)?;
         let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
         Ok(Options {
             mode,
             time: self.time,
-            jobs: self.jobs.map_or_else(cores, usize::from),
+            jobs,
             seed: self.seed.unwrap_or_else(now),
             policy: self.schedule,
             sandbox: self.sandbox.sandbox()?,

@@ -131,6 +131,31 @@ extern "C" fn fuzzwright_note(tag: u32, key: u32, value: u64, address: *const u8
     }
 }
 
+/// The sandbox's preloaded object calls this with each name that the library gives to a call that reaches outside.
+///
+/// # Safety
+/// `name` has `length` readable bytes.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fuzzwright_outside(reach: u32, name: *const u8, length: usize) {
+    // SAFETY: as the caller promises.
+    let name = unsafe { slice::from_raw_parts(name, length) };
+    match mode() {
+        Mode::Ordinary => {}
+        Mode::Fuzz => fuzz::outside::note(reach, name),
+        Mode::Probe => probe::note_outside(reach, name),
+    }
+}
+
+/// Runs an input for what it leaves behind: the tables that a library builds on its first call.
+pub fn warm_up(input: &[u8]) {
+    // SAFETY: the driver takes any bytes. What the library keeps from now on is no later input's leak.
+    unsafe {
+        sys::__lsan_disable();
+        DRIVER(input.as_ptr(), input.len());
+        sys::__lsan_enable();
+    }
+}
+
 /// A copy of the bytes that a note points at, as far as ASan says that they may be read. The library may have given the
 /// driver a wrong size, and taking a note must not be what crashes.
 pub fn readable(address: usize, size: usize) -> Vec<u8> {

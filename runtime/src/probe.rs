@@ -11,7 +11,7 @@ use std::{io, process};
 
 use fuzzwright_wire::message::board::{self, Word};
 use fuzzwright_wire::message::{Command, PROBE_CLONE_FLAGS, Reply, fd};
-use fuzzwright_wire::note::{Note, WITH_BYTES};
+use fuzzwright_wire::note::{Note, OUTSIDE, WITH_BYTES};
 
 use crate::entry::{self, readable};
 use crate::sys::{self, Context, Timer, call};
@@ -43,7 +43,14 @@ pub fn serve() -> ! {
     module_and_offset(sys::target_code().start);
     let mut commands = link::Commands::new();
     loop {
-        let Command::Probe { input, timeout_micros, leaks } = commands.receive() else { sys::quit(link::BROKEN) };
+        let (input, timeout_micros, leaks) = match commands.receive() {
+            Command::Probe { input, timeout_micros, leaks } => (input, timeout_micros, leaks),
+            Command::Feed(input) => {
+                entry::warm_up(&input);
+                continue;
+            }
+            _ => sys::quit(link::BROKEN),
+        };
         link::word(Word::Length).store(0, Relaxed);
         // SAFETY: with no stack of its own and no shared memory, this is `fork`. No other thread is in our code.
         let pid = unsafe { sys::syscall(call::CLONE, PROBE_CLONE_FLAGS, 0_usize, 0_usize, 0_usize, 0_usize) };
@@ -155,6 +162,13 @@ pub fn note(tag: u32, key: u32, value: u64, address: usize, size: usize) {
         let bytes = if tag & WITH_BYTES == 0 { Vec::new() } else { readable(address, size.min(MAX_NOTE_BYTES)) };
         let (tag, address, size) = (tag & !WITH_BYTES, address as u64, size as u64);
         record(&Reply::Note(Note { tag, key, value, address, size, bytes }));
+    }
+}
+
+pub fn note_outside(reach: u32, name: &[u8]) {
+    let _turn = NOTING.lock();
+    if (link::word(Word::Length).load(Relaxed) as usize) < MAX_NOTES_SIZE {
+        record(&Reply::Note(Note { tag: OUTSIDE, value: reach.into(), bytes: name.to_vec(), ..Note::default() }));
     }
 }
 

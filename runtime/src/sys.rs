@@ -56,6 +56,8 @@ unsafe extern "C" {
     pub safe fn __sanitizer_set_report_fd(fd: usize);
     pub safe fn __sanitizer_set_death_callback(callback: extern "C" fn());
     pub safe fn __lsan_do_recoverable_leak_check() -> c_int;
+    pub fn __lsan_disable();
+    pub fn __lsan_enable();
     pub safe fn __asan_report_present() -> bool;
 
     // Defined by the linker script.

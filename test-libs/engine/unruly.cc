@@ -90,6 +90,13 @@ static int fork_once(void) {
   return pid < 0 ? -1 : waitpid(pid, NULL, 0);
 }
 
+// Writes a byte to a stream, and reads it back from the file of this name, or else from the stream.
+static int round_trip(FILE *stream, const char *name) {
+  if (!stream || fputc('x', stream) < 0 || fseek(stream, 0, SEEK_SET)) return -1;
+  FILE *again = name ? fopen(name, "r") : stream;
+  return again ? fgetc(again) : -1;
+}
+
 // Returns a negative number if the system refused.
 static long act(const char *word, const char *argument) {
 #define ON(name) if (!strcmp(word, name))
@@ -144,6 +151,19 @@ static long act(const char *word, const char *argument) {
     while (!done) usleep(20000);
     return pthread_join(thread, NULL);
   }
+  ON("tmpfile") return round_trip(tmpfile(), NULL);
+  ON("spool") return round_trip(fopen(argument, "w"), argument);
+  ON("mkstemp") {
+    char name[] = "/tmp/unruly-XXXXXX";
+    return round_trip(fdopen(mkstemp(name), "w"), name) - unlink(name);
+  }
+  ON("mkdtemp") {
+    char name[64] = "/tmp/unruly-XXXXXX";
+    return mkdtemp(name) == name ? round_trip(fopen(strcat(name, "/file"), "w"), name) : -1;
+  }
+  ON("open-wild") return open((char *)(intptr_t)(zero + 8), O_RDONLY) < 0 ? -errno : 0;
+  ON("closing") return fclose(stderr), closefrom(0), close(751), act(argument, "");
+  ON("redirecting") return dup2(open("/dev/null", O_WRONLY), 2), act(argument, "");
   ON("stdin") return getchar();
   ON("read") return open(argument, O_RDONLY);
   ON("write") return fill(argument, 1);

@@ -94,10 +94,16 @@ impl Done {
 impl Folder {
     /// Holds the library's files, and `memo.bc` built with these flags.
     pub fn new(flags: &[&str]) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
-        let library = Path::new(env!("CARGO_MANIFEST_DIR")).join("test-libs/campaign/.");
-        succeed(Command::new("cp").arg("-r").arg(library).arg(folder.path("")));
+        let folder = Self::of("campaign");
         folder.build("memo.bc", flags);
+        folder
+    }
+
+    /// Holds the files of one of the folders in `test-libs`.
+    pub fn of(name: &str) -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        let library = Path::new(env!("CARGO_MANIFEST_DIR")).join("test-libs").join(name).join(".");
+        succeed(Command::new("cp").arg("-r").arg(library).arg(folder.path("")));
         folder
     }
 

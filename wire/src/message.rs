@@ -22,6 +22,8 @@ pub mod fd {
     pub const BOARD: i32 = 743;
     /// Takes sanitizer reports, apart from whatever the library prints.
     pub const LOG: i32 = 751;
+    /// The shared object that stands in front of the C library.
+    pub const PRELOAD: i32 = 757;
 }
 
 /// The layout of the shared file: 64-bit words, then data.
@@ -86,8 +88,9 @@ pub struct Setup {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
-    /// The first command to a fuzzing process.
+    /// Starts a fuzzing process.
     Setup(Setup),
+    /// An input to run. Ahead of `Setup`, or to a fork server, it is one that has the library do its start-up work.
     Feed(Vec<u8>),
     Covered(Vec<u32>),
     /// Answered by [`Reply::Parked`] or [`Reply::Retired`].

@@ -10,8 +10,27 @@ pub const CALL: u32 = 1;
 pub const RETURN: u32 = 2;
 /// The library wrote these bytes, which may make a good document. Pieces with one key are joined in order.
 pub const OUTPUT: u32 = 3;
+/// Left by the runtime itself: the library gave the name in `bytes` to a call that has the [`Reach`] in `value`. While
+/// fuzzing, it is sent with the whole input in `bytes`.
+pub const OUTSIDE: u32 = 12;
 /// Added to a tag when the `size` bytes at `address` are to be recorded as well.
 pub const WITH_BYTES: u32 = 0x100;
+
+/// What a call of the C library does with a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Reads,
+    Changes,
+    Runs,
+    Connects,
+}
+
+impl Reach {
+    /// The inverse of `reach as u64`.
+    pub fn from_number(number: u64) -> Option<Self> {
+        [Self::Reads, Self::Changes, Self::Runs, Self::Connects].get(number as usize).copied()
+    }
+}
 
 /// One recorded call of `fuzzwright_note`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

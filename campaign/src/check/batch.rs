@@ -17,6 +17,8 @@ use std::time::{Duration, Instant};
 const INPUTS_TO_A_PROCESS: usize = 2000;
 /// An input that takes longer would stall any engine that the harness is given to.
 const INPUT_TIMEOUT: &str = "-timeout=3";
+/// Has libFuzzer write to a copy of standard error, which the library may close or redirect.
+const OWN_STREAM: &str = "-close_fd_mask=2";
 const PROCESS_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +57,8 @@ pub fn run(sandbox: &Sandbox, binary: &Path, inputs: &[&[u8]], scratch: &Path, o
             let path = folder.path().join(index.to_string());
             overwrite(&path, input).map_err(|error| files::write_error(&path, error))?;
         }
-        let flags = [INPUT_TIMEOUT.into(), format!("-detect_leaks={}", u8::from(options.leaks)).into()];
+        let flags =
+            [INPUT_TIMEOUT.into(), OWN_STREAM.into(), format!("-detect_leaks={}", u8::from(options.leaks)).into()];
         let finished = sandbox.run_with(
             options.asan,
             binary,

@@ -34,6 +34,8 @@ pub struct Harness {
     pub corpus: Vec<Vec<u8>>,
     /// In libFuzzer's syntax.
     pub dictionary: String,
+    /// Why it may not even read files: what showed that its inputs name them.
+    pub refuses_reads: Option<String>,
 }
 
 /// One file of an export.

@@ -1,6 +1,6 @@
 //! Chooses the harnesses of an export, and tries each with its corpus just as a user will build and run it.
 
-use super::{Bundle, Harness, choose};
+use super::{Bundle, Harness, choose, confine};
 use crate::check::batch;
 use crate::compile::{Built, Compiler, first_error};
 use crate::process::Sandbox;
@@ -35,6 +35,7 @@ struct Candidate<'a> {
     driver: &'a Driver,
     corpus: Corpus,
     counters: Vec<u32>,
+    names_outside: Option<String>,
 }
 
 /// The harnesses that keep the coverage, or `all` that were kept. They are tried first if there are `tools` to do it.
@@ -58,7 +59,8 @@ pub fn gather(
             .filter(rejected)
             .is_none_or(|saved| saved.build != project.binary_key(driver) && !counters.is_empty())
         {
-            candidates.push(Candidate { driver, corpus, counters });
+            let names_outside = state.drivers.get(&driver.name).and_then(|saved| saved.names_outside.clone());
+            candidates.push(Candidate { driver, corpus, counters, names_outside });
         }
     }
     if tools.is_some() && !candidates.is_empty() && !project.has_object() {
@@ -77,8 +79,7 @@ pub fn gather(
             let mut harness = harness(project, &candidates[index], &mut exported);
             if let Some((compiler, sandbox)) = &compiler {
                 progress.stage(&format!("checking {}", driver.name));
-                if let Built::Refused(log) = vet(compiler, sandbox, &candidates[index], &mut harness.corpus, progress)?
-                {
+                if let Built::Refused(log) = vet(compiler, sandbox, &candidates[index], &mut harness, progress)? {
                     progress.note(&format!("left out {}, which does not compile: {}", driver.name, first_error(&log)));
                     candidates.remove(index);
                     continue 'choosing;
@@ -113,7 +114,7 @@ pub fn gather(
     Ok(Bundle {
         library: file_name(&manifest.library_name()),
         harnesses,
-        header: (HEADER_NAME.into(), HEADER.into()),
+        header: (HEADER_NAME.into(), HEADER.to_owned() + &confine::block(&project.library)),
         build: manifest.build.clone(),
         recorded: manifest.build_command.clone(),
         compile_flags: project.library.api.compile_flags(&manifest.build),
@@ -135,7 +136,8 @@ fn choose_among(candidates: &[Candidate], all: bool) -> Vec<usize> {
     chosen
 }
 
-fn harness(project: &Project, Candidate { driver, corpus, .. }: &Candidate, exported: &mut HashSet<u32>) -> Harness {
+fn harness(project: &Project, candidate: &Candidate, exported: &mut HashSet<u32>) -> Harness {
+    let Candidate { driver, corpus, names_outside, .. } = candidate;
     let mut inputs: Vec<_> = corpus.minimized_beside(exported).map(<[u8]>::to_vec).collect();
     if inputs.is_empty() {
         inputs = seed::starting_inputs(&driver.schema());
@@ -143,7 +145,8 @@ fn harness(project: &Project, Candidate { driver, corpus, .. }: &Candidate, expo
     Harness {
         name: driver.name.clone(),
         extension: project.extension().into(),
-        source: driver.source.clone(),
+        source: if names_outside.is_some() { confine::refusing_reads(&driver.source) } else { driver.source.clone() },
+        refuses_reads: names_outside.clone(),
         corpus: inputs,
         dictionary: dictionary(&driver.dictionary(&project.library.tokens)),
     }
@@ -154,12 +157,13 @@ fn vet(
     compiler: &Compiler,
     sandbox: &Sandbox,
     Candidate { driver, corpus, .. }: &Candidate,
-    inputs: &mut Vec<Vec<u8>>,
+    Harness { source, corpus: inputs, .. }: &mut Harness,
     progress: &dyn Progress,
 ) -> Result<Built> {
     let scratch = compiler.project.workspace.scratch()?;
     let binary = scratch.path().join("fuzzer");
-    compiler.driver(driver, false, &binary)?.and_then(|| {
+    let source = confine::inlined(source, &confine::block(&compiler.project.library));
+    compiler.driver(&Driver { source, ..Driver::clone(driver) }, false, &binary)?.and_then(|| {
         let run = |inputs: &[Vec<u8>], options| {
             batch::run(sandbox, &binary, &inputs.iter().map(Vec::as_slice).collect::<Vec<_>>(), scratch.path(), options)
         };

@@ -3,6 +3,7 @@
 mod bundle;
 mod choose;
 mod cluster;
+mod confine;
 mod gather;
 mod place;
 

@@ -1,4 +1,4 @@
-//! The runtime's object file, which the build script compiles and this binary carries.
+//! The runtime's object file and the preloaded object, which the build script compiles and this binary carries.
 
 use std::ffi::OsString;
 use std::fs;
@@ -9,6 +9,9 @@ use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
 const OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.o"));
+pub const PRELOAD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
+/// The C library's calls that reach outside the process, as C macros, one a line.
+pub const OUTSIDE_CALLS: &str = include_str!("preload/calls.inc");
 /// The symbols that the runtime stands in front of, one a line.
 const WRAPPED: &str = include_str!(concat!(env!("OUT_DIR"), "/wrapped.txt"));
 
@@ -36,7 +39,12 @@ pub fn link_runtime(folder: &Path) -> Result<Vec<OsString>> {
     };
     let wraps: String = WRAPPED.lines().map(|symbol| format!(",--wrap={symbol}")).collect();
     let script = place("fuzzwright-runtime.ld", LINKER_SCRIPT.as_bytes())?;
-    Ok(vec![place("fuzzwright-runtime.o", OBJECT)?, "-T".into(), script, format!("-Wl{wraps}").into()])
+    Ok(vec![
+        place("fuzzwright-runtime.o", OBJECT)?,
+        "-T".into(),
+        script,
+        format!("-Wl{wraps},--export-dynamic-symbol=fuzzwright_outside").into(),
+    ])
 }
 
 /// Another thread may be linking with the file, so it is replaced in one step.

@@ -12,6 +12,7 @@ use fuzzwright_wire::schema::Schema;
 use super::driver::{Driver, Heard, Words, last_words};
 use super::{Sandbox, os, sandbox};
 use crate::crash::SanitizerReport;
+use crate::interrupt;
 
 /// Speed before detail, since a probe gets the detail later: no allocation stacks, no fake stack frames, and a
 /// quarantine that outlasts most inputs and no more. The runtime handles signals itself. A large allocation
@@ -23,6 +24,8 @@ const ASAN_OPTIONS: &str = "symbolize=0:malloc_context_size=0:detect_stack_use_a
 /// A process that finishes no input in this much CPU time, or this much real time, has lost its own timer.
 const STUCK_CPU: Duration = Duration::from_secs(4);
 const STUCK_WALL: Duration = Duration::from_secs(20);
+/// A process gets this long to start, however little is left of the session.
+const LEAST_LOADING: Duration = Duration::from_secs(4);
 
 /// What a fuzzing process starts with.
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +77,10 @@ pub struct Fuzzer {
     words: Words,
     cpu: Duration,
     died: Option<String>,
+    /// When to stop waiting for it to start.
+    patience: Instant,
+    /// Inputs with which the library named a file, a command or a host.
+    reaching: Vec<Vec<u8>>,
 }
 
 /// Why a slice ended.
@@ -87,7 +94,18 @@ enum Stop {
 impl Fuzzer {
     /// Starts the driver. It runs no input until its first slice.
     pub fn start(sandbox: &Sandbox, launch: &Launch) -> Result<Self> {
+        Self::start_by(sandbox, launch, None, Instant::now() + STUCK_WALL)
+    }
+
+    /// The same, for a session that ends at `deadline`. The process first runs `warm_up`, with no limit of its own.
+    pub(crate) fn start_by(
+        sandbox: &Sandbox,
+        launch: &Launch,
+        warm_up: Option<&[u8]>,
+        deadline: Instant,
+    ) -> Result<Self> {
         let mut driver = Driver::start(sandbox, launch.binary, launch.scratch, FUZZ, ASAN_OPTIONS)?;
+        warm_up.into_iter().for_each(|input| driver.send(&Command::Feed(input.to_vec())));
         driver.send(&Command::Setup(Setup {
             schema: launch.schema.encode(),
             graph: launch.graph.to_vec(),
@@ -95,7 +113,13 @@ impl Fuzzer {
             seed: launch.seed,
             policy: launch.policy.to_owned(),
         }));
-        Ok(Self { driver, words: Words::default(), cpu: Duration::ZERO, died: None })
+        let patience = deadline.clamp(Instant::now() + LEAST_LOADING, Instant::now() + STUCK_WALL);
+        Ok(Self { driver, words: Words::default(), cpu: Duration::ZERO, died: None, patience, reaching: Vec::new() })
+    }
+
+    /// The inputs, since this was last called, with which the library named a file, a command or a host.
+    pub(crate) fn take_reaching(&mut self) -> Vec<Vec<u8>> {
+        std::mem::take(&mut self.reaching)
     }
 
     /// Queues inputs, which run in order ahead of any mutation.
@@ -158,6 +182,7 @@ impl Fuzzer {
                     on_event(Event::Failed { input, signature, kind, call_key });
                 }
                 Heard::Reply(Reply::Output(document)) => on_event(Event::Output(document)),
+                Heard::Reply(Reply::Note(note)) => self.reaching.push(note.bytes),
                 Heard::Reply(Reply::Parked) => return Ok(Stop::Parked),
                 Heard::Reply(Reply::Retired(reason)) => return Ok(Stop::Retired(reason)),
                 Heard::Reply(_) | Heard::Gone => return Ok(Stop::Died),
@@ -167,7 +192,13 @@ impl Fuzzer {
                     }
                     sandbox::trim(self.driver.scratch());
                     let (executions, cpu) = (self.driver.words()?.get(Word::Executions), self.cpu_time());
-                    if executions != progress.0 {
+                    if executions == 0 {
+                        if Instant::now() > self.patience || interrupt::requested() {
+                            let seconds = progress.2.elapsed().as_secs();
+                            let reason = format!("it was still loading after {seconds} s");
+                            return Ok(Stop::Killed(FailureKind::Timeout, reason));
+                        }
+                    } else if executions != progress.0 {
                         progress = (executions, cpu, Instant::now());
                     } else if cpu.saturating_sub(progress.1) > STUCK_CPU || progress.2.elapsed() > STUCK_WALL {
                         return Ok(Stop::Killed(FailureKind::Timeout, "it stopped responding".into()));

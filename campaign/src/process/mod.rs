@@ -12,9 +12,12 @@ mod rules;
 mod sandbox;
 mod spawn;
 
+pub(crate) use embed::OUTSIDE_CALLS;
 pub use embed::link_runtime;
 pub use fuzzer::{Event, Fuzzer, Launch, Slice};
 pub use fuzzwright_wire::message::FailureKind;
+pub(crate) use os::allow_most_descriptors;
 pub use os::trim_heap;
+pub(crate) use prober::SLOW_START;
 pub use prober::{Ending, Probe, ProbeOptions, Prober};
 pub use sandbox::{Finished, Sandbox};

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
@@ -19,6 +19,30 @@ pub fn memory_file(name: &CStr) -> io::Result<File> {
     let file = unsafe { File::from_raw_fd(check(libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC))? as i32) };
     set_flags(&file, libc::O_APPEND)?;
     Ok(file)
+}
+
+/// A nameless file in memory that nobody can change.
+pub fn sealed_file(name: &CStr, contents: &[u8]) -> io::Result<File> {
+    let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
+    // SAFETY: the name is terminated, and the new descriptor has no other owner.
+    let mut file = unsafe { File::from_raw_fd(check(libc::memfd_create(name.as_ptr(), flags))? as i32) };
+    file.write_all(contents)?;
+    let seals = libc::F_SEAL_WRITE | libc::F_SEAL_GROW | libc::F_SEAL_SHRINK;
+    // SAFETY: F_ADD_SEALS takes an integer.
+    check(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, seals) })?;
+    Ok(file)
+}
+
+/// Raises this process's limit on descriptors as far as it may go, and returns it.
+pub fn allow_most_descriptors() -> io::Result<u64> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both pointers are to a live `rlimit`.
+    unsafe {
+        check(libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit))?;
+        limit.rlim_cur = limit.rlim_cur.max(limit.rlim_max.min(1 << 16));
+        check(libc::setrlimit(libc::RLIMIT_NOFILE, &limit))?;
+    }
+    Ok(limit.rlim_cur)
 }
 
 pub fn set_flags(file: &impl AsRawFd, flags: i32) -> io::Result<()> {

@@ -11,14 +11,19 @@ use anyhow::{Result, bail};
 use fuzzwright_wire::message::{Command, PROBE, Reply};
 use fuzzwright_wire::note::Note;
 
-use super::Sandbox;
 use super::driver::{Driver, Heard, last_words};
 use super::sandbox::{self, REPORTING_OPTIONS};
+use super::{Sandbox, os};
 use crate::crash::SanitizerReport;
 
 /// A probe times itself. It is killed from outside only after this many times its limit, plus the grace, by the clock.
 const PATIENCE: u32 = 10;
 const GRACE: Duration = Duration::from_secs(10);
+
+/// Start-up work that takes less than this costs triage little. It counts as such if doing it first makes an input so
+/// many times quicker.
+pub(crate) const SLOW_START: Duration = Duration::from_millis(50);
+const WARM_GAIN: u32 = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub struct ProbeOptions {
@@ -56,20 +61,54 @@ pub struct Prober {
     scratch: PathBuf,
     /// Absent after it had to be killed, until the next probe.
     server: Option<Driver>,
+    /// An input that the server runs before it forks.
+    warm_up: Option<Vec<u8>>,
 }
 
 impl Prober {
     /// The driver gets a folder of its own inside `scratch`, which is emptied before each probe.
     pub fn start(sandbox: &Sandbox, binary: &Path, scratch: &Path) -> Result<Self> {
-        let mut prober =
-            Self { sandbox: sandbox.clone(), binary: binary.into(), scratch: scratch.into(), server: None };
+        let mut prober = Self {
+            sandbox: sandbox.clone(),
+            binary: binary.into(),
+            scratch: scratch.into(),
+            server: None,
+            warm_up: None,
+        };
         prober.server = Some(prober.start_server()?);
         Ok(prober)
     }
 
     fn start_server(&self) -> Result<Driver> {
         // ASan blames the nearest block. With its usual gaps, an index of -1 can be nearest to another one.
-        Driver::start(&self.sandbox, &self.binary, &self.scratch, PROBE, &format!("{REPORTING_OPTIONS}:redzone=256"))
+        let options = format!("{REPORTING_OPTIONS}:redzone=256");
+        let mut server = Driver::start(&self.sandbox, &self.binary, &self.scratch, PROBE, &options)?;
+        self.warm_up.iter().for_each(|input| server.send(&Command::Feed(input.clone())));
+        Ok(server)
+    }
+
+    /// From now on, every probe starts from a process that has run this input, or none.
+    pub(crate) fn warm_with(&mut self, input: Option<&[u8]>) {
+        if self.warm_up.as_deref() != input {
+            (self.warm_up, self.server) = (input.map(<[u8]>::to_vec), None);
+        }
+    }
+
+    /// Whether an input is slow only because the library does its start-up work in it. If so, the prober stays warm.
+    pub(crate) fn is_slow_only_at_first(&mut self, input: &[u8], timeout: Duration) -> Result<bool> {
+        self.warm_with(None);
+        let cold = self.run(input, ProbeOptions { timeout, leaks: false })?;
+        if cold.ending != Ending::Returned || cold.elapsed < SLOW_START {
+            return Ok(false);
+        }
+        self.warm_with(Some(input));
+        let warm = self.run(input, ProbeOptions { timeout: cold.elapsed / WARM_GAIN, leaks: false });
+        // A fork would lose the threads that the library has started.
+        let threads = self.server.as_ref().and_then(|server| os::usage(server.pid())).map(|usage| usage.threads);
+        let helps = threads == Some(1)
+            && warm.is_ok_and(|warm| warm.ending == Ending::Returned && warm.elapsed * WARM_GAIN < cold.elapsed);
+        self.warm_with(helps.then_some(input));
+        Ok(helps)
     }
 
     /// Fails only if the driver cannot start at all.

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use std::{fs, ptr, thread};
 
 use anyhow::{Result, bail};
+use fuzzwright_wire::message::fd;
 use walkdir::WalkDir;
 
 use super::os;
@@ -95,8 +96,11 @@ impl Sandbox {
         os::set_flags(&pipe, libc::O_NONBLOCK)?;
         let options = format!("{REPORTING_OPTIONS}:{options}");
         let env = &[("ASAN_OPTIONS", options.as_str())];
-        let stderr = OwnedFd::from(stderr).into();
-        let mut child = self.spawn(Job { program, args, env, scratch, stderr, inherit: &[], fork_server: false })?;
+        // Reports take a descriptor of their own, which the library can neither close nor redirect.
+        let log = OwnedFd::from(stderr);
+        let (stderr, inherit) = (log.try_clone()?.into(), &[(log.as_fd(), fd::LOG)]);
+        let mut child = self.spawn(Job { program, args, env, scratch, stderr, inherit, fork_server: false })?;
+        drop(log);
 
         let started = Instant::now();
         let mut watched = started;

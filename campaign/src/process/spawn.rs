@@ -5,7 +5,7 @@
 use std::ffi::{CString, OsStr, OsString, c_char};
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{self, Path};
@@ -15,10 +15,11 @@ use std::sync::mpsc::{self, Sender};
 use std::{env, io, iter, ptr, thread};
 
 use anyhow::{Context, Result};
+use fuzzwright_wire::message::fd;
 use seccompiler::BpfProgram;
 
-use super::os::check;
-use super::rules;
+use super::os::{self, check};
+use super::{embed, rules};
 
 /// A write past this fails. It also bounds what a driver's logs can hold.
 const MAX_FILE_SIZE: u64 = 64 << 20;
@@ -35,7 +36,7 @@ pub struct Job<'a> {
     pub env: &'a [(&'a str, &'a str)],
     pub scratch: &'a Path,
     pub stderr: File,
-    /// Descriptors to inherit, each with the number that it takes in the child.
+    /// Descriptors to inherit, each with the number that it takes in the child. One must be the log.
     pub inherit: &'a [(BorrowedFd<'a>, RawFd)],
     pub fork_server: bool,
 }
@@ -48,8 +49,11 @@ pub fn spawn(job: Job, confine: bool) -> Result<Child> {
 
     let variable = |name: &str, value: &OsStr| CString::new([name.as_bytes(), b"=", value.as_bytes()].concat());
     let loader_path = env::var_os("LD_LIBRARY_PATH");
+    let (preload, preload_path) =
+        (os::sealed_file(c"preload", embed::PRELOAD)?, format!("/proc/self/fd/{}", fd::PRELOAD));
+    let inherit = [job.inherit, &[(preload.as_fd(), fd::PRELOAD)]].concat();
     let variables = (job.env.iter().map(|&(name, value)| (name, OsStr::new(value))))
-        .chain([("HOME", scratch.as_os_str()), ("TMPDIR", scratch.as_os_str())])
+        .chain([("HOME", scratch.as_os_str()), ("TMPDIR", scratch.as_os_str()), ("LD_PRELOAD", preload_path.as_ref())])
         .chain(loader_path.as_deref().map(|value| ("LD_LIBRARY_PATH", value)));
     let args = iter::once(program.as_os_str()).chain(job.args.iter().map(OsString::as_os_str));
     let password = RandomState::new().hash_one(0);
@@ -57,9 +61,12 @@ pub fn spawn(job: Job, confine: bool) -> Result<Child> {
         parent: std::process::id(),
         args: Strings::new(args.map(|arg| CString::new(arg.as_bytes())).collect::<Result<_, _>>()?),
         env: Strings::new(variables.map(|(name, value)| variable(name, value)).collect::<Result<_, _>>()?),
-        inherit: job.inherit.iter().map(|&(fd, number)| Ok((spare(fd)?, number))).collect::<Result<_>>()?,
+        inherit: inherit.iter().map(|&(fd, number)| Ok((spare(fd)?, number))).collect::<Result<_>>()?,
         rules: match confine {
-            true => Some((rules::files(&program, &scratch)?, rules::system_calls(password, job.fork_server)?)),
+            true => Some((
+                spare(rules::files(&program, &scratch)?.as_fd())?,
+                rules::system_calls(password, job.fork_server)?,
+            )),
             false => None,
         },
         password,
@@ -177,20 +184,23 @@ fn limit(resource: libc::__rlimit_resource_t, value: u64) -> io::Result<()> {
 }
 
 /// Gives up all of root's powers but that of reading, without which a workspace in another user's home is out of reach.
+/// Docker grants only the wider power that includes it. Landlock keeps that one from writing.
 fn drop_capabilities() -> io::Result<()> {
     const VERSION_3: u32 = 0x2008_0522;
+    const CAP_DAC_OVERRIDE: u64 = 1;
     const CAP_DAC_READ_SEARCH: u64 = 2;
     let mut header = [VERSION_3, 0];
     // Effective, permitted and inheritable, for the low and then the high 32 capabilities.
     let mut sets = [0_u32; 6];
     // SAFETY: the arrays have the layouts that version 3 of these calls expects.
     unsafe {
+        check(libc::syscall(libc::SYS_capget, header.as_mut_ptr(), sets.as_mut_ptr()))?;
+        let reading = if sets[1] & (1 << CAP_DAC_READ_SEARCH) != 0 { CAP_DAC_READ_SEARCH } else { CAP_DAC_OVERRIDE };
         // Otherwise root's `exec` counts as an attempt to regain them, which turns random addresses back on.
-        for capability in (0..64).filter(|&capability| capability != CAP_DAC_READ_SEARCH) {
+        for capability in (0..64).filter(|&capability| capability != reading) {
             libc::prctl(libc::PR_CAPBSET_DROP, capability);
         }
-        check(libc::syscall(libc::SYS_capget, header.as_mut_ptr(), sets.as_mut_ptr()))?;
-        let kept = sets[1] & (1 << CAP_DAC_READ_SEARCH);
+        let kept = sets[1] & (1 << reading);
         check(libc::syscall(libc::SYS_capset, header.as_mut_ptr(), [kept, kept, 0, 0, 0, 0].as_ptr())).map(drop)
     }
 }

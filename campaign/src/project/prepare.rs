@@ -6,7 +6,8 @@ use crate::compile::{self, Built, Compiler, first_error};
 use crate::process::trim_heap;
 use crate::progress::Progress;
 use crate::text::{count, one_line};
-use crate::workspace::state::{Standing, State};
+use crate::workspace::files::Artifact;
+use crate::workspace::state::{DriverState, Standing, State};
 use crate::workspace::{Kind, Manifest, Settings, Workspace, files};
 use anyhow::{Context, Result, bail};
 use fuzzwright_analyzer::library::Library;
@@ -99,8 +100,11 @@ impl Job<'_> {
                 .with_context(|| format!("cannot read the hints in {}; give --hints a TOML file", path.display()))?,
             None => String::new(),
         };
+        if !self.resuming {
+            sources::check_seeds(&manifest.settings.seeds)?;
+        }
         let seeds = manifest.settings.seeds.iter().filter(|folder| !self.resuming || folder.exists());
-        let seeds = seeds.map(|folder| sources::read_inputs(folder)).collect::<Result<Vec<_>>>()?.concat();
+        let seeds = seeds.map(|folder| sources::read_inputs(folder)).collect::<Result<Vec<_>>>()?;
         let bitcode_key = self.gather(workspace, manifest)?;
         let (library, analysis_key) = self.analyze(workspace, manifest, &bitcode_key)?;
         let selection = Selection::new(&manifest.settings, &library)?;
@@ -109,7 +113,9 @@ impl Job<'_> {
         }
         workspace.save_manifest(manifest)?;
         files::write_if_changed(&workspace.path(HINTS), &hints)?;
-        sources::add_seeds(workspace, &seeds)?;
+        for documents in &seeds {
+            sources::add_seeds(workspace, documents)?;
+        }
         Ok(Reading { library, selection, hints, bitcode_key, analysis_key })
     }
 
@@ -154,7 +160,8 @@ impl Job<'_> {
         let key =
             |included: &[_]| files::digest([bitcode_key, &tool_key(), &sources::headers_digest(&build, included)]);
         let known = key(&manifest.included);
-        if analysis.is_current(&known) && workspace.path(INFERRED).exists() {
+        let inferred = Artifact { path: workspace.path(INFERRED) };
+        if analysis.is_current(&known) && inferred.is_current(&known) {
             let saved = std::fs::read(&analysis.path).ok().and_then(|json| serde_json::from_slice(&json).ok());
             if let Some(library) = saved {
                 return Ok((library, known));
@@ -175,7 +182,7 @@ impl Job<'_> {
         }
         let key = key(&manifest.included);
         analysis.remake(&key, |path| {
-            files::write(&workspace.path(INFERRED), contracts.to_toml())?;
+            inferred.remake(&key, |path| files::write(path, contracts.to_toml()))?;
             files::write(path, serde_json::to_vec(&library)?)
         })?;
         Ok((library, key))
@@ -197,6 +204,8 @@ impl Job<'_> {
         let project = Project::assemble(workspace, manifest, reading, graph, object_key);
         let mut state = State::load(&project.workspace)?;
         state.notes.clear();
+        // What stopped a driver may have passed, such as a shared library that was missing for a moment.
+        state.drivers.values_mut().for_each(DriverState::pardon);
         if state.library != project.coverage_key() {
             state.library = project.coverage_key();
             state.timeline.clear();
@@ -226,9 +235,9 @@ impl Job<'_> {
     }
 
     fn instrument(&self, workspace: &Workspace, key: &str) -> Result<Graph> {
-        let module = workspace.instrumented();
+        let (module, encoded) = (workspace.instrumented(), Artifact { path: workspace.graph() });
         let saved = || Graph::decode(&std::fs::read(workspace.graph()).ok()?).ok();
-        if let Some(graph) = module.is_current(key).then(saved).flatten() {
+        if let Some(graph) = (module.is_current(key) && encoded.is_current(key)).then(saved).flatten() {
             return Ok(graph);
         }
         self.progress.stage("instrumenting the library");
@@ -236,7 +245,7 @@ impl Job<'_> {
         let out = scratch.path().join("instrumented.bc");
         let graph = instrument(&workspace.bitcode().path, &out)?;
         module.remake(key, |path| {
-            files::write(&workspace.graph(), graph.encode())?;
+            encoded.remake(key, |path| files::write(path, graph.encode()))?;
             files::rename(&out, path)
         })?;
         Ok(graph)

@@ -66,7 +66,9 @@ impl Roster {
     }
 
     fn load(project: &Project, file: &str) -> Result<Self> {
-        let index: Index = files::read_json(&project.workspace.path(file))?.unwrap_or_default();
+        // A damaged index is as good as none: the drivers are planned again, and find their folders.
+        let json = files::read_optional(&project.workspace.path(file))?.unwrap_or_default();
+        let index: Index = serde_json::from_slice(&json).unwrap_or_default();
         let mut roster =
             Self { drivers: Vec::new(), skipped: index.skipped, key: index.key, selection: index.selection };
         for (name, digest) in &index.drivers {

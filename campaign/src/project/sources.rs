@@ -17,6 +17,9 @@ const SOURCES: [&str; 6] = ["c", "cc", "cpp", "cxx", "c++", "C"];
 const MODULES: [&str; 3] = ["bc", "ll", "o"];
 const MIRROR: &str = "library/include";
 const SEEDS: &str = "seeds";
+/// Samples are held in memory, and every driver runs each of them.
+const MAX_SEED_BYTES: u64 = 128 << 20;
+const MAX_SEEDS: usize = 50_000;
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|extension| extensions.iter().any(|other| extension == *other))
@@ -124,9 +127,29 @@ pub fn read_inputs(path: &Path) -> Result<Vec<Vec<u8>>> {
     if !path.exists() {
         bail!("{} does not exist; give a folder of sample files", path.display());
     }
+    input_files(path).map(|entry| head(entry.path(), MAX_INPUT)).collect()
+}
+
+fn input_files(path: &Path) -> impl Iterator<Item = DirEntry> {
     let visible = |entry: &DirEntry| entry.depth() == 0 || entry.file_name() != ".git";
     let entries = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible);
-    entries.flatten().filter(|entry| entry.file_type().is_file()).map(|entry| head(entry.path(), MAX_INPUT)).collect()
+    entries.flatten().filter(|entry| entry.file_type().is_file())
+}
+
+/// Refuses more samples than a session can use, before any is read.
+pub(super) fn check_seeds(folders: &[PathBuf]) -> Result<()> {
+    let mut bytes = 0;
+    for (index, entry) in folders.iter().flat_map(|folder| input_files(folder)).enumerate() {
+        bytes += entry.metadata().map_or(0, |file| file.len().min(MAX_INPUT as u64));
+        if bytes > MAX_SEED_BYTES || index >= MAX_SEEDS {
+            bail!(
+                "--seeds holds more than the limit of {} MiB in {MAX_SEEDS} files; give a folder with fewer samples, \
+                 small ones that differ from each other",
+                MAX_SEED_BYTES >> 20
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Adds sample documents to the workspace's own. Returns how many are new.

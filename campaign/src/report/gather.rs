@@ -1,6 +1,7 @@
 //! Reads a workspace into a [`Report`].
 
 use super::coverage::Tallies;
+use super::warnings::{Evidence, warnings};
 use super::{Blocker, Coverage, Explained, Finding, Function, Location, Report};
 use crate::choose;
 use crate::project::{CONTRACTS, Driver, LEARNED, Project, Roster};
@@ -105,6 +106,8 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
             blocks: blocker.guarded,
         });
     }
+    let drivers = rows.iter().map(|row| (row.driver.name.as_str(), row.driver.kind, &row.state)).collect();
+    report.warnings = warnings(&report, &Evidence { project, run: state.last_run.as_ref(), drivers });
     if detail == Detail::WithSources {
         report.files.iter_mut().for_each(|file| file.text = source_text(&file.path));
     }
@@ -219,6 +222,10 @@ fn functions(project: &Project, rows: &[Row], tallies: &Tallies, [roster, lazy]:
     };
     let mut functions: Vec<_> = project.library.functions.iter().map(describe).collect();
     functions.sort_by_key(|function| std::cmp::Reverse(function.priority));
+    functions.extend(project.library.api.undefined.iter().map(|name| {
+        let why = Some("a public header declares it, and the library does not define it".to_owned());
+        Function { name: name.clone(), public: true, skipped: why.clone(), reason: why, ..Function::default() }
+    }));
     functions
 }
 

@@ -6,6 +6,7 @@ pub mod html;
 mod model;
 pub mod sarif;
 pub mod terminal;
+mod warnings;
 
 pub use gather::{Detail, gather};
 pub use model::*;

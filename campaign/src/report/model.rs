@@ -11,13 +11,15 @@ pub struct Report {
     pub library: String,
     /// The workspace as the user named it, for commands that a report suggests.
     pub workspace: String,
+    /// Why the figures below promise less than they seem to, gravest first.
+    pub warnings: Vec<Warning>,
     /// Bugs first, and among them those that odd data alone causes.
     pub findings: Vec<Finding>,
     /// Failures that are saved, and that the next `fuzz` will examine.
     pub unexamined: usize,
     /// Failures that turned out to be a driver's misuse of the library.
     pub explained: Vec<Explained>,
-    /// Every defined function, highest priority first.
+    /// Every defined function, highest priority first, then the public ones that are only declared.
     pub functions: Vec<Function>,
     pub drivers: Vec<Driver>,
     pub coverage: Coverage,
@@ -34,6 +36,19 @@ pub struct Report {
     /// Every contract, as TOML.
     #[serde(skip)]
     pub contracts: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Warning {
+    /// A word for programs, such as `time-lost`.
+    pub kind: String,
+    /// The cause and the cure.
+    pub message: String,
+}
+
+impl Warning {
+    /// The kind that makes a run fail.
+    pub const NOTHING_FUZZED: &str = "nothing-fuzzed";
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -228,6 +243,16 @@ impl Accounts {
             ("compiling", self.compiling),
             ("scheduling", self.scheduling),
         ]
+    }
+
+    pub(crate) fn since(&self, earlier: &Self) -> Self {
+        Self {
+            fuzzing: self.fuzzing - earlier.fuzzing,
+            failures: self.failures - earlier.failures,
+            triage: self.triage - earlier.triage,
+            compiling: self.compiling - earlier.compiling,
+            scheduling: self.scheduling - earlier.scheduling,
+        }
     }
 
     pub fn total(&self) -> f64 {

@@ -6,6 +6,7 @@ use crate::text::{count, one_line, printable, shell_word};
 const WIDTH: usize = 118;
 /// How much of each list the summary shows.
 const SUMMARY_FINDINGS: usize = 5;
+const SUMMARY_WARNINGS: usize = 3;
 const SUMMARY_MISSED: usize = 3;
 
 /// Lines that are cut to fit, and safe to print.
@@ -33,6 +34,7 @@ impl Page {
 /// What was found, whether it is real, what was not reached, and how to go on.
 pub fn summary(report: &Report) -> String {
     let mut page = Page::default();
+    warnings(&mut page, report, SUMMARY_WARNINGS);
     headline(&mut page, report);
     page.heading(format!("Found: {}", tally(report)));
     let open: Vec<_> = report.findings.iter().filter(|finding| !finding.fixed).collect();
@@ -66,6 +68,7 @@ pub fn summary(report: &Report) -> String {
 
 pub fn full(report: &Report) -> String {
     let mut page = Page::default();
+    warnings(&mut page, report, usize::MAX);
     headline(&mut page, report);
     page.heading(format!("Found: {}", tally(report)));
     for finding in &report.findings {
@@ -124,6 +127,15 @@ pub fn drivers(report: &Report) -> String {
         page.line(format!("  {name:width$}  {kind:8}  {status:8}  {share:>3.0}%  {executions:>10}  {edges:>6}  {why}"));
     }
     page.0
+}
+
+fn warnings(page: &mut Page, report: &Report, most: usize) {
+    let (shown, rest) = report.warnings.split_at(most.min(report.warnings.len()));
+    shown.iter().for_each(|warning| page.line(format!("Warning: {}", warning.message)));
+    if !rest.is_empty() {
+        let kinds: Vec<_> = rest.iter().map(|warning| warning.kind.as_str()).collect();
+        page.line(format!("Warning: `fuzzwright report` has more: {}", kinds.join(", ")));
+    }
 }
 
 fn headline(page: &mut Page, report: &Report) {

@@ -3,14 +3,14 @@
 use super::budget::Budget;
 use super::shared::{Counters, Documents};
 use super::slot::{Edition, Slot};
-use super::{Options, lock};
+use super::{Mode, Options, lock};
 use crate::choose::Chooser;
 use crate::progress::Status;
 use crate::project::{Knowledge, Project, Roster};
 use crate::report::{Accounts, Sample};
 use crate::triage::Verdict;
 use crate::workspace::findings::{self, Fate, Record};
-use crate::workspace::state::{Standing, State};
+use crate::workspace::state::{Run, Standing, State};
 use crate::workspace::{Kind, queue};
 use anyhow::Result;
 use fuzzwright_analyzer::contract::Contracts;
@@ -30,6 +30,8 @@ pub struct Spent {
     pub first_builds: f64,
     pub failures: f64,
     pub lazy: f64,
+    /// Inputs that were tried as a warm-up, in vain.
+    pub long_shots: f64,
 }
 
 pub struct Board {
@@ -79,6 +81,7 @@ impl Board {
         mut state: State,
     ) -> Result<Self> {
         state.runs += 1;
+        state.last_run = Some(Run { fuzzing: options.mode == Mode::Fuzz, time_before: state.time, ..Run::default() });
         let mut board = Self {
             budget: Budget::new(options.time, options.jobs),
             chooser: Chooser::new(options.policy, project.graph.clone()),

@@ -1,8 +1,9 @@
-//! Decides what a free job does next. In order: plan lessons in, rebuild failing drivers, check old findings, examine
+//! Decides what a free job does next. In order: run errands, plan lessons in, rebuild failing drivers, check old findings, examine
 //! new failures, add lazy drivers, and otherwise fuzz. Each but the last is held to its part of the [`budget`]. A session
 //! opens with a slice of a driver that is built already, so that the first input waits for nothing else.
 
 use super::board::Board;
+use super::errands::Errand;
 use super::slot::Slot;
 use super::{Mode, Session, budget};
 use crate::process::FailureKind;
@@ -31,6 +32,7 @@ pub enum Task {
     /// The cause of a finding, and the slot of its driver if it has one.
     Recheck(String, Option<usize>),
     Examine(usize, Failure),
+    Errand(usize, Errand),
     AddLazy,
     Slice(usize, Duration),
 }
@@ -44,6 +46,8 @@ impl Board {
         let failure = self.next_failure(session);
         let opening = (self.processes == 0).then(|| self.next_slice(session, true)).flatten();
         let task = if let Some(task) = opening {
+            task
+        } else if let Some(task) = self.next_errand() {
             task
         } else if self.replan_is_due(failure.is_some()) {
             Task::Replan
@@ -66,7 +70,7 @@ impl Board {
                 self.rechecks.remove(cause);
                 index.iter().for_each(|index| self.slots[*index].users += 1);
             }
-            Task::Examine(index, _) | Task::Slice(index, _) => self.slots[*index].users += 1,
+            Task::Examine(index, _) | Task::Errand(index, _) | Task::Slice(index, _) => self.slots[*index].users += 1,
             Task::AddLazy => self.lazy_pending = false,
         }
         Some(task)
@@ -80,6 +84,11 @@ impl Board {
     fn lazy_may_run(&self, session: &Session) -> bool {
         let share = if session.project.selection.lazy_demanded { budget::LAZY_DEMANDED } else { budget::LAZY };
         session.options.mode == Mode::Trial || !self.has_public_drivers() || self.budget.allows(share, self.spent.lazy)
+    }
+
+    fn next_errand(&mut self) -> Option<Task> {
+        let mut ready = self.slots.iter_mut().enumerate().filter(|(_, slot)| slot.is_ready());
+        ready.find_map(|(index, slot)| Some(Task::Errand(index, slot.errands.waiting.pop_front()?)))
     }
 
     fn replan_is_due(&self, more_to_examine: bool) -> bool {
@@ -133,6 +142,7 @@ impl Board {
         let mut best: Option<(f64, usize, usize)> = None;
         for (index, slot) in self.slots.iter().enumerate() {
             let weight = match slot.kind() {
+                _ if slot.errands.holds_up_triage() => continue,
                 Kind::Entry => 1.0,
                 Kind::Sequence => 2.0,
                 Kind::Lazy if lazy => 8.0,

@@ -1,15 +1,15 @@
 //! Hands failures to triage and records what it says, and checks old findings against what has changed.
 
-use super::Session;
 use super::board::Board;
 use super::slot::Edition;
+use super::{Session, limits};
 use crate::check::{self, Rerun};
 use crate::crash::{Frame, Symbolizer};
 use crate::process::{Ending, FailureKind, ProbeOptions, Prober};
 use crate::project::{Design, Project};
 use crate::report::{self, Explained, Location};
 use crate::text::one_line;
-use crate::triage::{self, Bench, Diagnosis, LibraryFrames, Needs, Outcome, Verdict, lazy};
+use crate::triage::{self, Bench, Diagnosis, Lesson, LibraryFrames, Needs, Outcome, Verdict, lazy};
 use crate::workspace::findings::{Evidence, Fate, Record, id_of};
 use crate::workspace::queue::Failure;
 use crate::workspace::{Kind, files};
@@ -26,9 +26,6 @@ const MAX_DIAGNOSES: u32 = 4;
 const MAX_CALLING_DRIVERS: usize = 2;
 const QUICK_PROBE: ProbeOptions = ProbeOptions { timeout: Duration::from_millis(250), leaks: false };
 
-/// Drivers take turns at triage, and starting a prober costs several times what most failures do.
-const MAX_PROBERS: usize = 12;
-
 /// What one job keeps between failures.
 #[derive(Default)]
 pub struct Kit {
@@ -40,7 +37,11 @@ pub struct Kit {
 }
 
 impl Kit {
-    fn tools(&mut self, session: &Session, edition: &Arc<Edition>) -> Result<(&mut Prober, &mut Symbolizer)> {
+    pub(super) fn tools(
+        &mut self,
+        session: &Session,
+        edition: &Arc<Edition>,
+    ) -> Result<(&mut Prober, &mut Symbolizer)> {
         let name = &edition.driver.name;
         if self.read.insert(name.clone(), edition.checksum).is_some_and(|old| old != edition.checksum) {
             self.symbolizer = None;
@@ -48,13 +49,18 @@ impl Kit {
         }
         let old = self.probers.extract_if(.., |(old, _)| old.driver.name == *name).last();
         let kept = old.filter(|(old, _)| old.checksum == edition.checksum);
-        self.probers.drain(..self.probers.len().saturating_sub(MAX_PROBERS - 1));
-        let prober = match kept {
+        self.probers.drain(..self.probers.len().saturating_sub(limits::max_probers(session.options.jobs) - 1));
+        let mut prober = match kept {
             Some((_, prober)) => prober,
             None => {
                 Prober::start(&session.options.sandbox, &session.project.workspace.binary(name).path, session.scratch)?
             }
         };
+        let warm_up = {
+            let board = session.board();
+            board.index(name).and_then(|index| board.slots[index].errands.warm_up.clone())
+        };
+        prober.warm_with(warm_up.as_deref());
         let symbolizer =
             self.symbolizer.get_or_insert_with(|| Symbolizer::new(&session.toolchain.tool("llvm-symbolizer")));
         Ok((&mut self.probers.push_mut((edition.clone(), prober)).1, symbolizer))
@@ -90,7 +96,12 @@ impl Session<'_> {
                 slot.queue.push(failure);
                 return Ok(());
             }
-            Outcome::NotReproduced => false,
+            Outcome::NotReproduced => {
+                if failure.kind == FailureKind::Timeout && self.may_try_long_shot(board.spent.long_shots) {
+                    board.slots[index].errands.offer_warm_up(&input);
+                }
+                false
+            }
             Outcome::Known { .. } => true,
             Outcome::Finding(diagnosis) => {
                 let settled = diagnosis.verdict != Verdict::Suspect || edition.driver.kind == Kind::Lazy;
@@ -98,20 +109,9 @@ impl Session<'_> {
                 settled
             }
             Outcome::Misuse(lesson) => {
-                let (driver, changed) = (edition.driver.name.clone(), lesson.changed_functions());
-                board.state.explain(Explained {
-                    function: lesson.function,
-                    kind: lesson.kind,
-                    driver,
-                    evidence: lesson.evidence,
-                });
-                if board.knowledge.learn(self.project, &lesson.contracts)? {
-                    board.learned();
-                    for slot in &mut board.slots {
-                        slot.outdated.extend(changed.iter().cloned());
-                    }
-                    board.snapshot().save(&self.project.workspace)?;
-                }
+                let Lesson { function, kind, evidence, .. } = lesson.clone();
+                board.state.explain(Explained { function, kind, driver: edition.driver.name.clone(), evidence });
+                self.learn(board, &lesson)?;
                 true
             }
         };
@@ -119,6 +119,17 @@ impl Session<'_> {
             board.slots[index].settle(failure.signature)?;
         }
         files::remove(&failure.path)
+    }
+
+    pub(super) fn learn(&self, board: &mut Board, lesson: &Lesson) -> Result<()> {
+        if board.knowledge.learn(self.project, &lesson.contracts)? {
+            board.learned();
+            for slot in &mut board.slots {
+                slot.outdated.extend(lesson.changed_functions());
+            }
+            board.snapshot().save(&self.project.workspace)?;
+        }
+        Ok(())
     }
 
     /// What a failure means, and the driver that shows it: for a lazy one, perhaps a public one in its place. Only
@@ -347,7 +358,7 @@ impl Board {
         self.findings.values().filter(is_final).map(|record| (record.cause.clone(), record.verdict)).collect()
     }
 
-    fn book_triage(&mut self, index: Option<usize>, started: Instant) {
+    pub(super) fn book_triage(&mut self, index: Option<usize>, started: Instant) {
         let seconds = started.elapsed().as_secs_f64();
         self.accounts().triage += seconds;
         let slot = index.map(|index| &mut self.slots[index]);

@@ -6,11 +6,15 @@
 mod board;
 mod budget;
 mod dispatch;
+mod errands;
 mod examine;
+mod limits;
 mod repair;
 mod shared;
 mod slice;
 mod slot;
+
+pub use limits::{check_jobs, default_jobs};
 
 use crate::compile::Compiler;
 use crate::interrupt;
@@ -30,8 +34,6 @@ use std::time::{Duration, Instant};
 
 const TICK: Duration = Duration::from_millis(250);
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
-/// A guess at what a parked process holds, for deciding how many to keep.
-const PROCESS_KIB: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -86,7 +88,7 @@ pub fn run(prepared: Prepared, toolchain: &Toolchain, options: &Options, progres
         scratch: scratch.path(),
         seeds_key: files::digest(&seeds),
         seeds,
-        max_parked: max_parked(options.jobs),
+        max_parked: limits::max_parked(options.jobs),
         started,
         deadline: started + options.time,
         board: Mutex::new(board),
@@ -141,6 +143,7 @@ impl Session<'_> {
                 Task::Build(index) => (self.build(index), None),
                 Task::Recheck(cause, index) => (self.recheck(&mut kit, &cause, index), index),
                 Task::Examine(index, failure) => (self.examine(&mut kit, index, failure), Some(index)),
+                Task::Errand(index, errand) => (self.errand(&mut kit, index, errand), Some(index)),
                 Task::AddLazy => (self.add_lazy(), None),
                 Task::Slice(index, duration) => (self.slice(index, duration), Some(index)),
             };
@@ -196,12 +199,4 @@ impl Session<'_> {
 /// Takes a lock. If its last holder panicked, the session is ending anyway, and what it guards can still be saved.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// How many processes may be parked, going by half of the free memory.
-fn max_parked(jobs: usize) -> usize {
-    let info = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
-    let free =
-        info.lines().find_map(|line| line.strip_prefix("MemAvailable:")?.split_whitespace().next()?.parse().ok());
-    (free.unwrap_or(0_usize) / 2 / PROCESS_KIB).clamp(4, 64).max(2 * jobs)
 }

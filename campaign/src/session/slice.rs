@@ -2,9 +2,10 @@
 //! trial.
 
 use super::board::Board;
+use super::errands::Errand;
 use super::slot::{Edition, Slot, Stock};
 use super::{Session, budget, lock};
-use crate::process::{Event, FailureKind, Fuzzer, Launch, Slice};
+use crate::process::{Event, FailureKind, Fuzzer, Launch, SLOW_START, Slice};
 use crate::project::Design;
 use crate::text::{count, one_line};
 use crate::workspace::files::checksum;
@@ -12,6 +13,7 @@ use crate::workspace::state::Standing;
 use crate::workspace::{Kind, queue};
 use anyhow::Result;
 use fuzzwright_wire::seed::{self, Seeder};
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -19,6 +21,12 @@ use std::time::{Duration, Instant};
 const MAX_BARREN: u32 = 3;
 /// In how many ways a sample document is offered to a sequence driver.
 const SEED_VARIANTS: u64 = 8;
+/// A sample that is longer than this is offered in two.
+const LONG_SEED: usize = 64 << 10;
+/// Samples are given to a driver in batches of about this size, so that neither side holds them all.
+const SEED_BATCH: usize = 1 << 20;
+/// A driver that keeps a slice waiting this long, and never starts, gets no second chance in the session.
+const HUNG: Duration = Duration::from_secs(3);
 /// Other drivers' documents may take this part of a slice, going by the driver's usual speed.
 const SHARING: f64 = 0.25;
 const LEAST_SHARED: usize = 32;
@@ -33,7 +41,7 @@ pub struct Process {
     counters: usize,
     journal: usize,
     /// Inputs that it was fed and may not have run, other than the corpus.
-    unrun: Vec<Vec<u8>>,
+    pub unrun: Vec<Vec<u8>>,
     /// It has not yet run all that it started with.
     loading: Option<Start>,
 }
@@ -62,7 +70,9 @@ struct Brief {
     start: Start,
     /// `None` if the edition has not had its starting inputs.
     backlog: Option<Vec<Vec<u8>>>,
-    wants_seeds: bool,
+    /// The samples that it is to run now.
+    samples: Range<usize>,
+    warm_up: Option<Arc<[u8]>>,
     documents: Vec<Arc<[u8]>>,
     counters: (Vec<u32>, usize),
 }
@@ -75,6 +85,10 @@ struct Harvest {
     outputs: Vec<Vec<u8>>,
     /// The time that fed inputs took, as far as it is known.
     fed_seconds: f64,
+    /// How many of those counters came with a sample.
+    sample_edges: usize,
+    /// The first input that was slow enough to have done the library's start-up work.
+    slow: Option<Vec<u8>>,
 }
 
 impl Session<'_> {
@@ -104,14 +118,21 @@ impl Session<'_> {
         board.share(index, &slice, &harvest, started.elapsed());
         let slot = &mut board.slots[index];
         harvest.failed.iter().try_for_each(|failure| slot.enqueue(self.project, failure))?;
-        if loaded {
-            slot.state.seeds.clone_from(&self.seeds_key);
+        slot.state.sample_edges.iter_mut().for_each(|edges| *edges += harvest.sample_edges);
+        if slice.pending_inputs == 0 && slice.died.is_none() {
+            slot.samples_run = slot.samples_run.max(brief.samples.end);
+            if slot.samples_run == self.seeds.len() && slot.state.seeds != self.seeds_key {
+                slot.state.seeds.clone_from(&self.seeds_key);
+            }
         }
+        harvest.slow.iter().for_each(|input| slot.errands.offer_warm_up(input));
+        let reaching = process.fuzzer.take_reaching().into_iter().filter(|_| slot.kind() != Kind::Lazy);
+        slot.errands.waiting.extend(reaching.map(Errand::Watch).collect::<Vec<_>>());
         match &slice.died {
             Some(_) => slot.backlog.get_or_insert_default().append(&mut process.unrun),
             None => slot.parked.push(process),
         }
-        board.judge(index, &slice, &harvest);
+        board.judge(index, &slice, &harvest, started.elapsed());
         board.evict(self.max_parked);
         Ok(())
     }
@@ -119,7 +140,7 @@ impl Session<'_> {
     /// A process that has been told everything in the brief.
     fn ready(&self, brief: &mut Brief) -> Result<Process> {
         let (edition, schema) = (&brief.edition, &brief.edition.schema);
-        let stock = lock(&brief.stock);
+        let mut stock = lock(&brief.stock);
         let mut process = match brief.process.take() {
             Some(process) => process,
             None => {
@@ -132,7 +153,8 @@ impl Session<'_> {
                     seed: brief.seed,
                     policy: &self.options.policy.to_string(),
                 };
-                let mut fuzzer = Fuzzer::start(&self.options.sandbox, &launch)?;
+                let mut fuzzer =
+                    Fuzzer::start_by(&self.options.sandbox, &launch, brief.warm_up.as_deref(), self.deadline)?;
                 fuzzer.feed(stock.corpus.minimized().map(<[u8]>::to_vec));
                 let (number, journal) = (brief.number, stock.journal.len());
                 Process { fuzzer, number, counters: 0, journal, unrun: Vec::new(), loading: Some(brief.start) }
@@ -141,16 +163,17 @@ impl Session<'_> {
         let variants = |most| if edition.driver.kind == Kind::Sequence { most } else { 1 };
         let mut seeder = None;
         let mut wrap = |text: &[u8], way| seeder.get_or_insert_with(|| Seeder::new(schema)).with_document(text, way);
-        let mut inputs = brief.backlog.take().unwrap_or_else(|| {
-            let seeds = self.seeds.iter().filter(|_| brief.wants_seeds);
-            let ways = seeds.flat_map(|text| (0..variants(SEED_VARIANTS)).map(move |way| (text, way)));
-            let seeded = ways.map(|(text, way)| wrap(text, way));
-            let starting = match &edition.driver.design {
-                Design::Calls(_) => seed::starting_inputs(schema),
-                Design::Lazy(plan) => plan.starting_inputs(),
-            };
-            [starting, seeded.filter(|input| !input.is_empty()).collect()].concat()
+        let mut inputs = brief.backlog.take().unwrap_or_else(|| match &edition.driver.design {
+            Design::Calls(_) => seed::starting_inputs(schema),
+            Design::Lazy(plan) => plan.starting_inputs(),
         });
+        for text in &self.seeds[brief.samples.clone()] {
+            let ways = 0..variants(if text.len() > LONG_SEED { 2 } else { SEED_VARIANTS });
+            for input in ways.map(|way| wrap(text, way)).filter(|input| !input.is_empty()) {
+                stock.samples.insert(checksum(&input));
+                inputs.push(input);
+            }
+        }
         for text in &brief.documents {
             let ways = [0, checksum(text) | 1].into_iter().take(variants(2) as usize);
             inputs.extend(ways.map(|way| wrap(text, way)).filter(|input| !input.is_empty()));
@@ -174,12 +197,22 @@ impl Harvest {
                 if fed {
                     self.fed_seconds += f64::from(micros) / 1e6;
                 }
+                if u128::from(micros) >= SLOW_START.as_micros() {
+                    self.slow.get_or_insert_with(|| input.clone());
+                }
                 if let Some((number, counters)) = stock.corpus.offer(&input, &features)? {
+                    if fed && stock.samples.contains(&checksum(&input)) {
+                        self.sample_edges += counters.len();
+                    }
                     stock.journal.push((number, finder));
                     self.found.extend((!counters.is_empty()).then_some((number, counters)));
                 }
             }
             Event::Failed { input, signature, kind, .. } => {
+                // A process's first input is the empty one, which gives the library no other reason to be slow.
+                if kind == FailureKind::Timeout && input.is_empty() {
+                    self.slow = Some(Vec::new());
+                }
                 stock.corpus.mark_failed(&input)?;
                 stock.failed.insert(checksum(&input));
                 self.failed.push(Failed { input, signature, kind });
@@ -199,7 +232,15 @@ impl Board {
         let counters = if slot.kind() == Kind::Lazy { &self.any } else { &self.public }.since(&mut cursor);
         let speed = slot.state.executions as f64 / slot.state.cpu_seconds.max(0.01);
         let limit = LEAST_SHARED.max((speed * duration.as_secs_f64() * SHARING) as usize);
-        let caught_up = process.as_ref().is_none_or(|process| process.unrun.is_empty()) && slot.kind() != Kind::Lazy;
+        let idle = process.as_ref().is_none_or(|process| process.unrun.is_empty());
+        let caught_up = idle && slot.kind() != Kind::Lazy;
+        let first = slot.samples_given;
+        if idle && slot.state.seeds != session.seeds_key {
+            slot.samples_given += batch(&session.seeds[first..]);
+        }
+        if slot.samples_given > first && slot.kind() != Kind::Lazy {
+            slot.state.sample_edges.get_or_insert(0);
+        }
         let numbers = [session.options.seed, self.state.runs, self.processes].map(u64::to_le_bytes);
         Brief {
             edition: slot.edition.clone(),
@@ -212,7 +253,8 @@ impl Board {
                 _ => Start::Scheduled,
             },
             backlog: slot.backlog.replace(Vec::new()),
-            wants_seeds: slot.state.seeds != session.seeds_key,
+            samples: first..slot.samples_given,
+            warm_up: slot.errands.warm_up.clone(),
             documents: self.documents.since(&mut slot.documents, index, if caught_up { limit } else { 0 }),
             counters: (counters, cursor),
             process,
@@ -247,6 +289,12 @@ impl Board {
         self.state.time.scheduling += scheduling;
         self.state.time.fuzzing += left;
         self.spent.failures += lost;
+        let effort = self.state.last_run.get_or_insert_default().drivers.entry(slot.name().to_owned()).or_default();
+        effort.passed += slice.executions.saturating_sub(slice.failures + u64::from(slice.died.is_some()));
+        effort.lost_seconds += lost;
+        if let Some(words) = &slice.died {
+            (effort.deaths, effort.last_words) = (effort.deaths + 1, words.clone());
+        }
 
         // Loading a corpus again costs about what running each of its inputs does.
         let inputs = lock(&slot.stock).corpus.minimized().count() as f64;
@@ -280,13 +328,13 @@ impl Board {
     }
 
     /// Keeps a driver once it covers something, and rejects one that keeps getting nowhere.
-    fn judge(&mut self, index: usize, slice: &Slice, harvest: &Harvest) {
+    fn judge(&mut self, index: usize, slice: &Slice, harvest: &Harvest, elapsed: Duration) {
         let slot = &mut self.slots[index];
         slot.died.clone_from(&slice.died);
         let stillborn = slice.died.is_some() && slice.executions == 0 && harvest.failed.is_empty();
         let fruitless = slot.edges == 0 && slice.pending_inputs == 0;
         slot.barren = if stillborn || fruitless { slot.barren + 1 } else { 0 };
-        if slot.barren >= MAX_BARREN {
+        if slot.barren >= MAX_BARREN || (stillborn && elapsed > HUNG) {
             let reason = why_barren(slot, stillborn);
             self.reject(index, reason);
         } else if slot.state.standing == Standing::Untried && slot.edges > 0 && !stillborn {
@@ -303,10 +351,19 @@ impl Board {
             };
             let parked = self.slots.iter_mut().filter(|slot| !slot.parked.is_empty());
             let Some(slot) = parked.min_by(|a, b| cost(a).total_cmp(&cost(b))) else { return };
-            let mut process = slot.parked.remove(0);
-            slot.backlog.get_or_insert_default().append(&mut process.unrun);
+            slot.unpark();
         }
     }
+}
+
+/// How many of these samples make the next batch.
+fn batch(samples: &[Vec<u8>]) -> usize {
+    let mut bytes = 0;
+    let fills = samples.iter().position(|text| {
+        bytes += text.len();
+        bytes >= SEED_BATCH
+    });
+    fills.map_or(samples.len(), |last| last + 1)
 }
 
 fn why_barren(slot: &Slot, stillborn: bool) -> String {

@@ -1,6 +1,7 @@
 //! One driver as a session sees it.
 
 use super::budget::Budget;
+use super::errands::Errands;
 use super::slice::Process;
 use crate::project::{Driver, Project};
 use crate::workspace::corpus::Corpus;
@@ -37,6 +38,8 @@ pub struct Stock {
     pub journal: Vec<(u32, u64)>,
     /// The checksums of inputs that failed on this edition. They are not fed again.
     pub failed: HashSet<u64>,
+    /// The checksums of the inputs that were made from samples.
+    pub samples: HashSet<u64>,
 }
 
 pub struct Slot {
@@ -57,6 +60,10 @@ pub struct Slot {
     pub backlog: Option<Vec<Vec<u8>>>,
     /// Its cursor into the shared documents.
     pub documents: usize,
+    /// How many of the samples it has run, and how many it has been given.
+    pub samples_run: usize,
+    pub samples_given: usize,
+    pub errands: Errands,
     pub queue: Vec<Failure>,
     /// The functions of which something has been learned that this edition does not know.
     pub outdated: BTreeSet<String>,
@@ -94,11 +101,19 @@ impl Slot {
             building: false,
             dropped: false,
             state,
-            stock: Arc::new(Mutex::new(Stock { corpus, journal: Vec::new(), failed: HashSet::new() })),
+            stock: Arc::new(Mutex::new(Stock {
+                corpus,
+                journal: Vec::new(),
+                failed: HashSet::new(),
+                samples: HashSet::new(),
+            })),
             parked: Vec::new(),
             users: 0,
             backlog: None,
             documents: 0,
+            samples_run: 0,
+            samples_given: 0,
+            errands: Errands::default(),
             attempts: queue.iter().map(|failure| (failure.signature, failure.attempt.saturating_add(1))).collect(),
             queue,
             outdated: BTreeSet::new(),
@@ -147,9 +162,22 @@ impl Slot {
         stock.failed.clear();
         self.state.rebase(&project.binary_key(&edition.driver));
         self.attempts.clear();
+        self.samples_given = self.samples_run;
         self.parked.clear();
         (self.edition, self.backlog, self.barren, self.died, self.lost) = (edition, None, 0, None, None);
         Ok(())
+    }
+
+    /// Ends a parked process. The next one runs what it had not.
+    pub fn unpark(&mut self) {
+        let mut process = self.parked.remove(0);
+        self.backlog.get_or_insert_default().append(&mut process.unrun);
+    }
+
+    pub fn unpark_all(&mut self) {
+        while !self.parked.is_empty() {
+            self.unpark();
+        }
     }
 
     /// Notes that the edition reflects every lesson that has been planned in.

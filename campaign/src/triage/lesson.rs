@@ -23,7 +23,13 @@ pub struct Teacher<'l> {
 
 impl Lab<'_, '_> {
     pub fn teach(&self, failure: &Failure, call: &Call, evidence: String) -> Teacher<'_> {
-        let (function, kind) = (call.function.clone(), failure.report.kind.clone());
+        let mut teacher = self.teach_without_failure(call, evidence);
+        teacher.lesson.kind.clone_from(&failure.report.kind);
+        teacher
+    }
+
+    pub fn teach_without_failure(&self, call: &Call, evidence: String) -> Teacher<'_> {
+        let (function, kind) = (call.function.clone(), String::new());
         let lesson = Lesson { function, kind, evidence, contracts: Contracts::default() };
         Teacher { known: self.bench.contracts, api: &self.bench.library.api, lesson }
     }

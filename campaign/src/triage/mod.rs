@@ -22,6 +22,7 @@ mod lifetime;
 mod memory;
 mod minimize;
 mod order;
+pub(crate) mod outside;
 mod producers;
 mod verdict;
 

@@ -1,10 +1,10 @@
 //! Atomic writes, content digests, and artifacts that are remade only when what they were made from changes.
 
 use anyhow::{Context, Result, anyhow};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 /// Starts the name of the lock and of every temporary file.
@@ -122,19 +122,55 @@ pub fn list(folder: &Path) -> Vec<PathBuf> {
 
 /// A file that can be made again, beside a `.key` file with the digest of what it was made from.
 ///
-/// The key is removed before the file changes and written afterwards, so an interrupted change leaves no key.
+/// The key is removed before the file changes and written afterwards, so an interrupted change leaves no key. A
+/// `.sum` file says what was made, and a file that is no longer that has no key either.
 #[derive(Clone, Debug)]
 pub struct Artifact {
     pub path: PathBuf,
 }
 
+#[derive(Serialize, Deserialize)]
+struct Sum {
+    length: u64,
+    executable: bool,
+    /// The contents are read again only if this differs.
+    modified: (i64, i64),
+    checksum: u64,
+}
+
+impl Sum {
+    fn of(path: &Path, earlier: Option<&Sum>) -> io::Result<Self> {
+        let file = std::fs::metadata(path)?;
+        let modified = (file.mtime(), file.mtime_nsec());
+        let checksum = match earlier.filter(|earlier| earlier.modified == modified) {
+            Some(earlier) => earlier.checksum,
+            None => checksum(&std::fs::read(path)?),
+        };
+        Ok(Self { length: file.len(), executable: file.mode() & 0o100 != 0, modified, checksum })
+    }
+}
+
 impl Artifact {
+    fn sum_path(&self) -> PathBuf {
+        self.path.with_added_extension("sum")
+    }
+
+    /// A workspace that has no sums is taken on trust.
+    fn is_whole(&self) -> bool {
+        match read_json::<Sum>(&self.sum_path()) {
+            Ok(Some(made)) => Sum::of(&self.path, Some(&made)).is_ok_and(|now| {
+                (now.length, now.checksum) == (made.length, made.checksum) && now.executable >= made.executable
+            }),
+            _ => self.path.exists(),
+        }
+    }
+
     fn key_path(&self) -> PathBuf {
         self.path.with_added_extension("key")
     }
 
     pub fn key(&self) -> Option<String> {
-        std::fs::read_to_string(self.key_path()).ok().filter(|_| self.path.exists())
+        std::fs::read_to_string(self.key_path()).ok().filter(|_| self.is_whole())
     }
 
     pub fn is_current(&self, key: &str) -> bool {
@@ -145,6 +181,8 @@ impl Artifact {
     pub fn remake(&self, key: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         remove(&self.key_path())?;
         make(&self.path)?;
+        let sum = Sum::of(&self.path, None).map_err(|error| write_error(&self.path, error))?;
+        write(&self.sum_path(), to_json(&sum)?)?;
         write(&self.key_path(), key)
     }
 }
@@ -161,6 +199,22 @@ mod tests {
         assert!(artifact.is_current("one") && !artifact.is_current("two"));
         assert!(artifact.remake("two", |_| Err(anyhow!("interrupted"))).is_err());
         assert_eq!(artifact.key(), None);
+    }
+
+    #[test]
+    fn a_damaged_artifact_is_not_current_and_a_copied_one_is() {
+        let folder = tempfile::tempdir().unwrap();
+        let artifact = Artifact { path: folder.path().join("fuzzer") };
+        let mode = |mode| std::fs::set_permissions(&artifact.path, PermissionsExt::from_mode(mode)).unwrap();
+        let is_current_as = |contents: &str, permissions| {
+            artifact.remake("key", |path| write(path, "code").map(|()| mode(0o755))).unwrap();
+            std::fs::write(&artifact.path, contents).unwrap();
+            std::fs::File::open(&artifact.path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+            mode(permissions);
+            artifact.is_current("key")
+        };
+        assert!(is_current_as("code", 0o700));
+        assert!(!is_current_as("co", 0o755) && !is_current_as("c0de", 0o755) && !is_current_as("code", 0o644));
     }
 
     #[test]

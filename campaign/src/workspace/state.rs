@@ -22,6 +22,31 @@ pub struct State {
     pub notes: Vec<String>,
     /// How many times drivers have been run, so that a resumed run with the same seed does not repeat itself.
     pub runs: u64,
+    /// Absent until drivers have been run.
+    pub last_run: Option<Run>,
+}
+
+/// How well one session went, for its warnings.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// Whether it was to fuzz, and not only to try drivers.
+    pub fuzzing: bool,
+    /// Where [`State::time`] stood when it began.
+    pub time_before: Accounts,
+    /// The drivers that got a slice.
+    pub drivers: BTreeMap<String, Effort>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Effort {
+    /// Inputs that ran to their end.
+    pub passed: u64,
+    /// Processes that ended without being asked to, and why the last one did.
+    pub deaths: u64,
+    pub last_words: String,
+    pub lost_seconds: f64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +73,10 @@ pub struct DriverState {
     pub seeds: String,
     /// The signatures of failures that need no more examining.
     pub settled: BTreeSet<u64>,
+    /// How many edges it first covered with a sample document. Absent until it has run one.
+    pub sample_edges: Option<usize>,
+    /// What shows that its inputs name files, commands or hosts in a way that no role describes.
+    pub names_outside: Option<String>,
 }
 
 impl DriverState {
@@ -56,9 +85,14 @@ impl DriverState {
         if self.build != build {
             self.build = build.to_owned();
             self.settled.clear();
-            if self.standing == Standing::Rejected {
-                (self.standing, self.reason) = (Standing::Untried, String::new());
-            }
+            self.pardon();
+        }
+    }
+
+    /// Gives a rejected driver another trial.
+    pub(crate) fn pardon(&mut self) {
+        if self.standing == Standing::Rejected {
+            (self.standing, self.reason) = (Standing::Untried, String::new());
         }
     }
 

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use fuzzwright_campaign::process::{Probe, ProbeOptions, Prober, Sandbox, link_runtime};
 use fuzzwright_intake::Toolchain;
+use fuzzwright_wire::note::OUTSIDE;
 use tempfile::TempDir;
 
 static TOOLCHAIN: LazyLock<Toolchain> = LazyLock::new(|| Toolchain::find().unwrap());
@@ -56,7 +57,8 @@ impl Probing {
     /// What the named action returned.
     fn result(&mut self, input: &str) -> i64 {
         let probe = self.run(input);
-        assert_eq!(probe.notes.len(), 2, "{input}: {probe:?}");
-        probe.notes[1].value as i64
+        let own: Vec<_> = probe.notes.iter().filter(|note| note.tag != OUTSIDE).collect();
+        assert_eq!(own.len(), 2, "{input}: {probe:?}");
+        own[1].value as i64
     }
 }

@@ -2,14 +2,16 @@
 
 use std::io::{BufRead, BufReader, ErrorKind};
 use std::net::TcpListener;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
+use fuzzwright_campaign::crash::SanitizerReport;
 use fuzzwright_campaign::process::{Ending, ProbeOptions, Prober, Sandbox};
+use fuzzwright_wire::note::{OUTSIDE, Reach};
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, TargetArch};
 use tempfile::TempDir;
 
@@ -56,6 +58,67 @@ fn the_scratch_folder_is_writable_within_limits_and_starts_empty() {
     assert_eq!(probing.result("<mkdir>folder"), 0);
     assert_eq!(probing.result("<fill>file"), -1);
     assert_eq!(probing.result("<stdin>"), -1);
+}
+
+#[test]
+fn temporary_files_work_and_stay_in_the_scratch_folder() {
+    let mut probing = Probing::new(&REACHING);
+    let name = format!("/tmp/fuzzwright-test-{}", std::process::id());
+    for input in ["<tmpfile>", "<mkstemp>", "<mkdtemp>", &format!("<spool>{name}")] {
+        assert_eq!(probing.result(input), i64::from(b'x'), "{input}");
+    }
+    assert!(!Path::new(&name).exists());
+}
+
+#[test]
+fn each_name_that_reaches_outside_is_noted_and_a_bad_pointer_still_only_fails() {
+    let mut probing = Probing::new(&REACHING);
+    for (input, reach, name) in
+        [("<read>a", Reach::Reads, "a"), ("<unlink>b", Reach::Changes, "b"), ("<system>", Reach::Runs, "true")]
+    {
+        let notes = probing.run(input).notes.into_iter().filter(|note| note.tag == OUTSIDE);
+        let named: Vec<_> = notes.map(|note| (Reach::from_number(note.value), note.bytes)).collect();
+        assert_eq!(named, [(Some(reach), name.into())]);
+    }
+    assert_eq!(probing.result("<open-wild>"), i64::from(-libc::EFAULT));
+}
+
+#[test]
+fn a_report_gets_out_of_a_library_that_closes_or_redirects_its_streams() {
+    let (mut probing, scratch) = (Probing::new(&REACHING), TempDir::new().unwrap());
+    for (failure, kind) in [("overflow", "heap-buffer-overflow"), ("assert", "ABRT")] {
+        for input in ["closing", "redirecting"].map(|way| format!("<{way}>{failure}")) {
+            fs::write(scratch.path().join("input"), &input).unwrap();
+            let plain = Sandbox::new().unwrap().run(&REACHING, &["input".into()], scratch.path(), PATIENCE).unwrap();
+            for report in [probing.run(&input).report, SanitizerReport::parse(&plain.stderr, &REACHING)] {
+                let report = report.unwrap_or_else(|| panic!("{input}: {}", plain.stderr));
+                assert_eq!((report.kind.as_str(), report.assertion.is_some()), (kind, failure == "assert"), "{input}");
+            }
+        }
+    }
+}
+
+/// Only root has anything to lose here.
+#[test]
+fn root_with_only_dockers_capabilities_starts_a_driver_in_another_users_folder() {
+    const AS_DOCKER: &str = "FUZZWRIGHT_TEST_FOLDER";
+    if let Some(folder) = env::var_os(AS_DOCKER).map(std::path::PathBuf::from) {
+        let mut prober = Prober::start(&Sandbox::new().unwrap(), &folder.join("driver"), &folder).unwrap();
+        let input = format!("<write>{}", folder.join("outside").display());
+        let probe = prober.run(input.as_bytes(), ProbeOptions { timeout: PATIENCE, leaks: false }).unwrap();
+        assert_eq!((probe.ending, folder.join("outside").exists()), (Ending::Returned, false));
+        return;
+    }
+    let folder = TempDir::new().unwrap();
+    fs::copy(&*REACHING, folder.path().join("driver")).unwrap();
+    fs::set_permissions(&folder, PermissionsExt::from_mode(0o750)).unwrap();
+    let mut command = Command::new("setpriv");
+    if std::os::unix::fs::chown(&folder, Some(1234), Some(1234)).is_ok() {
+        command.arg("--bounding-set=-dac_read_search");
+    }
+    command.arg(env::current_exe().unwrap()).arg("root_with_only_dockers").env(AS_DOCKER, folder.path());
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod failures;
 mod guard;
 mod notes;
+pub mod outside;
 mod queue;
 mod session;
 mod time_limit;
@@ -17,7 +18,7 @@ use fuzzwright_wire::message::{Command, MAX_INPUT};
 pub use notes::note;
 use session::Session;
 
-use crate::{link, sys};
+use crate::{entry, link, sys};
 
 /// The session does its own timing, crash handling, memory checks and reporting.
 const FLAGS: &str = "-verbosity=0 -len_control=0 -timeout=0 -rss_limit_mb=0 -detect_leaks=0 -reload=0 -print_funcs=0 \
@@ -34,7 +35,13 @@ static SESSION: MainThreadOnly = MainThreadOnly(UnsafeCell::new(None));
 /// Sets up the session and waits for the first slice. Returns the flags for libFuzzer, which has yet to start.
 pub fn start() -> Vec<CString> {
     let mut commands = link::Commands::new();
-    let Command::Setup(setup) = commands.receive() else { sys::quit(link::BROKEN) };
+    let setup = loop {
+        match commands.receive() {
+            Command::Setup(setup) => break setup,
+            Command::Feed(input) => entry::warm_up(&input),
+            _ => sys::quit(link::BROKEN),
+        }
+    };
     // To libFuzzer, a seed of 0 means the time of day.
     let flags = format!("{FLAGS} -max_len={MAX_INPUT} -seed={}", setup.seed % 0x7fff_ffff + 1);
     sys::silence_stderr();

@@ -11,6 +11,7 @@ use fuzzwright_scheduler::{Graph, Method, Policy};
 use fuzzwright_wire::input::Layout;
 use fuzzwright_wire::message::board::Word;
 use fuzzwright_wire::message::{Command, FailureKind, MAX_INPUT, Reply, Setup};
+use fuzzwright_wire::note::{Note, OUTSIDE};
 use fuzzwright_wire::random::Random;
 use fuzzwright_wire::schema::Schema;
 
@@ -18,7 +19,7 @@ use super::failures::{self, Failures, Health, State};
 use super::guard::{self, Failure};
 use super::queue::Queue;
 use super::time_limit::TimeLimit;
-use super::{notes, watchdog};
+use super::{notes, outside, watchdog};
 use crate::compare::{self, Scope};
 use crate::coverage::{self, Seen, TRACE_COMPARES, TRACE_HASH};
 use crate::mutate::Mutator;
@@ -83,6 +84,7 @@ pub struct Session {
     time_limit: TimeLimit,
     failures: Failures,
     health: Health,
+    reported_names: outside::Reported,
     /// A lazy driver frees nothing, so its leftovers say nothing about the library.
     cleans_up: bool,
 
@@ -122,6 +124,7 @@ impl Session {
             time_limit: TimeLimit::new(),
             failures: Failures::default(),
             health: Health::default(),
+            reported_names: outside::Reported::default(),
             now,
             slice_ends: now,
             next_memory_check: now,
@@ -197,6 +200,9 @@ impl Session {
         let purpose = std::mem::replace(&mut self.purpose, Purpose::Unasked);
         let input = if purpose != Purpose::Unasked && self.input.is_empty() { &copy[..0] } else { copy };
         let (outcome, cost) = self.run(purpose, input);
+        if self.reported_names.is_news(input) {
+            link::send(&Reply::Note(Note { tag: OUTSIDE, bytes: input.to_vec(), ..Note::default() }));
+        }
         let timed_out = outcome.is_err_and(|failure| failure.kind == FailureKind::Timeout);
         self.time_limit.executed(cost, timed_out, || self.queue.typical_cost());
         match (purpose, outcome) {

@@ -57,7 +57,7 @@ fn project_files(bundle: &Bundle, tree: &Tree, project: String, docker: String) 
     files
 }
 
-fn harness_files(Harness { name, extension, source, corpus, dictionary }: &Harness) -> [File; 4] {
+fn harness_files(Harness { name, extension, source, corpus, dictionary, .. }: &Harness) -> [File; 4] {
     [
         File::new(format!("{name}.{extension}"), source.as_str()),
         // libFuzzer refuses an empty dictionary, so there is always a comment.

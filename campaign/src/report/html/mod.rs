@@ -75,6 +75,11 @@ fn overview(page: &mut Page, report: &Report) {
         ),
     ];
     page.leaf("p", "eyebrow", "fuzzwright report").leaf("h1", "", &report.library);
+    for warning in &report.warnings {
+        page.element("p", &[("class", "warning")], |page| {
+            _ = page.leaf("strong", "", "Warning: ").prose(&warning.message)
+        });
+    }
     page.element("div", &[("class", "tiles")], |page| {
         for (anchor, figure, label) in tiles {
             let class = if anchor == "findings" && open("bug") > 0 { "alarm" } else { "" };
