@@ -3,6 +3,7 @@
 //! Nothing here changes the workspace, so it works while a campaign runs.
 
 pub mod batch;
+mod checkout;
 mod rebuilt;
 pub mod replay;
 

@@ -1,19 +1,22 @@
 //! Another build of a workspace's library, compiled for AddressSanitizer in a scratch folder.
 
+use super::checkout::Checkout;
 use crate::compile::{self, Built, Compiler, first_error};
 use crate::progress::Progress;
 use crate::project::{Project, sources};
 use crate::workspace::files;
 use anyhow::{Result, bail};
-use fuzzwright_intake::{Build, Toolchain, gather};
+use fuzzwright_intake::{Build, Error, Gathered, Toolchain, gather};
 use fuzzwright_synth::instrument::plain;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 pub struct Rebuilt {
     scratch: TempDir,
     /// The flags that came with this build, followed by the workspace's.
     build: Build,
+    /// Where its headers are.
+    folders: Vec<PathBuf>,
 }
 
 impl Rebuilt {
@@ -27,8 +30,20 @@ impl Rebuilt {
     ) -> Result<Self> {
         let scratch = project.workspace.scratch()?;
         progress.stage("reading the new build");
-        let old = sources::with_copies(&project.workspace, &project.manifest.build);
-        let mut gathered = gather(inputs, &merged(given, &old), toolchain, scratch.path())?;
+        let checkout = inputs.first().and_then(|input| Checkout::find(&project.manifest, input));
+        let locate =
+            |paths: &[PathBuf]| -> Vec<_> { paths.iter().filter_map(|path| checkout.as_ref()?.locate(path)).collect() };
+        let old = &project.manifest.build;
+        let moved = Build {
+            headers: locate(&old.headers),
+            include_dirs: locate(&old.include_dirs),
+            library_dirs: [locate(&old.library_dirs), old.library_dirs.clone()].concat(),
+            ..old.clone()
+        };
+        let mut gathered = gather_new(project, toolchain, (inputs, given), &moved, scratch.path())?;
+        let named = gathered.build.headers.iter().filter(|header| !moved.headers.contains(header));
+        let mut folders: Vec<_> = folders_of(named).chain(gathered.build.include_dirs.iter().cloned()).collect();
+        folders.extend(locate(&project.library.api.include_dirs.iter().map(PathBuf::from).collect::<Vec<_>>()));
         if ubsan {
             let mut checked = Vec::new();
             for (index, input) in inputs.iter().enumerate() {
@@ -56,23 +71,57 @@ impl Rebuilt {
         if compile::library(toolchain, &module, &scratch.path().join("library.o"), None)? != Built::Done {
             bail!("interrupted while compiling the library");
         }
-        Ok(Self { scratch, build: gathered.build })
+        Ok(Self { scratch, build: gathered.build, folders })
     }
 
     /// Builds against this library, with its headers ahead of the workspace's.
     pub fn compiler<'a>(&self, project: &'a Project, toolchain: &'a Toolchain) -> Compiler<'a> {
         let mut compiler = Compiler::new(project, toolchain);
-        let old = &project.manifest.build;
-        let new = |path: &&PathBuf| !old.headers.contains(path) && !old.include_dirs.contains(path);
-        let folders = self.build.headers.iter().chain(&self.build.include_dirs).filter(new);
-        let folders = folders.filter_map(|path| if path.is_dir() { Some(path.as_path()) } else { path.parent() });
-        compiler.flags.splice(..0, folders.map(|folder| format!("-I{}", folder.display())));
+        compiler.flags.retain(|flag| !flag.starts_with("-D"));
+        compiler.flags.splice(..0, self.folders.iter().map(|folder| format!("-I{}", folder.display())));
         compiler.flags.extend(self.build.defines.iter().map(|define| format!("-D{define}")));
         Compiler { object: self.scratch.path().join("library.o"), build: self.build.clone(), ..compiler }
     }
 }
 
-fn merged(new: &Build, old: &Build) -> Build {
+/// Gathers the new build. The old flags, as they have `moved`, fill in only what it does not say for itself.
+fn gather_new(
+    project: &Project,
+    toolchain: &Toolchain,
+    (inputs, given): (&[PathBuf], &Build),
+    moved: &Build,
+    scratch: &Path,
+) -> Result<Gathered> {
+    if !inputs.iter().any(|input| input.is_dir() || sources::is_source(input)) {
+        // What `capture` found for the old build must not override what it has found for this one.
+        let typed = &project.manifest.settings.build;
+        let defines = [&typed.defines[..], &given.defines].concat();
+        let mut gathered = gather(inputs, &Build { defines, ..given.clone() }, toolchain, scratch)?;
+        gathered.build =
+            merged(&gathered.build, moved, if gathered.build_command.is_some() { &[] } else { &moved.defines });
+        return Ok(gathered);
+    }
+    let mut first = given.clone();
+    first.include_dirs.extend(folders_of(&given.headers));
+    let build = merged(&first, moved, &moved.defines);
+    match gather(inputs, &build, toolchain, scratch) {
+        // Sources that come without their headers can only have the old ones.
+        Err(Error::Compile { .. }) => {
+            let old = sources::with_copies(&project.workspace, &project.manifest.build);
+            Ok(gather(inputs, &merged(&build, &old, &[]), toolchain, scratch)?)
+        }
+        other => Ok(other?),
+    }
+}
+
+fn folders_of<'a>(headers: impl IntoIterator<Item = &'a PathBuf>) -> impl Iterator<Item = PathBuf> {
+    headers
+        .into_iter()
+        .filter_map(|path| if path.is_dir() { Some(path.as_path()) } else { path.parent() })
+        .map(Path::to_owned)
+}
+
+fn merged(new: &Build, old: &Build, old_defines: &[String]) -> Build {
     Build {
         headers: if new.headers.is_empty() {
             old.headers.iter().filter(|h| h.exists()).cloned().collect()
@@ -81,7 +130,7 @@ fn merged(new: &Build, old: &Build) -> Build {
         },
         include_dirs: [&new.include_dirs[..], &old.include_dirs].concat(),
         // Of two definitions the later wins.
-        defines: [&old.defines[..], &new.defines].concat(),
+        defines: [old_defines, &new.defines].concat(),
         libraries: [&new.libraries[..], &old.libraries].concat(),
         library_dirs: [&new.library_dirs[..], &old.library_dirs].concat(),
     }
