@@ -65,6 +65,37 @@ fn a_call_that_does_not_compile_costs_only_its_own_function() {
 }
 
 #[test]
+fn what_cannot_be_linked_costs_only_the_functions_that_need_it() {
+    let folder = Folder::new(&[]);
+    let header = "struct Sink { virtual ~Sink() = 0; virtual void Put(int) = 0; };
+                  int Pour(const char *text, Sink &sink); int Unpack(const char *text);
+                  int First(const char *text); int Empty(const char *text);";
+    let source = "#include \"jar.h\"
+                  int Elsewhere(int); static int Inflate(const char *text) { return Elsewhere(*text); }
+                  int (*methods[])(const char *) = {First, Inflate};
+                  int Unpack(const char *text) { return methods[*text & 1](text); }
+                  int Pour(const char *text, Sink &sink) { sink.Put(*text); return 0; }
+                  int First(const char *text) { return *text; } int Empty(const char *text) { return !*text; }";
+    folder.write("jar/jar.h", header);
+    folder.write("jar/jar.cc", source);
+    let done = folder.run("synth jar --kind sequence --kind lazy --out out").expect(0, "sequence");
+    assert!(done.stderr.contains("left out 2 functions") && !done.stdout.contains("rejected"), "{done:#?}");
+    let report = folder.report();
+    let skipped = |name: &str| {
+        let row = list(&report, "functions").iter().find(|row| row["name"].as_str().unwrap().starts_with(name));
+        row.unwrap()["skipped"].as_str().unwrap_or_default()
+    };
+    assert!(skipped("Unpack").contains("`Elsewhere(int)`") && skipped("Pour").contains("Sink::~Sink"), "{report:#}");
+    assert_eq!([skipped("First"), skipped("Empty")], ["", ""]);
+}
+
+#[test]
+fn a_workspace_may_have_a_percent_sign_in_its_path() {
+    let done = Folder::new(&[]).run("synth memo.bc --headers include --top 1 --kind entry --out feature%2Ffix");
+    assert!(!done.expect(0, "1 driver").stdout.contains("rejected"));
+}
+
+#[test]
 fn bitcode_with_no_types_gets_lazy_drivers_whose_coverage_is_kept_apart() {
     let folder = Folder::new(&["-DFIXED", "-g0"]);
     let reached = |report: &serde_json::Value| report["coverage"]["lazy_only"].as_u64() > Some(0);

@@ -8,7 +8,11 @@ pub mod bitcode;
 
 pub mod contract;
 
+mod dependents;
+
 pub mod effects;
+
+pub mod fault;
 
 mod graph;
 
@@ -20,6 +24,7 @@ mod symbol;
 mod tokens;
 pub mod value;
 
+pub use dependents::dependents;
 pub use symbol::demangle;
 
 use contract::Contracts;

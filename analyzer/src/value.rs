@@ -131,8 +131,8 @@ impl<'m> Value<'m> {
 
     /// One for each use, so a user may come twice.
     pub fn users(self) -> impl Iterator<Item = Self> {
-        // Plain constants keep no list of uses.
-        let tracked = !self.is_constant() || !ffi!(LLVMIsAGlobalValue(self.0)).is_null();
+        // Numbers and other constants with no operands keep no list of uses.
+        let tracked = !self.is_constant() || !ffi!(LLVMIsAGlobalValue(self.0)).is_null() || self.operand_count() > 0;
         let first = tracked.then(|| present(ffi!(LLVMGetFirstUse(self.0)))).flatten();
         successors(first, move |&link| present(ffi!(LLVMGetNextUse(link))))
             .filter_map(|link| Self::new(ffi!(LLVMGetUser(link))))
@@ -172,6 +172,12 @@ impl<'m> Value<'m> {
             return Some(Signature(ffi!(LLVMGlobalGetValueType(self.0))));
         }
         self.is_call().then(|| Signature(ffi!(LLVMGetCalledFunctionType(self.0))))
+    }
+
+    /// The function that an instruction is in.
+    pub(crate) fn function(self) -> Option<Self> {
+        let is_instruction = self.kind() == Kind::LLVMInstructionValueKind;
+        is_instruction.then(|| Self::new(ffi!(LLVMGetBasicBlockParent(LLVMGetInstructionParent(self.0)))))?
     }
 
     pub fn unaliased(self) -> Self {

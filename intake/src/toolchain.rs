@@ -17,6 +17,7 @@ const TOOLS: &[(&str, &str)] = &[
     ("llvm-ar", "llvm-22"),
     ("llvm-link", "llvm-22"),
     ("llvm-nm", "llvm-22"),
+    ("llvm-objcopy", "llvm-22"),
     ("llvm-symbolizer", "llvm-22"),
 ];
 

@@ -1,7 +1,9 @@
 //! Reads what the compiler and the linker said: what to tell the user, and which call is to blame.
 
 use crate::text::one_line;
+use fuzzwright_analyzer::demangle;
 use std::collections::BTreeMap;
+use std::fmt;
 
 const SYMBOLS_NAMED: usize = 8;
 
@@ -17,17 +19,32 @@ fn undefined(log: &str) -> impl Iterator<Item = (&str, &str)> {
     log.split("error: undefined ").skip(1).filter_map(|part| part.split_once("symbol: ")?.1.split_once('\n'))
 }
 
-/// The message for symbols that `object` needs and nothing defines, if there are any.
-pub fn missing_from(log: &str, object: &str) -> Option<String> {
-    let user = format!("{object}:(");
-    let symbols: Vec<_> = undefined(log).filter(|(_, uses)| uses.contains(&user)).map(|(name, _)| name).collect();
-    let mut list = symbols.iter().take(SYMBOLS_NAMED).map(|name| one_line(name, 100)).collect::<Vec<_>>().join(", ");
-    if symbols.len() > SYMBOLS_NAMED {
-        list += &format!(" and {} more", symbols.len() - SYMBOLS_NAMED);
+/// The error of a library that needs symbols which nothing defines.
+#[derive(Debug)]
+pub(crate) struct Undefined(pub Vec<String>);
+
+impl Undefined {
+    /// Those that the linker's `log` says `object` needs, if there are any.
+    pub(super) fn in_log(log: &str, object: &str) -> Option<Self> {
+        let user = format!("{object}:(");
+        let symbols: Vec<_> =
+            undefined(log).filter(|(_, uses)| uses.contains(&user)).map(|(name, _)| name.to_owned()).collect();
+        (!symbols.is_empty()).then_some(Self(symbols))
     }
-    let cure = "link the library that defines them with -l NAME (and -L DIR), or add its bitcode to LIB";
-    (!symbols.is_empty()).then(|| format!("the library has undefined symbols: {list}; {cure}"))
 }
+
+impl fmt::Display for Undefined {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.0.iter().take(SYMBOLS_NAMED).map(|symbol| one_line(&demangle(symbol), 100)).collect();
+        write!(f, "the library has undefined symbols: {}", names.join(", "))?;
+        if self.0.len() > SYMBOLS_NAMED {
+            write!(f, " and {} more", self.0.len() - SYMBOLS_NAMED)?;
+        }
+        write!(f, "; link the library that defines them with -l NAME (and -L DIR), or add its bitcode to LIB")
+    }
+}
+
+impl std::error::Error for Undefined {}
 
 /// The message for a `-l` that names nothing, if there is one.
 pub fn missing_library(log: &str) -> Option<String> {
@@ -89,9 +106,9 @@ mod tests {
     fn only_the_librarys_own_undefined_symbols_are_its_fault() {
         let log = "ld.lld: error: undefined symbol: helper\n>>> referenced by a.c:1\n>>>    /w/library.o:(f)\n\n\
                    ld.lld: error: undefined symbol: mine\n>>> referenced by d.c:2\n>>>    /s/client.o:(g)\n";
-        let message = missing_from(log, "library.o").unwrap();
+        let message = Undefined::in_log(log, "library.o").unwrap().to_string();
         assert!(message.contains("symbols: helper;") && message.contains("-l"), "{message}");
-        assert_eq!(missing_from(log, "other.o"), None);
+        assert!(Undefined::in_log(log, "other.o").is_none());
     }
 
     #[test]

@@ -5,6 +5,7 @@
 mod messages;
 mod tool;
 
+pub(crate) use messages::Undefined;
 pub use messages::{faulty_functions, first_error};
 pub use tool::Built;
 
@@ -155,26 +156,58 @@ impl<'a> Compiler<'a> {
     ) -> Result<Built> {
         let (object, scratch) = (out.with_file_name("client.o"), out.parent().unwrap_or(out));
         tool::run(clang.arg(source).arg("-o").arg(&object), scratch, self.deadline)?.and_then(|| {
-            let mut command = Command::new(self.toolchain.tool("clang++"));
-            command.arg("-fsanitize=address");
-            command.args(["-fuse-ld=lld", "-Wl,--threads=1,--error-limit=0,--build-id=none,-O0"]);
-            command.arg(&object).arg(library).args(link).arg("-o").arg(out);
-            for folder in &self.build.library_dirs {
-                command.arg("-L").arg(folder).args(["-Xlinker", "-rpath", "-Xlinker"]).arg(folder);
+            if self.project.unlinkable.is_empty() {
+                return self.link(&object, library, link, out);
             }
-            command.args(self.build.libraries.iter().map(|name| format!("-l{name}"))).args([
-                "-lm",
-                "-lpthread",
-                "-ldl",
-            ]);
-            let built = tool::run(&mut command, scratch, self.deadline)?;
-            if let Built::Refused(log) = &built {
-                let name = library.file_name().unwrap_or_default().to_string_lossy();
-                if let Some(message) = messages::missing_library(log).or_else(|| messages::missing_from(log, &name)) {
-                    bail!(message);
-                }
-            }
-            Ok(built)
+            let linkable = out.with_file_name("linkable.o");
+            self.without_unlinkable(library, &linkable)?.and_then(|| self.link(&object, &linkable, link, out))
         })
+    }
+
+    /// Copies the library so that it links without its undefined symbols, and nothing outside can call what needs them.
+    fn without_unlinkable(&self, library: &Path, out: &Path) -> Result<Built> {
+        let (unlinkable, mut command) = (&self.project.unlinkable, self.writing("llvm-objcopy", out));
+        let mut list = |option: &str, symbols: Vec<&str>| {
+            command.arg(format!("--{option}-symbols={option}.txt"));
+            files::write(&out.with_file_name(format!("{option}.txt")), symbols.join("\n"))
+        };
+        list("weaken", unlinkable.undefined.iter().map(String::as_str).collect())?;
+        list("localize", unlinkable.dependents.keys().map(String::as_str).collect())?;
+        tool::run(command.arg(library).args(out.file_name()), out.parent().unwrap_or(out), self.deadline)
+    }
+
+    fn link(&self, object: &Path, library: &Path, more: &[OsString], out: &Path) -> Result<Built> {
+        let mut command = self.writing("clang++", out);
+        command.arg("-fsanitize=address");
+        command.args(["-fuse-ld=lld", "-Wl,--threads=1,--error-limit=0,--build-id=none,-O0"]);
+        command.arg(object).arg(library).args(more).arg("-o").args(out.file_name());
+        for folder in &self.build.library_dirs {
+            command.arg("-L").arg(folder).args(["-Xlinker", "-rpath", "-Xlinker"]).arg(folder);
+        }
+        command.args(self.build.libraries.iter().map(|name| format!("-l{name}")));
+        command.args(["-lm", "-lpthread", "-ldl"]);
+        let run = |command: &mut Command| tool::run(command, out.parent().unwrap_or(out), self.deadline);
+        let built = run(&mut command)?;
+        let Built::Refused(log) = &built else { return Ok(built) };
+        if let Some(message) = messages::missing_library(log) {
+            bail!(message);
+        }
+        let name = library.file_name().unwrap_or_default().to_string_lossy();
+        if Undefined::in_log(log, &name).is_none() {
+            return Ok(built);
+        }
+        // Again, for the symbols as the module spells them.
+        match run(command.arg("-Wl,--no-demangle"))? {
+            Built::Refused(log) => Undefined::in_log(&log, &name).map_or(Ok(built), |undefined| Err(undefined.into())),
+            other => Ok(other),
+        }
+    }
+
+    /// A tool that runs in the folder of `out`, and is to be given only that file's name. LLVM writes its output through a
+    /// temporary file, and takes every `%` in the path for a place to put a random digit.
+    fn writing(&self, tool: &str, out: &Path) -> Command {
+        let mut command = Command::new(self.toolchain.tool(tool));
+        command.current_dir(out.parent().unwrap_or(out));
+        command
     }
 }

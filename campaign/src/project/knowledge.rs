@@ -62,7 +62,8 @@ impl Knowledge {
     /// Changes whenever [`Knowledge::contracts`] may have.
     pub fn key(&self, project: &Project) -> String {
         let uncompilable = self.uncompilable.keys().cloned().collect::<Vec<_>>().join("\n");
-        files::digest([&project.analysis_key, &self.learned.to_toml(), &uncompilable, &project.hints])
+        let sources = [&project.analysis_key, &self.learned.to_toml(), &uncompilable, &project.hints];
+        files::digest(sources.into_iter().chain(&project.unlinkable.undefined))
     }
 
     /// Saves what an experiment showed. Says whether it was news.

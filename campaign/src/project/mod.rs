@@ -8,6 +8,7 @@ mod prepare;
 mod roster;
 mod selection;
 pub mod sources;
+mod unlinkable;
 
 pub use driver::{Design, Driver};
 pub use knowledge::{CONTRACTS, Knowledge, LEARNED};
@@ -26,6 +27,7 @@ use fuzzwright_analyzer::library::Library;
 use fuzzwright_scheduler::Graph;
 use std::path::Path;
 use std::sync::Arc;
+use unlinkable::Unlinkable;
 
 const HINTS: &str = "hints.toml";
 
@@ -37,6 +39,7 @@ pub struct Project {
     pub graph: Arc<Graph>,
     /// The graph as drivers take it.
     pub encoded_graph: Vec<u8>,
+    pub(crate) unlinkable: Unlinkable,
     /// The text of the user's hints.
     hints: String,
     bitcode_key: String,
@@ -82,7 +85,8 @@ impl Project {
     fn assemble(workspace: Workspace, manifest: Manifest, reading: Reading, graph: Graph, object_key: String) -> Self {
         let Reading { library, selection, hints, bitcode_key, analysis_key } = reading;
         let encoded_graph = graph.encode();
-        Self {
+        let project = Self {
+            unlinkable: Unlinkable::default(),
             counters_key: checksum(bitcode_key.as_bytes()) ^ checksum(&encoded_graph),
             graph: Arc::new(graph),
             workspace,
@@ -94,7 +98,8 @@ impl Project {
             bitcode_key,
             analysis_key,
             object_key,
-        }
+        };
+        Self { unlinkable: Unlinkable::saved(&project), ..project }
     }
 
     /// Whether the library without hooks has been compiled.

@@ -1,7 +1,7 @@
 //! Everything that comes before the clock starts: gathering, analysis, planning and the first compiles.
 
 use super::knowledge::INFERRED;
-use super::{Driver, HINTS, Knowledge, Project, Reading, Roster, Selection, extension, sources};
+use super::{Driver, HINTS, Knowledge, Project, Reading, Roster, Selection, extension, sources, unlinkable};
 use crate::compile::{self, Built, Compiler, first_error};
 use crate::process::trim_heap;
 use crate::progress::Progress;
@@ -227,6 +227,9 @@ impl Job<'_> {
             }
             usable |= self.warm_up(&mut prepared, true, warmup)?;
         }
+        if let Some(note) = prepared.project.unlinkable.note(&prepared.project.library) {
+            self.progress.note(&note);
+        }
         prepared.state.save(&prepared.project.workspace)?;
         if !usable {
             bail!("no driver could be made: {}", why_none(&prepared));
@@ -306,7 +309,18 @@ impl Job<'_> {
                 }
                 self.progress.stage(&format!("compiling drivers: {} of {}", index + 1, drivers.len()));
                 let started = Instant::now();
-                let built = Compiler::new(project, self.toolchain).install(driver)?;
+                let built = Compiler::new(project, self.toolchain).install(driver);
+                let built = match built {
+                    Ok(built) => built,
+                    Err(error) => {
+                        unlinkable::leave_out(prepared, error)?;
+                        self.replan(prepared)?;
+                        if lazy {
+                            prepared.lazy = Roster::build_lazy(&prepared.project, self.toolchain, None)?;
+                        }
+                        continue 'planned;
+                    }
+                };
                 slowest = slowest.max(started.elapsed());
                 match built {
                     Built::Done => usable = true,

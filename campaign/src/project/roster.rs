@@ -106,8 +106,8 @@ impl Roster {
         let kept = self.drivers.iter().filter_map(Driver::plan).filter(|_| self.selection == roster.selection);
         let keep = kept.map(|plan| plan.name.clone()).collect();
         let request = Request { entries: chosen.entries.clone(), entry: chosen.entry, sequence: chosen.sequence, keep };
-        let planned = planner::plan(&project.library, contracts, &request);
-        roster.skipped = planned.skipped;
+        let planned = planner::plan(&project.unlinkable.remove_from(&project.library), contracts, &request);
+        roster.skipped = planned.skipped.into_iter().chain(project.unlinkable.reasons()).collect();
         for plan in planned.plans {
             match verify::verify(&plan).first() {
                 None => roster.drivers.push(Driver::emit(plan, &project.library.api)),
@@ -132,8 +132,9 @@ impl Roster {
     /// Plans lazy drivers, and compiles the library with their hooks. `None` if that was cut short.
     pub fn build_lazy(project: &Project, toolchain: &Toolchain, deadline: Option<Instant>) -> Result<Option<Self>> {
         let workspace = &project.workspace;
-        let (plans, skipped) =
-            lazy::plan(&workspace.bitcode().path, &project.library, &project.selection.lazy_entries)?;
+        let library = project.unlinkable.remove_from(&project.library);
+        let (plans, mut skipped) = lazy::plan(&workspace.bitcode().path, &library, &project.selection.lazy_entries)?;
+        skipped.extend(project.unlinkable.reasons());
         let (key, object, scratch) = (lazy_key(project), workspace.lazy_object(), workspace.scratch()?);
         if !plans.is_empty() && !object.is_current(&key) {
             let hooked = scratch.path().join("hooked.bc");
@@ -158,5 +159,6 @@ fn selection_key(project: &Project) -> String {
 }
 
 pub(super) fn lazy_key(project: &Project) -> String {
-    files::digest([&project.object_key, &project.analysis_key].into_iter().chain(&project.selection.lazy_entries))
+    let names = project.selection.lazy_entries.iter().chain(&project.unlinkable.undefined);
+    files::digest([&project.object_key, &project.analysis_key].into_iter().chain(names))
 }

@@ -98,9 +98,19 @@ impl<'a> Catalogue<'a> {
                 }
             }
         }
+        let mut refused = BTreeMap::new();
         if library.api.origin == Origin::Headers {
             let defined: BTreeSet<_> = library.functions.iter().map(|function| function.symbol.as_str()).collect();
-            calls.extend(binder.providers(&calls, |symbol| defined.contains(symbol)));
+            for call in binder.providers(&calls, |symbol| defined.contains(symbol)) {
+                match contracts.functions.get(&call.function).and_then(|contract| contract.exclude.as_ref()) {
+                    Some(why) => refused.extend(
+                        made_kinds(&call, &passes_as)
+                            .into_iter()
+                            .map(|kind| (kind, format!("; `{}` would, but {}", call.function, why.value))),
+                    ),
+                    None => calls.push(call),
+                }
+            }
         }
         for call in shutdown.extract_if(.., |_| init.is_empty()) {
             skipped.insert(call.symbol, "it shuts the library down, and nothing is known to start it again".to_owned());
@@ -110,7 +120,7 @@ impl<'a> Catalogue<'a> {
                 call.after.clear();
             }
         }
-        let (mut calls, level) = possible(calls, &passes_as, skipped);
+        let (mut calls, level) = possible(calls, &passes_as, &refused, skipped);
         let reach = Reach::new(library, &calls);
         let reached: Vec<_> = calls.iter().map(|call| reach.all(call)).collect();
         calls.iter_mut().zip(&reached).for_each(|(call, reached)| call.reach = reach.blocks(reached));
@@ -184,9 +194,11 @@ fn made_kinds(call: &Call, passes_as: &BTreeMap<String, Vec<String>>) -> BTreeSe
 }
 
 /// Keeps the calls whose objects and prerequisites other calls can supply, each with the round in which it first can be.
+/// `refused` says, by kind, why a stand-in that would have made one is left out.
 fn possible(
     calls: Vec<Call>,
     passes_as: &BTreeMap<String, Vec<String>>,
+    refused: &BTreeMap<String, String>,
     skipped: &mut BTreeMap<String, String>,
 ) -> (Vec<Call>, Vec<usize>) {
     let (mut made, mut owned, mut called) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
@@ -198,7 +210,8 @@ fn possible(
             });
             *status = match missing {
                 Some((arg, object)) => {
-                    Err(format!("no function that can be called makes a `{}` for `{}`", object.kind, arg.name))
+                    let why = refused.get(&object.kind).map_or("", String::as_str);
+                    Err(format!("no function that can be called makes a `{}` for `{}`{why}", object.kind, arg.name))
                 }
                 None if call.after.is_empty() || call.after.iter().any(|earlier| called.contains(earlier)) => Ok(round),
                 None => Err(format!("it must follow `{}`, which cannot be called", call.after.join("` or `"))),
