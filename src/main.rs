@@ -21,6 +21,7 @@ mod synth;
 mod trial;
 
 use clap::{Parser, Subcommand};
+use fuzzwright_campaign::temporary::Temporary;
 use fuzzwright_campaign::workspace::files::is_out_of_room;
 use std::process::ExitCode;
 
@@ -59,7 +60,22 @@ enum Command {
 
 fn main() -> ExitCode {
     fuzzwright_campaign::interrupt::survive_file_size_limit();
-    let result = match Cli::parse().command {
+    fuzzwright_analyzer::fault::exit_cleanly();
+    run(Cli::parse().command).unwrap_or_else(|error| {
+        let cure = if is_out_of_room(&error) { "; make room and run it again: what was saved is intact" } else { "" };
+        console::say(&format!("error: {error:#}{cure}"));
+        ExitCode::from(2)
+    })
+}
+
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    // Commands that lock a workspace keep their temporary files in it, and `capture` looks after its own.
+    let works_in_tmpdir = matches!(
+        command,
+        Command::Rank(_) | Command::Repro(_) | Command::Replay(_) | Command::Export(_) | Command::Doctor(_)
+    );
+    let _temporary = works_in_tmpdir.then(Temporary::new).transpose()?;
+    match command {
         Command::Run(args) => run::run(args),
         Command::Rank(args) => rank::run(args),
         Command::Synth(args) => synth::run(args),
@@ -74,10 +90,5 @@ fn main() -> ExitCode {
         Command::Capture(args) => capture::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Completions(args) => completions::run(args),
-    };
-    result.unwrap_or_else(|error| {
-        let cure = if is_out_of_room(&error) { "; make room and run it again: what was saved is intact" } else { "" };
-        console::say(&format!("error: {error:#}{cure}"));
-        ExitCode::from(2)
-    })
+    }
 }

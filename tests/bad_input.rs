@@ -80,3 +80,11 @@ fn terminal_controls_in_a_librarys_names_are_escaped_and_json_keeps_their_values
     let ranking: serde_json::Value = serde_json::from_str(&json.stdout).unwrap();
     assert!(ranking["functions"][0]["location"]["file"].as_str().unwrap().ends_with(&format!("{name}.c")));
 }
+
+#[test]
+fn a_module_that_verifies_and_then_makes_llvm_fail_is_called_damaged() {
+    let folder = Folder::new(&[]);
+    let function = "define i32 @f(ptr %p) \"target-cpu\"=\"i386\" { %v = load i32, ptr %p ret i32 %v }";
+    folder.write("odd.ll", format!("target triple = \"x86_64-unknown-linux-gnu\"\n{function}"));
+    folder.run("synth odd.ll").expect_error(&["damaged", "again"]);
+}

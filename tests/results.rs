@@ -2,8 +2,10 @@
 
 mod common;
 
-use common::{Folder, has_bug, succeed, tool};
+use common::{Folder, has_bug, succeed, tool, wait_for};
 use fuzzwright_campaign::process::Sandbox;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
 use std::time::Duration;
 
 #[test]
@@ -33,6 +35,28 @@ fn replay_fails_only_for_what_has_not_been_accepted() {
     assert!(broken.stdout.contains("read_quoted is gone") && folder.path("failing").read_dir().unwrap().count() == 1);
     folder.run("replay out memo.c -D FIXED -D OVERFLOWS --ubsan").expect(1, "signed integer overflow");
     folder.run("replay out --ubsan").expect_error(&["-fsanitize=undefined"]);
+}
+
+#[test]
+fn replay_takes_the_headers_of_another_checkout_and_leaves_nothing_when_stopped() {
+    let (folder, id) = Folder::with_bug();
+    folder.write("next/memo.c", format!("#include \"memo.h\"\n{}", folder.read("memo.c")));
+    folder.write("next/include/memo.h", format!("#define FIXED\n{}", folder.read("include/memo.h")));
+    folder.run(&format!("repro out {id} next/memo.c")).expect(0, "is gone");
+    folder.write("alone/memo.c", folder.read("memo.c"));
+    std::fs::remove_dir_all(folder.path("include")).unwrap();
+    folder.run(&format!("repro out {id} alone/memo.c")).expect(1, "still happens");
+
+    // The compiler waits for ever to read this header.
+    succeed(Command::new("mkfifo").arg(folder.path("alone/memo.h")));
+    std::fs::create_dir(folder.path("tmp")).unwrap();
+    let mut replay = folder.command("replay out alone/memo.c").env("TMPDIR", folder.path("tmp")).spawn().unwrap();
+    let _reached = std::fs::File::create(folder.path("alone/memo.h")).unwrap();
+    // SAFETY: the child has not been waited for, so the id is still its own.
+    unsafe { libc::kill(replay.id() as libc::pid_t, libc::SIGTERM) };
+    assert_eq!(replay.wait().unwrap().signal(), Some(libc::SIGTERM));
+    assert_eq!(folder.path("tmp").read_dir().unwrap().count(), 0);
+    wait_for("the compiler to end", || folder.processes() == 0);
 }
 
 #[test]

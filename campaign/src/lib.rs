@@ -12,6 +12,7 @@ pub mod progress;
 pub mod project;
 pub mod report;
 pub mod session;
+pub mod temporary;
 pub mod text;
 pub mod triage;
 pub mod workspace;

@@ -39,7 +39,15 @@ pub fn reader(toolchain: &Toolchain, tool: &str, size: u64) -> Command {
     command
 }
 
+/// Runs a tool to its end, or until this process ends.
 pub fn run(command: &mut Command) -> Result<Output, Error> {
+    // SAFETY: `prctl` is async-signal-safe, and the closure touches no memory.
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        });
+    }
     let output = command.stdin(Stdio::null()).output();
     output.map_err(Error::io("run", Path::new(command.get_program())))
 }

@@ -200,7 +200,7 @@ impl Workspace {
 
     /// A folder that is removed when dropped. A writer's is inside the workspace, so that files can be moved out of it.
     pub fn scratch(&self) -> Result<tempfile::TempDir> {
-        let parent = if self.lock.is_some() { self.path("scratch") } else { std::env::temp_dir() };
+        let parent = if self.lock.is_some() { self.path("scratch") } else { tempfile::env::temp_dir() };
         files::create_folder(&parent)?;
         tempfile::Builder::new().prefix("fuzzwright-").tempdir_in(&parent).map_err(|e| files::write_error(&parent, e))
     }
