@@ -12,6 +12,11 @@ use std::process::Command;
 use std::{env, fs};
 
 fn main() {
+    let target = variable("TARGET");
+    if target != "x86_64-unknown-linux-gnu" {
+        println!("cargo::error=fuzzwright runs only on x86-64 Linux with glibc, and cannot be built for {target}");
+        return;
+    }
     let out = PathBuf::from(variable("OUT_DIR"));
     let mut externs = Vec::new();
     for name in ["wire", "scheduler"] {

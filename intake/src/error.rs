@@ -10,8 +10,8 @@ const FORMS: &str = "bitcode (.bc), textual IR (.ll), an archive of bitcode, or 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
-        "{missing}. On Debian or Ubuntu, run `sudo apt-get install {packages}`; if LLVM {LLVM_VERSION} is installed \
-         somewhere else, set FUZZWRIGHT_LLVM to its folder"
+        "{missing}. On Debian, run `sudo apt-get install {packages}`; on Ubuntu or Fedora, run `ci/setup` in \
+         fuzzwright's source; if LLVM {LLVM_VERSION} is installed somewhere else, set FUZZWRIGHT_LLVM to its folder"
     )]
     NoToolchain { missing: String, packages: &'static str },
     #[error(
