@@ -6,6 +6,8 @@ use super::summary::{Pair, Store, Summary, Use, Uses};
 
 /// These bound the cost of a call, and so keep the whole analysis linear. The shallowest entries are kept.
 const MAX_DEEP_USES: usize = 96;
+/// For each argument. Without it, a chain of calls that each advance a pointer names one more byte at every step.
+const MAX_MEMBERS: usize = 384;
 const MAX_GLOBAL_USES: usize = 48;
 const MAX_STORES: usize = 64;
 const MAX_PAIRS: usize = 48;
@@ -146,7 +148,7 @@ fn visible_uses(seen: Vec<(Path, Uses)>, anchors: &Anchors, params: u32) -> Vec<
     }
     let mut all: Vec<_> = named.into_iter().filter(|(_, uses)| uses != Uses::NONE).collect();
     all.sort_unstable_by_key(|(path, uses)| (!uses.has(Use::FREED | Use::NEEDED), path.depth, *path));
-    let (mut deep, mut globals) = (0, 0);
+    let (mut deep, mut globals, mut members) = (0, 0, Map::<Root, usize>::default());
     all.retain(|(path, _)| match path.root {
         Root::Global(_) => {
             globals += 1;
@@ -156,8 +158,14 @@ fn visible_uses(seen: Vec<(Path, Uses)>, anchors: &Anchors, params: u32) -> Vec<
             deep += 1;
             deep <= MAX_DEEP_USES
         }
+        root if path.depth == 1 => {
+            let count = members.entry(root).or_default();
+            *count += 1;
+            *count <= MAX_MEMBERS
+        }
         _ => true,
     });
+    all.shrink_to_fit();
     all.sort_unstable_by_key(|entry| entry.0);
     all
 }
@@ -193,4 +201,19 @@ fn visible_stores(seen: &[Store], anchors: &Anchors) -> Vec<Store> {
     });
     stores.truncate(MAX_STORES);
     stores
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_summary_keeps_a_bounded_number_of_members_and_every_one_that_is_freed() {
+        let member = |arg, offset, flags| (Path::arg(arg).at(offset), Uses { flags, ..Uses::default() });
+        let bytes = (0..3000).map(|offset| member(0, offset, Use::EXPOSED));
+        let wanted = [member(0, 0, Use::EXPOSED), member(0, 4000, Use::FREED), member(1, 8, Use::EXPOSED)];
+        let kept = visible_uses(bytes.chain(wanted.clone()).collect(), &Anchors(Map::default()), 2);
+        assert_eq!(kept.len(), MAX_MEMBERS + 1);
+        assert!(wanted.iter().all(|entry| kept.contains(entry)));
+    }
 }
