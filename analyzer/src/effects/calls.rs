@@ -1,9 +1,9 @@
 //! Carries a callee's summary over to its caller.
 
+use super::glibc::plain_name;
 use super::path::{ANY, Origin, Origins, Path, Root};
 use super::program::{Call, Function, Instruction, Value};
 use super::scan::Scan;
-use super::standard::plain_name;
 use super::summary::{Assertion, Guard, Operand, Summary, Trait, Use, Uses, note};
 
 /// Copies of fewer bytes than this are mostly of numbers.

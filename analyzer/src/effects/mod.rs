@@ -11,6 +11,7 @@ mod calls;
 mod cfg;
 mod export;
 mod flow;
+mod glibc;
 mod lift;
 mod outcomes;
 mod path;
@@ -21,6 +22,7 @@ mod summary;
 mod targets;
 mod walks;
 
+pub use glibc::{extra_arguments, plain_name};
 pub use lift::lift;
 pub use path::{ANY, CALL, Origin, Path, Root};
 pub use program::Program;

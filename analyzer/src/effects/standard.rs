@@ -8,13 +8,14 @@
 //! | `r` `w` | bytes read, written | `0` | returns its first argument |
 //! | `n` `N` | their count, in bytes or wide characters | `~` | returns a pointer into its first argument |
 //! | `x` | a factor of their count | `m` | returns one of its arguments |
-//! | `W` `e` | written without a bound, one pointer written | `*` | leaves new memory in its first argument |
+//! | `R` `W` `e` | read, written without a bound; one pointer written | `*` | leaves new memory in its first argument |
 //! | `a` `F` | allocation size, freed | `j` `t` | jumps, throws |
 //! | `p` `P` `q` | path read, written, only named | `b` | blocks or starts a process |
 //! | `i` `o` `c` | stream read, written, closed | `!` | never returns |
 //! | `d` `D` `C` `u` | descriptor read, written, closed, only used | | |
 //! | `J` `k` `-` | jump buffer, callback, nothing | | |
 
+use super::glibc::{extra_arguments, plain_name};
 use super::path::{ANY, Origin, Path, Root};
 use super::summary::{Pair, Store, Summary, Trait, Use, Uses};
 
@@ -29,30 +30,36 @@ const MODELS: &[(&str, &str)] = &[
     ("s>+", "strdup wcsdup"),
     ("rn>+", "strndup"),
     ("ef>*", "asprintf vasprintf"),
-    ("wrn>0", "memcpy memmove strncpy strncat llvm.memcpy llvm.memmove"),
+    ("wrn>0", "memcpy memmove strncpy llvm.memcpy llvm.memmove"),
+    ("Wrn>0", "strncat"),
     ("wrn>~", "mempcpy stpncpy"),
     ("wsn", "strlcpy strlcat strxfrm"),
     ("wrN>0", "wmemcpy wmemmove wcsncpy"),
     ("w-n>0", "memset llvm.memset"),
-    ("wn", "bzero explicit_bzero getrandom getentropy gethostname getcwd arc4random_buf strftime"),
+    ("w-N>0", "wmemset"),
+    ("wns", "strftime"),
+    ("wn", "bzero explicit_bzero getrandom getentropy gethostname getcwd arc4random_buf"),
     ("rrn", "memcmp bcmp strncmp strncasecmp"),
     ("rrN", "wmemcmp wcsncmp"),
     ("r-n>~", "memchr memrchr"),
     ("r-N>~", "wmemchr"),
-    ("rn>~", "memmem"),
+    ("rnR>~", "memmem"),
     ("rn", "strnlen"),
     ("s", "strlen wcslen atoi atol atoll atof getenv puts perror inet_addr"),
-    ("ss", "strcmp strcasecmp strcoll strspn strcspn wcscmp wcscasecmp sscanf vsscanf fnmatch"),
+    ("ss", "strcmp strcasecmp strcoll strspn strcspn wcscmp wcscasecmp fnmatch"),
+    ("sf", "sscanf vsscanf"),
+    ("if", "fscanf vfscanf"),
     ("s>~", "strchr strrchr strchrnul wcschr wcsrchr"),
     ("ss>~", "strstr strcasestr strpbrk wcsstr strtok strtok_r"),
     ("Ws>0", "strcpy strcat wcscpy wcscat"),
     ("Ws>~", "stpcpy"),
     ("se", "strtol strtoul strtoll strtoull strtod strtof strtold strtoimax strtoumax"),
     ("-sW", "inet_pton"),
-    ("f", "printf vprintf"),
+    ("f", "printf vprintf warn warnx vwarn vwarnx"),
     ("of", "fprintf vfprintf"),
     ("Df", "dprintf vdprintf"),
     ("-f", "syslog vsyslog"),
+    ("-f>!", "err errx verr verrx"),
     ("Wf", "sprintf vsprintf"),
     ("wnf", "snprintf vsnprintf"),
     ("wxxk", "qsort"),
@@ -61,15 +68,17 @@ const MODELS: &[(&str, &str)] = &[
     ("p", "open opendir"),
     ("-p", "openat"),
     ("P", "creat"),
-    ("q", "unlink remove mkdir rmdir access stat lstat chmod chown chdir truncate realpath readlink dlopen"),
+    ("q", "unlink remove mkdir rmdir access stat lstat chmod chown chdir truncate realpath dlopen"),
+    ("qwn", "readlink"),
     ("qq", "rename link symlink"),
     ("us", "fdopen"),
     ("wxxi", "fread"),
     ("rxxo", "fwrite"),
     ("wni>0", "fgets"),
-    ("i", "fgetc getc fscanf vfscanf feof"),
+    ("i", "fgetc getc feof"),
     ("-i", "ungetc"),
     ("eei", "getline"),
+    ("ee-i", "getdelim"),
     ("-o", "fputc putc"),
     ("so", "fputs"),
     ("c", "fclose"),
@@ -85,29 +94,12 @@ const MODELS: &[(&str, &str)] = &[
     (">b", "accept sigwait getchar daemon kill raise alarm"),
     ("-->m", "llvm.umin llvm.umax llvm.smin llvm.smax llvm.usub.sat llvm.uadd.sat llvm.uadd.with llvm.sadd.with"),
     ("->m", "llvm.abs llvm.expect llvm.threadlocal.address llvm.launder __dynamic_cast"),
-    ("", "llvm. ferror fflush fseek ftell rewind fileno clearerr tolower toupper __errno_location"),
+    ("", "llvm. ferror fflush fseek fseeko ftell ftello rewind fileno clearerr tolower toupper __errno_location"),
 ];
-
-/// The name that the standard gives to one of the C library's variants of a function.
-pub fn plain_name(symbol: &str) -> &str {
-    let name = ["__isoc99_", "__isoc23_"].iter().find_map(|prefix| symbol.strip_prefix(prefix)).unwrap_or(symbol);
-    let name = name.strip_suffix("_chk").and_then(|name| name.strip_prefix("__")).unwrap_or(name);
-    ["64", "_unlocked"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
-}
 
 fn description(symbol: &str) -> Option<&'static str> {
     let name = plain_name(symbol);
     let matches = |known: &str| known == name || (known.starts_with("llvm.") && symbol.starts_with(known));
-    if symbol.starts_with("__") && symbol.ends_with("printf_chk") {
-        // These take a flag, and a size if they write to memory, before the format.
-        return Some(match name.trim_start_matches('v') {
-            "snprintf" => "wn--f",
-            "sprintf" => "W--f",
-            "fprintf" => "o-f",
-            "printf" => "-f",
-            _ => "--f",
-        });
-    }
     let listed = MODELS.iter().find(|(_, names)| names.split(' ').any(matches)).map(|model| model.0);
     listed.or_else(|| {
         let standard = ["_ZNSt", "_ZNKSt", "_ZSt", "_ZNS"].iter().any(|prefix| symbol.starts_with(prefix));
@@ -137,7 +129,9 @@ pub fn summary(symbol: &str, params: u32) -> Summary {
         return summary;
     };
     let (args, call) = description.split_once('>').unwrap_or((description, ""));
-    let args: Vec<_> = (0..).map(Path::arg).zip(args.chars()).collect();
+    let extra = extra_arguments(symbol);
+    let positions = (0..).filter(|&position| !extra.contains(&(position as usize)));
+    let args: Vec<_> = positions.map(Path::arg).zip(args.chars()).collect();
     for &(path, letter) in &args {
         let extent = if letter == 'e' { 8 } else { 0 };
         summary.uses.push((path, Uses { flags: argument(letter), extent, ..Uses::default() }));
@@ -177,7 +171,7 @@ fn argument(letter: char) -> Use {
     match letter {
         's' => string,
         'f' => string | Use::FORMAT,
-        'r' => Use::UNCHECKED | Use::READ | Use::INDEXED,
+        'r' | 'R' => Use::UNCHECKED | Use::READ | Use::INDEXED,
         'w' | 'W' => Use::UNCHECKED | Use::WRITE | Use::INDEXED,
         'e' => Use::WRITE,
         'n' | 'N' | 'x' => Use::COUNT,
@@ -196,5 +190,37 @@ fn argument(letter: char) -> Use {
         'J' => needed | Use::JUMP_BUFFER,
         'k' => needed | Use::CALLED,
         _ => Use::NONE,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The positions are those of the prototypes in glibc's `bits/*2.h`.
+    #[test]
+    fn each_variant_has_its_arguments_where_glibc_declares_them() {
+        let (stream, format, count) = (Use::INPUT | Use::OUTPUT, Use::FORMAT, Use::COUNT);
+        for (symbols, used, expected) in [
+            ("__fread_chk __fread_unlocked_chk", count, &[2, 3][..]),
+            ("__fread_chk __fread_unlocked_chk", stream, &[4]),
+            ("fread fread_unlocked __fgets_chk __fgets_unlocked_chk", stream, &[3]),
+            ("__fgets_chk __read_chk __recv_chk __pread64_chk __memcpy_chk __readlink_chk", count, &[2]),
+            ("__snprintf_chk __getcwd_chk", count, &[1]),
+            ("syslog __printf_chk sscanf __isoc99_sscanf __isoc23_vsscanf __isoc99_fscanf", format, &[1]),
+            ("__syslog_chk __vsyslog_chk __fprintf_chk __dprintf_chk __vasprintf_chk", format, &[2]),
+            ("__sprintf_chk", format, &[3]),
+            ("__vsnprintf_chk", format, &[4]),
+            ("__dprintf_chk", Use::DESCRIPTOR, &[0]),
+            ("__asprintf_chk", Use::WRITE, &[0]),
+            ("__open_2 __open64_2 __realpath_chk", Use::PATH, &[0]),
+            ("__openat64_2", Use::PATH, &[1]),
+        ] {
+            for symbol in symbols.split(' ') {
+                let summary = summary(symbol, 6);
+                let found: Vec<_> = (0..6).filter(|&at| summary.of(Path::arg(at)).has(used)).collect();
+                assert_eq!(found, expected, "{used:?} of {symbol}");
+            }
+        }
     }
 }
