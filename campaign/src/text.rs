@@ -45,10 +45,12 @@ pub fn file_name(name: &str) -> String {
 
 /// A word as it must be typed in a shell.
 pub fn shell_word(word: &str) -> String {
-    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-+=/.,:@".contains(c)) {
-        return word.to_owned();
-    }
-    format!("'{}'", word.replace('\'', r"'\''"))
+    shlex::Quoter::new().allow_nul(true).quote(word).expect("only a NUL can be refused").into_owned()
+}
+
+/// A file that a person wrote: UTF-8, or what its byte order mark says. A stray byte, as in a comment, is replaced.
+pub(crate) fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
 /// A count with its noun: `1 driver`, `2 drivers`.
@@ -80,6 +82,6 @@ mod tests {
 
     #[test]
     fn words_are_quoted_only_when_they_must_be() {
-        assert_eq!([shell_word("out/a.c"), shell_word("it's $x")], ["out/a.c", r"'it'\''s $x'"]);
+        assert_eq!([shell_word("out/a.c"), shell_word("it's $x")], ["out/a.c", r#""it's "'$x'"#]);
     }
 }

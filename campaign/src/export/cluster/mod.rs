@@ -4,15 +4,20 @@
 //! clones it, and ClusterFuzzLite copies the repository that holds the export as `.clusterfuzzlite/`.
 
 mod script;
+mod seeds;
 #[cfg(test)]
 mod tests;
 mod tree;
-mod zip;
 
 use super::{Bundle, File, Harness};
 use tree::{Configured, Tool, Tree};
 
 const BASE_IMAGE: &str = "gcr.io/oss-fuzz-base/base-builder";
+/// OSS-Fuzz checks that the image's tag and the project's `base_os_version` agree.
+const BASE_OS: &str = "ubuntu-24-04";
+/// OSS-Fuzz takes no seed corpus into its repository, and takes any committed subfolder for a project.
+const NOT_COMMITTED: &str = "# OSS-Fuzz takes no seeds. Commit these in the library's own repository, as fuzz/seeds.\n\
+                             /seeds/\n/.fuzzwright-export\n";
 
 /// The files of `projects/NAME/` in the OSS-Fuzz repository.
 pub fn oss_fuzz(bundle: &Bundle) -> Vec<File> {
@@ -23,17 +28,19 @@ pub fn oss_fuzz(bundle: &Bundle) -> Vec<File> {
         None => ("", "REPOSITORY", "# FILL IN: the address of the repository.\n"),
     };
     let project = format!(
-        "{todo}homepage: \"{}\"\nmain_repo: \"{repository}\"\nlanguage: {language}\n\
+        "{todo}homepage: \"{}\"\nmain_repo: \"{repository}\"\nlanguage: {language}\nbase_os_version: {BASE_OS}\n\
          # FILL IN: a maintainer's address. It receives the bug reports.\nprimary_contact: \"\"\n\
          sanitizers:\n  - address\n  - undefined\nfuzzing_engines:\n  - libfuzzer\n  - afl\n",
         repository.trim_end_matches(".git")
     );
     let docker = format!(
-        "FROM {BASE_IMAGE}\n{}{todo}RUN git clone --depth 1 --recurse-submodules {clone} $SRC/{name}\n\
+        "FROM {BASE_IMAGE}:{BASE_OS}\n{}{todo}RUN git clone --depth 1 --recurse-submodules {clone} $SRC/{name}\n\
          WORKDIR $SRC/{name}\nCOPY . $SRC/\n",
         packages(bundle)
     );
-    project_files(bundle, &tree, project, docker)
+    let mut files = project_files(bundle, &tree, project, docker, "seeds/");
+    files.push(File::new(".gitignore", NOT_COMMITTED));
+    files
 }
 
 /// The files of `.clusterfuzzlite/` in the library's own repository.
@@ -43,21 +50,22 @@ pub fn clusterfuzzlite(bundle: &Bundle) -> Vec<File> {
     let docker = format!(
         "FROM {BASE_IMAGE}:v1\n{packages}COPY . $SRC/{name}\nWORKDIR $SRC/{name}\nCOPY .clusterfuzzlite/ $SRC/\n"
     );
-    project_files(bundle, &tree, format!("language: {}\n", language(bundle)), docker)
+    project_files(bundle, &tree, format!("language: {}\n", language(bundle)), docker, "")
 }
 
-fn project_files(bundle: &Bundle, tree: &Tree, project: String, docker: String) -> Vec<File> {
+fn project_files(bundle: &Bundle, tree: &Tree, project: String, docker: String, seed_folder: &str) -> Vec<File> {
     let mut files = vec![
         File::new("project.yaml", project),
         File::new("Dockerfile", docker),
         File { executable: true, ..File::new("build.sh", script::build_script(bundle, tree)) },
         File::new(&bundle.header.0, bundle.header.1.as_str()),
     ];
-    files.extend(bundle.harnesses.iter().flat_map(harness_files));
+    files.extend(bundle.harnesses.iter().flat_map(|harness| harness_files(harness, seed_folder)));
     files
 }
 
-fn harness_files(Harness { name, extension, source, corpus, dictionary, .. }: &Harness) -> [File; 4] {
+fn harness_files(harness: &Harness, seed_folder: &str) -> [File; 4] {
+    let Harness { name, extension, source, corpus, dictionary, .. } = harness;
     [
         File::new(format!("{name}.{extension}"), source.as_str()),
         // libFuzzer refuses an empty dictionary, so there is always a comment.
@@ -67,7 +75,7 @@ fn harness_files(Harness { name, extension, source, corpus, dictionary, .. }: &H
         ),
         // A library that prints would slow the run and flood its log.
         File::new(format!("{name}.options"), format!("[libfuzzer]\ndict = {name}.dict\nclose_fd_mask = 1\n")),
-        File::new(format!("{name}_seed_corpus.zip"), zip::seed_corpus(corpus)),
+        File::new(format!("{seed_folder}{name}_seed_corpus.zip"), seeds::archive(corpus)),
     ]
 }
 

@@ -29,7 +29,7 @@ const SHIMS: &str = r#"
 # Whichever compiler the build asks for, it gets $CC or $CXX with their flags.
 mkdir "$work/bin"
 shim() {
-    printf '#!/bin/bash\nPATH=%q exec %s "$@" -Wno-error\n' "$PATH" "$2" >"$work/bin/$1"
+    printf '#!/bin/bash\nPATH=%q exec %s "$@" -Wno-error -Wno-everything\n' "$PATH" "$2" >"$work/bin/$1"
     chmod +x "$work/bin/$1"
 }
 for name in cc gcc clang; do shim $name "$CC $CFLAGS"; done
@@ -83,7 +83,11 @@ const LINK: &str = r#"for harness in "${harnesses[@]}"; do
     name=${harness%.*}
     compile "$here/$harness" "$work/$name.o"
     $CXX $CXXFLAGS "$work/$name.o" $LIB_FUZZING_ENGINE "${libraries[@]}" -o "$out/$name"
-    cp "$here/$name.dict" "$here/$name.options" "$here/${name}_seed_corpus.zip" "$out/"
+    cp "$here/$name.dict" "$here/$name.options" "$out/"
+    seeds=${name}_seed_corpus.zip
+    # OSS-Fuzz takes no seeds into its repository, so there they come from the library's own.
+    cp "$here/$seeds" "$out/" 2>/dev/null || cp "$here/seeds/$seeds" "$out/" 2>/dev/null ||
+        cp "$src/fuzz/seeds/$seeds" "$out/" || echo "build.sh: $name starts with no seeds" >&2
 done
 "#;
 
@@ -182,7 +186,8 @@ impl Script<'_> {
         };
         self.text += "\n";
         self.array("flags", flags);
-        let rest = r#""${flags[@]}" -c "$1" -o "$2" ;;"#;
+        let rest = r#""${flags[@]}" -Wno-everything -c "$1" -o "$2" ;;"#;
+        self.text += "# Warnings are off because clang makes errors of several that gcc lets pass.\n";
         self.text += "compile() {\n    case $1 in\n";
         self.text += &format!("    *.c) $CC $CFLAGS{} {rest}\n", standard(false));
         self.text += &format!("    *) $CXX $CXXFLAGS{} {rest}\n", standard(true));

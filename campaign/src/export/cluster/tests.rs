@@ -4,14 +4,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use fuzzwright_intake::Recorded;
+use fuzzwright_intake::{Recorded, Toolchain};
 
 use super::tree::public_address;
-use super::{clusterfuzzlite, oss_fuzz, zip};
+use super::{clusterfuzzlite, oss_fuzz, seeds};
 use crate::export::{Bundle, File, Harness};
 
-/// The library compiles only with the service's flags.
-const LIBRARY: &str = "#include \"answer.h\"\nint answer(void) { return FROM_CFLAGS; }\n";
+/// The library compiles only with the service's flags, and has what clang takes for errors unless told otherwise.
+const LIBRARY: &str = "#include \"answer.h\"\nstatic untyped; static char *pointer = 1;\n\
+                       int answer(void) { return undeclared(); }\nint undeclared(void) { return FROM_CFLAGS; }\n";
 const HARNESS: &str = "#include \"shared.h\"\n#include <answer.h>\nint main(void) { return answer() + sizeof WORD; }\n";
 const STUBBORN_MAKEFILE: &str =
     "CC = gcc\nCFLAGS = -Iinclude\nlibanswer.so: src/answer.o\n\t$(CC) -shared -Wl,-soname,$@ -o $@ $^\n";
@@ -55,7 +56,8 @@ fn bundle(root: &Path, recorded: Option<Recorded>) -> Bundle {
 fn run_script(scratch: &Path) -> Output {
     let mut command = Command::new("bash");
     command.arg(scratch.join("src/build.sh")).current_dir(scratch);
-    command.envs([("CC", "gcc"), ("CXX", "g++"), ("CFLAGS", "-fPIC -DFROM_CFLAGS=32"), ("LIB_FUZZING_ENGINE", "-lc")]);
+    command.envs([("CXX", "g++"), ("CFLAGS", "-fPIC -DFROM_CFLAGS=32"), ("LIB_FUZZING_ENGINE", "-lc")]);
+    command.env("CC", Toolchain::find().unwrap().tool("clang"));
     command.env("SRC", scratch.join("src")).env("OUT", scratch.join("out")).env("WORK", scratch).output().unwrap()
 }
 
@@ -127,6 +129,27 @@ fn only_oss_fuzz_clones_the_repository() {
 }
 
 #[test]
+fn what_is_committed_to_oss_fuzz_passes_its_checks_and_builds() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (scratch, root) = (scratch.path(), scratch.path().join("src/answer"));
+    write_source(&root);
+    let (seeds, committed): (Vec<_>, Vec<_>) =
+        oss_fuzz(&bundle(&root, None)).into_iter().partition(|file| file.path.starts_with("seeds"));
+    assert!(committed.iter().all(|file| file.path.extension() != Some("zip".as_ref())));
+    write(&scratch.join("src"), committed);
+    let has_line = |name: &str, line: &str| {
+        fs::read_to_string(scratch.join("src").join(name)).unwrap().lines().any(|found| found == line)
+    };
+    assert!(has_line(".gitignore", "/seeds/") && has_line("project.yaml", "base_os_version: ubuntu-24-04"));
+    assert!(has_line("Dockerfile", "FROM gcr.io/oss-fuzz-base/base-builder:ubuntu-24-04"));
+
+    let bare = run_script(scratch);
+    assert!(bare.status.success() && String::from_utf8_lossy(&bare.stderr).contains("ask starts with no seeds"));
+    write(&root.join("fuzz"), seeds);
+    assert!(run_script(scratch).status.success() && scratch.join("out/ask_seed_corpus.zip").is_file());
+}
+
+#[test]
 fn a_remote_loses_its_credentials_and_a_local_one_is_not_used() {
     let address = |url| public_address(&format!("[remote \"origin\"]\n\turl = {url}\n[branch \"main\"]\n"));
     assert_eq!(address("https://me:secret@example.org/a/b").as_deref(), Some("https://example.org/a/b"));
@@ -137,7 +160,7 @@ fn a_remote_loses_its_credentials_and_a_local_one_is_not_used() {
 #[test]
 fn another_program_can_read_the_seed_corpus() {
     let scratch = tempfile::tempdir().unwrap();
-    write(scratch.path(), [File::new("seeds.zip", zip::seed_corpus(&[b"abc".to_vec(), Vec::new(), b"abc".to_vec()]))]);
+    write(scratch.path(), [File::new("seeds.zip", seeds::archive(&[b"abc".to_vec(), Vec::new(), b"abc".to_vec()]))]);
     let status = Command::new("python3")
         .args(["-m", "zipfile", "-e", "seeds.zip", "seeds"])
         .current_dir(scratch.path())
