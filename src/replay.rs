@@ -39,7 +39,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let project = Project::open(Workspace::open(&args.dir)?)?;
-    let accepted = findings::accepted(&project.workspace, args.accepted.accepted.as_deref())?;
+    let findings::Accepted { ids: accepted, warnings } =
+        findings::Accepted::read(&project.workspace, args.accepted.accepted.as_deref())?;
+    warnings.iter().for_each(|warning| console::say(warning));
     let (toolchain, sandbox, console) = (Toolchain::find()?, args.sandbox.sandbox()?, Console::new());
     let inputs =
         if args.ubsan && args.new.inputs.is_empty() { &project.manifest.settings.inputs } else { &args.new.inputs };

@@ -96,7 +96,8 @@ impl Job<'_> {
     fn read(&self, workspace: &Workspace, manifest: &mut Manifest) -> Result<Reading> {
         let hints = match &manifest.settings.hints {
             Some(path) if self.resuming && !path.exists() => files::read_text(&workspace.path(HINTS))?,
-            Some(path) => std::fs::read_to_string(path)
+            Some(path) => std::fs::read(path)
+                .map(|bytes| crate::text::decode(&bytes))
                 .with_context(|| format!("cannot read the hints in {}; give --hints a TOML file", path.display()))?,
             None => String::new(),
         };

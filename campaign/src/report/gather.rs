@@ -78,7 +78,8 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
     };
     // What public drivers were taught matters more than the many faults of lazy ones.
     report.explained.sort_by_key(|explained| !roster.drivers.iter().any(|driver| driver.name == explained.driver));
-    let accepted = findings::accepted(workspace, accepted)?;
+    let findings::Accepted { ids: accepted, warnings } = findings::Accepted::read(workspace, accepted)?;
+    report.notes.extend(warnings);
     for record in findings::load(workspace)? {
         if record.fate == Fate::Withdrawn {
             let evidence = format!("finding {} does not happen under the contracts learned or hinted since", record.id);

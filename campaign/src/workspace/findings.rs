@@ -2,6 +2,7 @@
 
 use super::{Workspace, files};
 use crate::report::Frame;
+use crate::text;
 use crate::triage::{Needs, Verdict};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,8 @@ use std::path::{Path, PathBuf};
 const RECORD: &str = "finding.json";
 const ACCEPTED: &str = "accepted.txt";
 const ID_LENGTH: usize = 10;
+/// In a list, a shorter start of an id would too often accept a new finding by chance.
+const SHORTEST_ID: usize = 4;
 
 /// What became of a finding when it was last checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,7 +103,7 @@ impl Record {
     /// Writes the record last, so that a finding is never listed without its files.
     pub fn save_with(&self, workspace: &Workspace, evidence: &Evidence) -> Result<()> {
         files::write_durably(&self.input_path(workspace), evidence.input)?;
-        files::write(&self.report_path(workspace), crate::text::printable(evidence.report))?;
+        files::write(&self.report_path(workspace), text::printable(evidence.report))?;
         if let (Some(path), Some(source)) = (self.reproducer_path(workspace), evidence.reproducer) {
             files::write_durably(&path, source)?;
         }
@@ -126,7 +129,7 @@ pub fn load(workspace: &Workspace) -> Result<Vec<Record>> {
 pub fn find(workspace: &Workspace, prefix: &str) -> Result<Record> {
     let mut records = load(workspace)?;
     records.retain(|record| !prefix.is_empty() && record.id.starts_with(prefix));
-    let name = crate::text::shell_word(workspace.name());
+    let name = text::shell_word(workspace.name());
     match records.len() {
         0 => bail!("there is no finding `{prefix}` in {name}; `fuzzwright report {name}` lists their ids"),
         1 => Ok(records.remove(0)),
@@ -136,37 +139,115 @@ pub fn find(workspace: &Workspace, prefix: &str) -> Result<Record> {
 
 /// The ids in the workspace's list of accepted findings, and in the user's own list if there is one.
 pub fn accepted(workspace: &Workspace, list: Option<&Path>) -> Result<BTreeSet<String>> {
-    let mut ids = parse_list(&files::read_text(&workspace.path(ACCEPTED))?);
-    if let Some(list) = list {
-        let missing = || format!("cannot read {}; `fuzzwright accept --file` makes such a list", list.display());
-        ids.extend(parse_list(&std::fs::read_to_string(list).with_context(missing)?));
+    Ok(Accepted::read(workspace, list)?.ids)
+}
+
+/// What the lists of accepted findings say.
+#[derive(Default)]
+pub struct Accepted {
+    pub ids: BTreeSet<String>,
+    /// A message for each line that accepts nothing.
+    pub warnings: Vec<String>,
+}
+
+impl Accepted {
+    /// Reads the workspace's list, and the user's own if there is one.
+    pub fn read(workspace: &Workspace, list: Option<&Path>) -> Result<Self> {
+        let known: Vec<_> = load(workspace)?.into_iter().map(|record| record.id).collect();
+        let (mut accepted, own) = (Self::default(), workspace.path(ACCEPTED));
+        accepted.add(&own, &files::read_optional(&own)?.unwrap_or_default(), &known);
+        if let Some(list) = list {
+            let missing = || format!("cannot read {}; `fuzzwright accept --file` makes such a list", list.display());
+            accepted.add(list, &std::fs::read(list).with_context(missing)?, &known);
+        }
+        Ok(accepted)
     }
-    Ok(ids)
+
+    /// A line starts with an id, or with the start of a `known` one. More whole ids may follow, and then any words.
+    fn add(&mut self, path: &Path, bytes: &[u8], known: &[String]) {
+        let is_id = |word: &str| word.len() == ID_LENGTH && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        for (number, line) in (1..).zip(text::decode(bytes).replace("\r\n", "\n").split(['\n', '\r'])) {
+            let line = line.split('#').next().unwrap_or_default().to_lowercase();
+            let words = line.split(|c: char| c.is_whitespace() || ",\"'\u{feff}".contains(c));
+            let mut words = words.map(|word| word.trim_end_matches([':', ';'])).filter(|word| !word.is_empty());
+            let Some(first) = words.next() else { continue };
+            let matching: Vec<_> = known.iter().filter(|id| id.starts_with(first)).collect();
+            let id = match matching[..] {
+                _ if is_id(first) => first,
+                [only] if first.len() >= SHORTEST_ID => only,
+                _ => {
+                    self.warnings.push(format!(
+                        "line {number} of {} accepts nothing: `{}` does not name one finding; start the line with all \
+                         {ID_LENGTH} characters of an id, or with # for a comment",
+                        path.display(),
+                        text::one_line(first, 40)
+                    ));
+                    continue;
+                }
+            };
+            self.ids.extend([id].into_iter().chain(words.take_while(|word| is_id(word))).map(str::to_owned));
+        }
+    }
 }
 
 /// Adds a finding to a list of accepted ones, by default the workspace's. Returns the list's path.
 pub fn accept(workspace: &Workspace, record: &Record, list: Option<&Path>) -> Result<PathBuf> {
     let path = list.map_or_else(|| workspace.path(ACCEPTED), Path::to_owned);
-    let mut text = files::read_text(&path)?;
-    if !parse_list(&text).contains(&record.id) {
-        if !text.is_empty() && !text.ends_with('\n') {
-            text.push('\n');
-        }
-        let about = crate::text::one_line(&format!("{} in {}", record.kind, record.function), 100);
-        files::write_durably(&path, format!("{text}{}  # {about}\n", record.id))?;
+    let bytes = files::read_optional(&path)?.unwrap_or_default();
+    let mut listed = Accepted::default();
+    listed.add(&path, &bytes, &[]);
+    if !listed.ids.contains(&record.id) {
+        let about = text::one_line(&format!("{} in {}", record.kind, record.function), 100);
+        files::write_durably(&path, with_line(bytes, &format!("{}  # {about}", record.id)))?;
     }
     Ok(path)
 }
 
-fn parse_list(text: &str) -> BTreeSet<String> {
-    text.lines().filter_map(|line| line.split('#').next()?.split_whitespace().next()).map(str::to_owned).collect()
+/// Keeps the user's bytes, whatever their comments are written in. Only UTF-16 cannot be added to as it is.
+fn with_line(mut list: Vec<u8>, line: &str) -> Vec<u8> {
+    if encoding_rs::Encoding::for_bom(&list).is_some_and(|(encoding, _)| !encoding.is_ascii_compatible()) {
+        list = text::decode(&list).into_bytes();
+    }
+    list.extend(list.last().is_some_and(|&last| last != b'\n').then_some(b'\n'));
+    [&list[..], line.as_bytes(), b"\n"].concat()
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    const IDS: [&str; 2] = ["12ab34cd56", "12ac000000"];
+
+    fn read(bytes: &[u8]) -> (Vec<String>, Vec<String>) {
+        let mut accepted = Accepted::default();
+        accepted.add(Path::new("list"), bytes, &IDS.map(str::to_owned));
+        (Vec::from_iter(accepted.ids), accepted.warnings)
+    }
+
     #[test]
-    fn a_list_of_ids_may_have_comments_and_blank_lines() {
-        let ids = super::parse_list("# known\n\n 12ab  # a crash\n34cd#another\r\n");
-        assert_eq!(Vec::from_iter(ids), ["12ab", "34cd"]);
+    fn a_list_reads_the_same_however_it_was_saved_and_can_be_added_to() {
+        let utf16: Vec<_> = "\u{feff}12ab34cd56\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for list in [
+            &b"# known\n\n 12ab34cd56  # a crash\n"[..],
+            b"\xef\xbb\xbf12ab34cd56#a crash\r\n",
+            b"# Jos\xe9\r12AB34CD56\r",
+            b"\"12ab34cd56\",a crash",
+            b"12ab",
+            &utf16,
+        ] {
+            assert_eq!(read(list), (vec![IDS[0].to_owned()], vec![]), "{list:?}");
+            let longer = with_line(list.to_vec(), IDS[1]);
+            assert_eq!(read(&longer).0, IDS);
+            assert!(longer.starts_with(list) || list == utf16);
+        }
+        assert_eq!(read(b"12ab34cd56, 12ac000000").0, IDS);
+    }
+
+    #[test]
+    fn a_line_that_accepts_nothing_is_pointed_out() {
+        for line in ["12a", "ffff", "12ab34cd567", "bug 12ab34cd56", "// 12ab34cd56", ";12ab34cd56"] {
+            let (ids, warnings) = read(format!("# known\r\n{line}\r\n").as_bytes());
+            assert!(ids.is_empty() && warnings[0].starts_with("line 2 of list accepts nothing"), "{line}");
+        }
     }
 }
