@@ -27,6 +27,9 @@ pub struct Args {
     /// Write the findings as SARIF 2.1.0 (- for standard output)
     #[arg(long, value_name = "FILE", group = "form")]
     sarif: Option<PathBuf>,
+    /// Leave accepted findings out. GitHub ignores SARIF's suppressions, and closes an alert only when it is gone
+    #[arg(long)]
+    omit_accepted: bool,
     #[command(flatten)]
     accepted: AcceptedArgs,
 }
@@ -34,7 +37,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let project = Project::open(Workspace::open(&args.dir)?)?;
     let detail = if args.html.is_some() { Detail::WithSources } else { Detail::Brief };
-    let report = report::gather(&project, detail, args.accepted.accepted.as_deref())?;
+    let mut report = report::gather(&project, detail, args.accepted.accepted.as_deref())?;
+    report.findings.retain(|finding| !(args.omit_accepted && finding.accepted));
     match (&args.html, &args.sarif) {
         (Some(file), _) => write(file, &html::render(&report))?,
         (_, Some(file)) => write(file, &sarif::render(&report))?,

@@ -1,4 +1,7 @@
 //! The findings as SARIF 2.1.0, for code scanning services and editors.
+//!
+//! GitHub reads only a part of the format. For it, the id is also the `primaryLocationLineHash`, the stack is also a code
+//! flow, and every result has a region.
 
 use std::path::{Path, PathBuf};
 
@@ -59,10 +62,11 @@ impl Log<'_> {
         let Finding { id, verdict, kind, function, reason, needs, .. } = finding;
         let input = self.artifact(&self.workspace.join(&finding.input));
         // Services refuse a result with no file, so without debug info the input stands in.
-        let physical = finding
+        let mut physical = finding
             .location
             .as_ref()
             .map_or_else(|| json!({ "artifactLocation": input }), |location| self.physical(location));
+        physical["region"] = json!({ "startLine": finding.location.as_ref().map_or(1, |place| place.line.max(1)) });
         let command = format!("fuzzwright repro {} {}", shell_word(&self.report.workspace), shell_word(id));
         let mut attachments = vec![json!({ "artifactLocation": input, "description": message("The input") })];
         attachments.extend(finding.reproducer.iter().map(|path| {
@@ -81,7 +85,7 @@ impl Log<'_> {
             "message": message(&format!("{kind} in {function} ({verdict}): {}. To see it, run: {command}", reason.trim_end_matches('.'))),
             "locations": [{ "physicalLocation": physical, "logicalLocations": logical(function) }],
             "fingerprints": { FINGERPRINT: id },
-            "partialFingerprints": { FINGERPRINT: id },
+            "partialFingerprints": { FINGERPRINT: id, "primaryLocationLineHash": format!("{id}:1") },
             "attachments": attachments,
             "suppressions": suppressions,
             "properties": { "verdict": verdict, "needs": needs, "driver": finding.driver, "stale": finding.stale },
@@ -94,8 +98,18 @@ impl Log<'_> {
             }
             json!({ "location": location })
         });
-        if !finding.stack.is_empty() {
-            result["stacks"] = json!([{ "frames": frames.collect::<Vec<_>>() }]);
+        let frames: Vec<_> = frames.collect();
+        // A flow runs from the outermost call to the failure, through lines that are in the repository.
+        let can_be_shown = |frame: &&Value| {
+            let place = &frame["location"]["physicalLocation"];
+            place["region"].is_object() && place["artifactLocation"]["uriBaseId"] == ROOT
+        };
+        let steps: Vec<_> = frames.iter().rev().filter(can_be_shown).collect();
+        if !steps.is_empty() {
+            result["codeFlows"] = json!([{ "threadFlows": [{ "locations": steps }] }]);
+        }
+        if !frames.is_empty() {
+            result["stacks"] = json!([{ "frames": frames }]);
         }
         result
     }
@@ -175,6 +189,30 @@ mod tests {
         assert_eq!(result["locations"][0]["physicalLocation"], place);
         assert_eq!((&result["level"], &result["partialFingerprints"][FINGERPRINT]), (&json!("error"), &json!("id1")));
         assert!(result["message"]["text"].as_str().unwrap().starts_with("SEGV in f::{{lambda}}[x] (y) (bug)"));
+    }
+
+    #[test]
+    fn github_gets_a_region_a_line_hash_and_the_stack_as_a_flow() {
+        let frame = |function: &str, file: &str, line| Frame {
+            function: function.to_owned(),
+            location: Some(Location { file: file.to_owned(), line }),
+            in_library: true,
+        };
+        let stack = vec![
+            frame("memcpy", "/usr/string.h", 3),
+            frame("inner", "/repo/a.c", 12),
+            frame("merged", "/repo/a.c", 0),
+            frame("outer", "/repo/a.c", 40),
+        ];
+        let merged = Finding { location: stack[2].location.clone(), stack, ..finding("a", "bug", "SEGV", None) };
+        let run = run(vec![merged, finding("b", "bug", "SEGV", None)], "/repo");
+        for (result, hash) in run["results"].as_array().unwrap().iter().zip(["a:1", "b:1"]) {
+            assert_eq!(result["locations"][0]["physicalLocation"]["region"]["startLine"], 1);
+            assert_eq!(result["partialFingerprints"]["primaryLocationLineHash"], hash);
+        }
+        let steps = run["results"][0]["codeFlows"][0]["threadFlows"][0]["locations"].as_array().unwrap();
+        assert_eq!(Vec::from_iter(steps.iter().map(|step| &step["location"]["message"]["text"])), ["outer", "inner"]);
+        assert!(run["results"][1].get("codeFlows").is_none());
     }
 
     #[test]
