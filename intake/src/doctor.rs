@@ -66,5 +66,5 @@ pub fn examine(toolchain: Result<Toolchain, Error>, scratch: &Path) -> Examinati
 }
 
 fn cure(packages: &str) -> String {
-    format!("On Debian or Ubuntu, run `sudo apt-get install {packages}`")
+    format!("On Debian, run `sudo apt-get install {packages}`; on Ubuntu or Fedora, `ci/setup` in fuzzwright's source")
 }
