@@ -27,6 +27,8 @@ fn replay_fails_only_for_what_has_not_been_accepted() {
     folder.run("replay out").expect(1, "read_quoted still happens");
     folder.run(&format!("accept out {id} --file known.txt")).expect(0, &id);
     folder.run("replay out --accepted known.txt").expect(0, "(accepted)");
+    let sarif = |flags| folder.run(&format!("report out --sarif - --accepted known.txt{flags}")).stdout;
+    assert!(sarif("").contains(&id) && !sarif(" --omit-accepted").contains(&id));
     folder.start("fuzz out --accepted known.txt").until(has_bug).stop().expect(0, "accepted");
 
     let broken = folder
