@@ -78,8 +78,7 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
     };
     // What public drivers were taught matters more than the many faults of lazy ones.
     report.explained.sort_by_key(|explained| !roster.drivers.iter().any(|driver| driver.name == explained.driver));
-    let findings::Accepted { ids: accepted, warnings } = findings::Accepted::read(workspace, accepted)?;
-    report.notes.extend(warnings);
+    let findings::Accepted { ids: accepted, warnings: unread } = findings::Accepted::read(workspace, accepted)?;
     for record in findings::load(workspace)? {
         if record.fate == Fate::Withdrawn {
             let evidence = format!("finding {} does not happen under the contracts learned or hinted since", record.id);
@@ -109,6 +108,9 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
     }
     let drivers = rows.iter().map(|row| (row.driver.name.as_str(), row.driver.kind, &row.state)).collect();
     report.warnings = warnings(&report, &Evidence { project, run: state.last_run.as_ref(), drivers });
+    report
+        .warnings
+        .extend(unread.into_iter().map(|message| super::Warning { kind: "accepted-unread".into(), message }));
     if detail == Detail::WithSources {
         report.files.iter_mut().for_each(|file| file.text = source_text(&file.path));
     }
