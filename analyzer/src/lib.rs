@@ -16,8 +16,6 @@ pub mod fault;
 
 mod graph;
 
-pub mod library;
-
 mod rank;
 mod survey;
 mod symbol;
@@ -25,6 +23,7 @@ mod tokens;
 pub mod value;
 
 pub use dependents::dependents;
+pub use fuzzwright_model::library;
 pub use symbol::demangle;
 
 use contract::Contracts;

@@ -6,22 +6,9 @@
 //! indirect call runs one of its possible targets, so it scores as the best of them. All sums saturate.
 
 use crate::graph::Graph;
-use crate::library::{Function, Library, Priority};
+use crate::library::Priority;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
-use std::cmp::Reverse;
-
-impl Library {
-    /// Algorithm 2: the functions that may be entries, highest priority first.
-    pub fn ranked(&self) -> Vec<&Function> {
-        let mut ranked: Vec<_> = self.functions.iter().filter(|function| !function.foreign).collect();
-        ranked.sort_by_key(|function| {
-            let priority = function.priority;
-            (Reverse((priority.total(), function.public, priority.dereferences)), &function.symbol)
-        });
-        ranked
-    }
-}
 
 /// Algorithm 1, for every function of the graph.
 pub(crate) fn priorities(graph: &Graph) -> Vec<Priority> {

@@ -1,7 +1,7 @@
 //! Describes each function that a module defines.
 
 use crate::api::{Api, Declaration, Form, Origin};
-use crate::library::{Function, Library, Location};
+use crate::library::{Code, Function, Library, Location};
 use crate::symbol::{demangle, is_foreign};
 use crate::value::Value;
 use crate::{allocator, graph, rank};
@@ -10,9 +10,12 @@ use inkwell::module::{Linkage, Module};
 use inkwell::values::FunctionValue;
 use std::collections::{BTreeSet, HashMap};
 
-impl Library {
-    /// Describes a module that came from [`crate::bitcode::load`]. Leaves `tokens` empty.
-    pub fn describe(module: &Module<'_>, api: Api) -> Self {
+/// Reads a module that came from [`crate::bitcode::load`].
+pub struct Survey;
+
+impl Code<Survey> for Module<'_> {
+    fn describe(&self, api: Api) -> Library {
+        let module = self;
         // An `available_externally` body is a copy for inlining, and is never linked.
         let defined: Vec<_> = module
             .get_functions()
@@ -52,7 +55,7 @@ impl Library {
                 references: node.references.clone(),
             });
         }
-        Self { functions, api, tokens: Vec::new(), replaced_allocator: allocator::replaced(module) }
+        Library { functions, api, tokens: Vec::new(), replaced_allocator: allocator::replaced(module) }
     }
 }
 

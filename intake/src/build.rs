@@ -1,22 +1,9 @@
 //! The flags that go with a library.
 
 use crate::Error;
+pub use fuzzwright_model::build::Build;
 use serde::{Deserialize, Serialize};
 use std::path::{Component, Path, PathBuf};
-
-/// What a program needs in order to compile and link against the library. Paths are absolute.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Build {
-    /// Public headers: files, or folders of them.
-    pub headers: Vec<PathBuf>,
-    pub include_dirs: Vec<PathBuf>,
-    /// `NAME` or `NAME=VALUE`.
-    pub defines: Vec<String>,
-    /// Other libraries to link, without `-l`.
-    pub libraries: Vec<String>,
-    pub library_dirs: Vec<PathBuf>,
-}
 
 /// How `capture` saw the library being built.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,10 +26,21 @@ pub(crate) struct Remembered {
     pub recorded: Recorded,
 }
 
-impl Build {
+/// What gathering does with a [`Build`].
+pub(crate) trait Flags {
     /// Adds what `other` has and this lacks. Headers are a choice, so they are taken only if there are none yet, and a
     /// macro that is already defined keeps its value.
-    pub(crate) fn fill_from(&mut self, other: Build) {
+    fn fill_from(&mut self, other: Build);
+    /// Makes every path absolute, and checks that the headers exist.
+    fn resolved(&self) -> Result<Build, Error>;
+    /// The `-I` and `-D` flags.
+    fn compile_flags(&self) -> Vec<String>;
+    /// Links with exactly this archive or shared library.
+    fn link_file(&mut self, file: &Path);
+}
+
+impl Flags for Build {
+    fn fill_from(&mut self, other: Build) {
         if self.headers.is_empty() {
             self.headers = other.headers;
         }
@@ -56,8 +54,7 @@ impl Build {
         extend_unique(&mut self.library_dirs, other.library_dirs);
     }
 
-    /// Makes every path absolute, and checks that the headers exist.
-    pub(crate) fn resolved(&self) -> Result<Build, Error> {
+    fn resolved(&self) -> Result<Build, Error> {
         if let Some(missing) = self.headers.iter().find(|header| !header.exists()) {
             return Err(Error::MissingHeaders(missing.clone()));
         }
@@ -70,14 +67,12 @@ impl Build {
         })
     }
 
-    /// The `-I` and `-D` flags.
-    pub(crate) fn compile_flags(&self) -> Vec<String> {
+    fn compile_flags(&self) -> Vec<String> {
         let includes = self.include_dirs.iter().map(|folder| format!("-I{}", folder.display()));
         includes.chain(self.defines.iter().map(|define| format!("-D{define}"))).collect()
     }
 
-    /// Links with exactly this archive or shared library.
-    pub(crate) fn link_file(&mut self, file: &Path) {
+    fn link_file(&mut self, file: &Path) {
         extend_unique(&mut self.library_dirs, file.parent().map(Path::to_path_buf));
         extend_unique(&mut self.libraries, [format!(":{}", file_name(file))]);
     }

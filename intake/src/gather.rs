@@ -3,6 +3,7 @@
 //! Files are known by their contents, and only sources and headers by their names. A single bitcode file is verified and
 //! used where it lies. Anything else is unpacked or compiled into the scratch folder, and linked.
 
+use crate::build::Flags;
 use crate::build::{Remembered, absolute, extend_unique, file_name, macro_name};
 use crate::format::{self, archive, bitcode, elf};
 use crate::link::{self, Part};

@@ -3,6 +3,7 @@
 //! Such a header has a switch: a macro that one source defines in order to get the code. Drivers include the same header,
 //! so they must not have it. It is found by trial, as the macro without which the header defines nothing.
 
+use crate::build::Flags;
 use crate::build::{extend_unique, macro_name};
 use crate::link::Symbols;
 use crate::{Build, Error, Toolchain, compile, headers};

@@ -4,7 +4,6 @@ pub mod instrument;
 pub mod lazy;
 
 pub mod emit;
-pub mod plan;
 pub mod planner;
-pub mod trace;
-pub mod verify;
+
+pub use fuzzwright_model::{plan, trace, verify};

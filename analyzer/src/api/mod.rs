@@ -5,14 +5,11 @@ mod debug;
 mod definitions;
 mod headers;
 mod metadata;
-mod model;
-mod prelude;
 mod source;
-mod spelling;
 mod symbols;
 mod system;
 
-pub use model::*;
+pub use fuzzwright_model::api::*;
 
 use fuzzwright_intake::{Build, Toolchain};
 use headers::common_prefix;

@@ -69,15 +69,3 @@ pub fn c_header_for(name: &str) -> Option<String> {
 pub fn cxx_header_for(name: &str) -> Option<String> {
     look_up(&CXX_DECLARERS, name)
 }
-
-impl super::Standard {
-    /// The type that a typedef of the C library stands for, whatever it is made of.
-    pub(super) fn for_typedef(name: &str) -> Option<Self> {
-        match name {
-            "FILE" => Some(Self::File),
-            "jmp_buf" | "sigjmp_buf" => Some(Self::JmpBuf),
-            "va_list" | "__gnuc_va_list" | "__builtin_va_list" => Some(Self::VaList),
-            _ => None,
-        }
-    }
-}

@@ -1,10 +1,7 @@
 //! What a caller owes the library, and what it gets back.
 
 mod infer;
-mod model;
-mod overlay;
-mod text;
 
-pub use infer::{infer, words};
-pub use model::*;
-pub use text::HintError;
+pub use fuzzwright_model::contract::*;
+pub use fuzzwright_model::words;
+pub use infer::infer;

@@ -227,28 +227,3 @@ impl Function {
         }
     }
 }
-
-impl Op {
-    /// The comparison that holds exactly when this one does not.
-    pub(crate) fn negated(self) -> Self {
-        match self {
-            Op::Eq => Op::Ne,
-            Op::Ne => Op::Eq,
-            Op::Lt => Op::Ge,
-            Op::Le => Op::Gt,
-            Op::Gt => Op::Le,
-            Op::Ge => Op::Lt,
-        }
-    }
-
-    /// The same comparison with its sides exchanged.
-    pub(crate) fn mirrored(self) -> Self {
-        match self {
-            Op::Lt => Op::Gt,
-            Op::Le => Op::Ge,
-            Op::Gt => Op::Lt,
-            Op::Ge => Op::Le,
-            Op::Eq | Op::Ne => self,
-        }
-    }
-}

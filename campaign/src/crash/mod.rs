@@ -1,7 +1,6 @@
 //! Reads sanitizer reports, and turns their addresses into source lines.
 
-mod report;
 mod symbolizer;
 
-pub use report::{Leak, Place, Region, SanitizerReport};
-pub use symbolizer::{Frame, Symbolizer};
+pub use fuzzwright_model::crash::{Frame, Leak, Place, Region, SanitizerReport};
+pub use symbolizer::Symbolizer;

@@ -10,26 +10,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
-
-use super::SanitizerReport;
-use super::report::offset_in;
+use fuzzwright_model::crash::{Frame, SanitizerReport, offset_in};
+use serde::Deserialize;
 
 /// The symbolizer keeps each binary's debug information in memory, so it is restarted after this many.
 const MAX_OPEN_BINARIES: usize = 16;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Frame {
-    /// Demangled. Empty if unknown.
-    pub function: String,
-    pub symbol: String,
-    /// Empty if unknown.
-    pub file: String,
-    /// 0 if unknown.
-    pub line: u32,
-    /// Whether the function was inlined into the next frame's.
-    pub inlined: bool,
-}
 
 pub struct Symbolizer {
     program: PathBuf,

@@ -4,6 +4,7 @@
 //! `-Werror`, `-flto`, sanitizers, dependency files and whatever only gcc knows.
 
 use crate::Build;
+use crate::build::Flags;
 use crate::build::{absolute, extend_unique, file_name, with_suffix};
 use crate::compile::{has_extension, is_source};
 use crate::headers::is_header;

@@ -15,6 +15,7 @@ mod record;
 mod replay;
 mod trace;
 
+use crate::build::Flags;
 use crate::build::{Remembered, absolute, extend_unique, file_name, with_suffix};
 use crate::{Build, Error, LLVM_VERSION, Recorded, Toolchain, child, format, headers, link};
 use catalog::{Catalog, Contents, Kind, Target};

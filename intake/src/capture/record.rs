@@ -8,6 +8,7 @@ use super::arguments::{self, Invocation, Product, Tool};
 use super::catalog::{Catalog, Contents, Kind, Native, Target, Unit, library_name};
 use super::trace::{self, Observer};
 use crate::Error;
+use crate::build::Flags;
 use crate::build::{absolute, file_name};
 use crate::format::{archive, elf};
 use std::collections::HashMap;

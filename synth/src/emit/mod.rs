@@ -13,12 +13,11 @@ mod slots;
 mod writer;
 
 pub use reproducer::reproducer;
-pub(crate) use writer::{identifier, pointer_to};
 
 use crate::plan::{CallId, DriverKind, Plan};
 use callbacks::Callbacks;
 use fuzzwright_analyzer::api::{Api, Language};
-use writer::{Names, Writer, identifiers, in_comment};
+use writer::{Names, Writer, identifier, identifiers, in_comment};
 
 /// The header that every driver includes.
 pub const HEADER: &str = include_str!("fuzzwright.h");

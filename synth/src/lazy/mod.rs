@@ -9,16 +9,13 @@ mod entry;
 mod hooks;
 mod ir;
 mod libc;
-mod model;
 mod planner;
 mod sites;
-mod verify;
 
 pub use emit::emit;
+pub use fuzzwright_model::lazy::{Argument, LazyCall, LazyPlan, Order, verify};
 pub use hooks::hook;
-pub use model::{Argument, LazyCall, LazyPlan, Order};
 pub use planner::{Skipped, plan};
-pub use verify::verify;
 
 use std::path::PathBuf;
 

@@ -7,8 +7,8 @@
 use super::chain::Builder;
 use super::reach::Functions;
 use super::{Catalogue, Request};
-use crate::emit::identifier;
 use crate::plan::{DriverKind, Extent, Number, Plan, Value};
+use fuzzwright_model::syntax::identifier;
 
 /// More drivers than this only divide a short run's time.
 const MAX_ENTRIES: usize = 12;

@@ -11,8 +11,7 @@ mod reach;
 mod sequence;
 mod types;
 
-use crate::emit::identifier;
-use crate::plan::{Call, CallId, DriverKind, Extent, Fate, Plan, Product, Value, fits};
+use crate::plan::{Call, CallId, DriverKind, Extent, Fate, Plan, Value, fits};
 use calls::Binder;
 use fuzzwright_analyzer::api::Origin;
 use fuzzwright_analyzer::contract::{Contracts, Stage};
@@ -242,16 +241,4 @@ fn possible(
 /// Whether the call frees, takes or adds a reference to an object that it is given.
 fn changes_ownership(call: &Call) -> bool {
     call.objects().iter().any(|(_, object)| !matches!(object.fate, Fate::Used | Fate::Disturbed | Fate::Kept(_)))
-}
-
-/// A name for a variable that holds this product: what the library's own parameters call it most often.
-pub(crate) fn slot_name(calls: &[Call], product: &Product) -> String {
-    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
-    for (arg, object) in calls.iter().flat_map(Call::objects) {
-        if Some(object.kind.as_str()) == product.kind() && arg.name != "this" && !arg.name.starts_with("arg") {
-            *counts.entry(arg.name.rsplit('.').next().unwrap_or_default()).or_default() += 1;
-        }
-    }
-    let kind = product.kind().unwrap_or_default().rsplit([' ', ':']).next().unwrap_or_default().to_lowercase();
-    identifier(counts.into_iter().max_by_key(|(_, count)| *count).map_or(&kind, |(name, _)| name))
 }

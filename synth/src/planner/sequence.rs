@@ -5,8 +5,8 @@
 //! on the declarations alone, so drivers keep their names, and their corpora, as contracts change.
 
 use super::Catalogue;
-use crate::emit::identifier;
 use crate::plan::{DriverKind, Plan};
+use fuzzwright_model::syntax::identifier;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 

@@ -1,7 +1,7 @@
 //! What the planner needs to know about a source type.
 
-use crate::emit::pointer_to;
 use fuzzwright_analyzer::api::{Api, Shape, Type};
+use fuzzwright_model::syntax::pointer_to;
 
 /// The type of a variable that can hold a value of `ty`: not const, and with arrays and functions as pointers.
 pub fn holder(ty: &Type) -> String {

@@ -24,9 +24,8 @@ mod releases;
 mod stages;
 mod status;
 mod subject;
-pub mod words;
 
-use super::{Callback, Contracts, Fact, FunctionContract, Role, Source};
+use super::{Callback, Contracts, Fact, FunctionContract, Role, Source, words};
 use crate::api::{Api, Family, Origin};
 use crate::effects::{Effects, Program};
 use crate::library::Library;

@@ -14,19 +14,6 @@ fn test(op: Op, value: i64) -> Test {
     Test { op, value }
 }
 
-impl Test {
-    fn accepts(self, result: i64) -> bool {
-        match self.op {
-            Op::Eq => result == self.value,
-            Op::Ne => result != self.value,
-            Op::Lt => result < self.value,
-            Op::Le => result <= self.value,
-            Op::Gt => result > self.value,
-            Op::Ge => result >= self.value,
-        }
-    }
-}
-
 /// Whether the library's functions mostly report failure as 0 and success as 1.
 pub fn one_means_success(subjects: &[Subject]) -> bool {
     let statuses = subjects

@@ -6,10 +6,10 @@ mod structs;
 
 use super::calls::{Binder, Unusable};
 use super::types::*;
-use crate::emit::pointer_to;
 use crate::plan::{self, Action, Arg, ClassFrom, Content, Extent, FileForm, Handover, Number, Pass, Reply, Value};
 use fuzzwright_analyzer::api::{Api, Constant, Param, Shape, Standard, Type};
 use fuzzwright_analyzer::contract::*;
+use fuzzwright_model::syntax::pointer_to;
 
 /// A parameter or field with what is known about it.
 pub struct Member<'a> {

@@ -6,10 +6,10 @@ mod variadic;
 
 use super::args::{Member, Members};
 use super::types::*;
-use crate::emit::pointer_to;
 use crate::plan::{self, Arg, Call, Callee, Content, Extent, Made, Number, Pass, Release, ReleaseArg, Unwrap, Value};
 use fuzzwright_analyzer::api::{Api, Declaration, Form, Language, Shape, Standard, Type};
 use fuzzwright_analyzer::contract::*;
+use fuzzwright_model::syntax::pointer_to;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Why a function cannot be called.

@@ -1,9 +1,9 @@
 //! Objects that no function makes: the library's public globals, and subclasses of its interfaces.
 
 use super::*;
-use crate::emit::identifier;
 use crate::plan::{Override, Subclass};
 use fuzzwright_analyzer::api::Param;
+use fuzzwright_model::syntax::identifier;
 
 impl Binder<'_> {
     /// Stand-ins for calls that would make the objects which `calls` take.

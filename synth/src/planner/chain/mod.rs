@@ -4,7 +4,7 @@ mod optional;
 
 use super::calls::{each_arg, set_content};
 use super::reach::Functions;
-use super::{Catalogue, changes_ownership, slot_name};
+use super::{Catalogue, changes_ownership};
 use crate::plan::*;
 use std::collections::{BTreeMap, BTreeSet};
 

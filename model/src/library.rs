@@ -2,6 +2,7 @@
 
 use crate::api::Api;
 use serde::{Deserialize, Serialize};
+use std::cmp::Reverse;
 
 /// One library: its code and its public interface.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -14,6 +15,28 @@ pub struct Library {
     /// Those of `malloc`, `operator new` and their kin that the library defines. AddressSanitizer's run in their place.
     #[serde(default)]
     pub replaced_allocator: Vec<String>,
+}
+
+/// Compiled code that can say what it defines. `Reader` is a type of the crate that knows how.
+pub trait Code<Reader> {
+    fn describe(&self, api: Api) -> Library;
+}
+
+impl Library {
+    /// Describes a module that the analyzer has loaded. Leaves `tokens` empty.
+    pub fn describe<Reader>(module: &impl Code<Reader>, api: Api) -> Self {
+        module.describe(api)
+    }
+
+    /// Algorithm 2: the functions that may be entries, highest priority first.
+    pub fn ranked(&self) -> Vec<&Function> {
+        let mut ranked: Vec<_> = self.functions.iter().filter(|function| !function.foreign).collect();
+        ranked.sort_by_key(|function| {
+            let priority = function.priority;
+            (Reverse((priority.total(), function.public, priority.dereferences)), &function.symbol)
+        });
+        ranked
+    }
 }
 
 /// A function with a body.

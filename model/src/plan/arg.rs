@@ -1,7 +1,7 @@
 //! How a driver builds one argument.
 
 use super::{Product, Term};
-use fuzzwright_analyzer::api::Constant;
+use crate::api::Constant;
 use serde::{Deserialize, Serialize};
 
 /// An argument of a call, or a field of one.

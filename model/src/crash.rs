@@ -2,6 +2,7 @@
 //!
 //! The log also holds whatever the library printed, so every step looks for its own landmarks and skips the rest.
 
+use serde::{Deserialize, Serialize};
 use std::path::Path;
 
 /// What one sanitizer report says. Addresses in stacks are relative to the binary, innermost first; frames in shared
@@ -61,6 +62,20 @@ pub enum Place {
     Heap,
     Stack,
     Global(String),
+}
+
+/// One function on a stack, once it has been symbolized.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frame {
+    /// Demangled. Empty if unknown.
+    pub function: String,
+    pub symbol: String,
+    /// Empty if unknown.
+    pub file: String,
+    /// 0 if unknown.
+    pub line: u32,
+    /// Whether the function was inlined into the next frame's.
+    pub inlined: bool,
 }
 
 const TOOLS: [&str; 4] = ["AddressSanitizer", "LeakSanitizer", "libFuzzer", "fuzzwright"];
@@ -224,7 +239,7 @@ fn assertion(line: &str) -> Option<String> {
 }
 
 /// The offset in a frame like `#1 0x55d0 (/out/driver+0x12d0) (BuildId: 5e)`, if the module's file has this name.
-pub(super) fn offset_in(frame: &str, name: &str) -> Option<u64> {
+pub fn offset_in(frame: &str, name: &str) -> Option<u64> {
     let (module, offset) = frame.rsplit_once("+0x")?;
     module.strip_suffix(name)?.ends_with(['/', '(']).then_some(())?;
     u64::from_str_radix(offset.split_once(')')?.0, 16).ok()

@@ -34,7 +34,7 @@ pub fn verify(plan: &Plan) -> Vec<String> {
     faults
 }
 
-pub(crate) fn call_faults(call: &Call) -> Vec<String> {
+pub fn call_faults(call: &Call) -> Vec<String> {
     let (mut faults, mut keys) = (Vec::new(), BTreeSet::new());
     let mut terms: Vec<_> = call.guards.iter().flat_map(|guard| [&guard.left, &guard.right]).collect();
     for arg in call.all_args() {

@@ -1,5 +1,9 @@
 //! A lazy driver as plain data.
 
+mod verify;
+
+pub use verify::verify;
+
 use fuzzwright_wire::input::{Layout, call_key};
 use fuzzwright_wire::schema::Schema;
 use serde::{Deserialize, Serialize};
@@ -68,7 +72,7 @@ impl LazyCall {
     }
 
     /// The function in the hooked library that makes this call for the driver.
-    pub(super) fn entry_symbol(&self) -> String {
+    pub fn entry_symbol(&self) -> String {
         format!("fuzzwright.entry.{}", self.symbol.trim_start_matches('\x01'))
     }
 }

@@ -16,7 +16,7 @@ pub use call::*;
 pub use chain::*;
 pub use product::*;
 
-use fuzzwright_analyzer::api::Language;
+use crate::api::Language;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -108,6 +108,6 @@ impl Plan {
     }
 }
 
-pub(crate) fn fits(passes_as: &BTreeMap<String, Vec<String>>, kind: &str, wanted: &str) -> bool {
+pub fn fits(passes_as: &BTreeMap<String, Vec<String>>, kind: &str, wanted: &str) -> bool {
     kind == wanted || passes_as.get(kind).is_some_and(|kinds| kinds.iter().any(|other| other == wanted))
 }

@@ -1,6 +1,7 @@
 //! The fixed order in which an entry driver makes its calls.
 
 use super::{Call, CallId, Fate, Product, SlotId};
+use crate::syntax::identifier;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -67,4 +68,16 @@ impl Chain {
             }
         }
     }
+}
+
+/// A name for a variable that holds this product: what the library's own parameters call it most often.
+pub fn slot_name(calls: &[Call], product: &Product) -> String {
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for (arg, object) in calls.iter().flat_map(Call::objects) {
+        if Some(object.kind.as_str()) == product.kind() && arg.name != "this" && !arg.name.starts_with("arg") {
+            *counts.entry(arg.name.rsplit('.').next().unwrap_or_default()).or_default() += 1;
+        }
+    }
+    let kind = product.kind().unwrap_or_default().rsplit([' ', ':']).next().unwrap_or_default().to_lowercase();
+    identifier(counts.into_iter().max_by_key(|(_, count)| *count).map_or(&kind, |(name, _)| name))
 }

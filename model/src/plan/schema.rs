@@ -91,7 +91,7 @@ fn step_shape(call: &Call, when: When) -> CallShape {
 }
 
 fn form(arg: &Arg) -> Option<ArgForm> {
-    let values = |constants: &[fuzzwright_analyzer::api::Constant]| constants.iter().map(|c| c.value).collect();
+    let values = |constants: &[crate::api::Constant]| constants.iter().map(|c| c.value).collect();
     Some(match (arg.number(), arg.content()) {
         (Some(Number::Any { default, interesting }), _) => {
             ArgForm::Number { min: i64::MIN, max: i64::MAX, default, interesting }

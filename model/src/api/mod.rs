@@ -1,5 +1,8 @@
 //! Declarations and types as plain data.
 
+mod prelude;
+pub mod spelling;
+
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -253,4 +256,16 @@ pub struct Macro {
     pub params: Option<Vec<String>>,
     /// The tokens of its body.
     pub body: Vec<String>,
+}
+
+impl Standard {
+    /// The type that a typedef of the C library stands for, whatever it is made of.
+    pub fn for_typedef(name: &str) -> Option<Self> {
+        match name {
+            "FILE" => Some(Self::File),
+            "jmp_buf" | "sigjmp_buf" => Some(Self::JmpBuf),
+            "va_list" | "__gnuc_va_list" | "__builtin_va_list" => Some(Self::VaList),
+            _ => None,
+        }
+    }
 }

@@ -58,31 +58,31 @@ impl Type {
         Type { is_const: self.is_const, ..Type::new(spelling, Shape::Array { of: Box::new(self.clone()), len }) }
     }
 
-    pub(super) fn reference(self, rvalue: bool) -> Type {
+    pub fn reference(self, rvalue: bool) -> Type {
         Type::new(self.derive(if rvalue { "&&" } else { "&" }), Shape::Reference { to: Box::new(self), rvalue })
     }
 
     /// A function that returns this type.
-    pub(super) fn function(self, params: Vec<Param>, variadic: bool) -> Type {
+    pub fn function(self, params: Vec<Param>, variadic: bool) -> Type {
         let list = parameter_list(params.iter().map(|param| param.ty.spelling.clone()), variadic);
         Type::new(self.declare(&list), Shape::Function { returns: Box::new(self), params, variadic })
     }
 
     /// This type under the typedef `name`, which a caller writes as `spelling`.
-    pub(super) fn aliased(mut self, name: &str, spelling: &str) -> Type {
+    pub fn aliased(mut self, name: &str, spelling: &str) -> Type {
         self.typedefs.insert(0, name.to_owned());
         self.spelling = spelling.to_owned();
         self
     }
 
-    pub(super) fn constant(mut self) -> Type {
+    pub fn constant(mut self) -> Type {
         if let Shape::Array { of, .. } = &mut self.shape {
             **of = of.as_ref().clone().constant();
         }
         if self.is_const { self } else { Type { is_const: true, ..self.qualified("const") } }
     }
 
-    pub(super) fn qualified(mut self, qualifier: &str) -> Type {
+    pub fn qualified(mut self, qualifier: &str) -> Type {
         let before = &self.spelling[..hole(&self.spelling)];
         self.spelling = if ["*", "*const", "*volatile"].iter().any(|end| before.ends_with(end)) {
             self.declare(qualifier)
@@ -129,7 +129,7 @@ impl Param {
 }
 
 /// Names the unnamed after their position, and makes every name unique.
-pub(super) fn name_uniquely(params: &mut [Param]) {
+pub fn name_uniquely(params: &mut [Param]) {
     for index in 0..params.len() {
         if params[index].name.is_empty() {
             params[index].name = format!("arg{}", index + 1);
@@ -141,7 +141,7 @@ pub(super) fn name_uniquely(params: &mut [Param]) {
 }
 
 /// `(a, b, ...)`, or `(void)`.
-pub(super) fn parameter_list(params: impl Iterator<Item = String>, variadic: bool) -> String {
+pub fn parameter_list(params: impl Iterator<Item = String>, variadic: bool) -> String {
     let mut params: Vec<String> = params.collect();
     params.extend(variadic.then(|| "...".to_owned()));
     if params.is_empty() { "(void)".to_owned() } else { format!("({})", params.join(", ")) }

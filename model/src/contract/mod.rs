@@ -1,5 +1,10 @@
 //! Contracts as plain data. Functions are named by `Declaration::id`, and parameters and fields by their names.
 
+mod overlay;
+mod text;
+
+pub use text::HintError;
+
 use std::collections::BTreeMap;
 
 /// The kind of a pointer that is only there to be freed. No function makes one, so it is only passed to clean up.
@@ -268,6 +273,19 @@ pub struct Test {
     pub value: i64,
 }
 
+impl Test {
+    pub fn accepts(self, result: i64) -> bool {
+        match self.op {
+            Op::Eq => result == self.value,
+            Op::Ne => result != self.value,
+            Op::Lt => result < self.value,
+            Op::Le => result <= self.value,
+            Op::Gt => result > self.value,
+            Op::Ge => result >= self.value,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
     Eq,
@@ -276,6 +294,31 @@ pub enum Op {
     Le,
     Gt,
     Ge,
+}
+
+impl Op {
+    /// The comparison that holds exactly when this one does not.
+    pub fn negated(self) -> Self {
+        match self {
+            Op::Eq => Op::Ne,
+            Op::Ne => Op::Eq,
+            Op::Lt => Op::Ge,
+            Op::Le => Op::Gt,
+            Op::Gt => Op::Le,
+            Op::Ge => Op::Lt,
+        }
+    }
+
+    /// The same comparison with its sides exchanged.
+    pub fn mirrored(self) -> Self {
+        match self {
+            Op::Lt => Op::Gt,
+            Op::Le => Op::Ge,
+            Op::Gt => Op::Lt,
+            Op::Ge => Op::Le,
+            Op::Eq | Op::Ne => self,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -96,7 +96,7 @@ impl Trace {
     /// The calls as a chain over one slot for each object.
     pub fn chain(&self, plan: &Plan) -> Chain {
         let slots = self.objects.iter().map(|handle| Slot {
-            name: crate::planner::slot_name(&plan.calls, &handle.product),
+            name: slot_name(&plan.calls, &handle.product),
             product: handle.product.clone(),
             context: handle.product.context().and_then(|arg| self.calls[handle.made_by].step.uses.get(arg).copied()),
         });

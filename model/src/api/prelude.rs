@@ -1,12 +1,12 @@
 //! What a caller must write, and pass to the compiler, before it can use the interface.
 
 use super::{Api, Declaration, Language};
-use fuzzwright_intake::Build;
+use crate::build::Build;
 use std::collections::{BTreeSet, HashMap};
 
 impl Language {
     /// The dialect that is used unless the headers need another.
-    pub(super) fn usual_dialect(self) -> &'static str {
+    pub fn usual_dialect(self) -> &'static str {
         match self {
             Language::C => "gnu11",
             Language::Cxx => "c++17",
