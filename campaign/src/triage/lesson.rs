@@ -75,7 +75,7 @@ fn field_of<'a, 'n>(
 
 impl Teacher<'_> {
     fn fact<T>(&self, value: T) -> Fact<T> {
-        Fact { value, source: Source::Experiment, evidence: Some(self.lesson.evidence.clone()) }
+        Fact::because(value, Source::Experiment, &self.lesson.evidence)
     }
 
     fn known(&self) -> Option<&FunctionContract> {

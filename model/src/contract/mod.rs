@@ -1,8 +1,10 @@
 //! Contracts as plain data. Functions are named by `Declaration::id`, and parameters and fields by their names.
 
+mod fact;
 mod overlay;
 mod text;
 
+pub use fact::{Clue, Fact, Source};
 pub use text::HintError;
 
 use std::collections::BTreeMap;
@@ -18,33 +20,6 @@ pub struct Contracts {
     pub records: BTreeMap<String, BTreeMap<String, Fact<Role>>>,
     /// For a kind of object, the other kinds that it may be passed as, such as its base classes.
     pub passes_as: BTreeMap<String, Fact<Vec<String>>>,
-}
-
-/// One thing known, and how it is known.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Fact<T> {
-    pub value: T,
-    pub source: Source,
-    /// What was seen, where the source alone does not say enough.
-    pub evidence: Option<String>,
-}
-
-impl<T> Fact<T> {
-    pub fn new(value: T, source: Source) -> Self {
-        Self { value, source, evidence: None }
-    }
-}
-
-/// No `bug` verdict rests on a pointer whose role is a `Guess`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
-    Guess,
-    Name,
-    DebugInfo,
-    Header,
-    Code,
-    Experiment,
-    User,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

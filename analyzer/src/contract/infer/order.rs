@@ -175,7 +175,7 @@ impl Inference<'_> {
             .into_iter()
             .filter(|(_, steps, _)| (1..=MAX_STEPS).contains(&steps.len()))
             .min_by_key(|(doubt, steps, _)| (*doubt, steps.len()))?;
-        Some(Fact { value, source: Source::Code, evidence: Some(evidence) })
+        Some(Fact::because(value, Source::Code, evidence))
     }
 
     /// A call that allocates into a member without looking at what is there leaks when it is repeated.
@@ -205,6 +205,6 @@ impl Inference<'_> {
         let setters = users.takers.iter().copied().filter(|user| self.member(*user, offset).has(Use::ASSIGNED));
         let value = self.ids(setters);
         let evidence = Some(format!("expects the member at offset {offset} to be empty"));
-        (1..=MAX_STEPS).contains(&value.len()).then_some(Fact { value, source: Source::Code, evidence })
+        (1..=MAX_STEPS).contains(&value.len()).then_some(Fact { evidence, ..Fact::new(value, Source::Code) })
     }
 }

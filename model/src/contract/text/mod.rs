@@ -82,6 +82,8 @@ const SOURCES: Words<Source> = &[
     ("header", Source::Header),
     ("code", Source::Code),
     ("experiment", Source::Experiment),
+    ("documentation", Source::Documentation),
+    ("usage", Source::Usage),
     ("user", Source::User),
 ];
 const DIRECTIONS: Words<Direction> = &[("read", Direction::Read), ("write", Direction::Write)];

@@ -6,7 +6,7 @@ use super::role::{product, role};
 use super::scope::{self, Scope};
 use super::{EXTRAS, GLOBAL, RESULT, SOURCES, STAGES};
 use crate::api::{Api, Declaration, Param};
-use crate::contract::{Contracts, Fact, Fate, FunctionContract, Holder, Jump, ParamContract, Source, Variadic};
+use crate::contract::{Clue, Contracts, Fact, Fate, FunctionContract, Holder, Jump, ParamContract, Source, Variadic};
 
 const FUNCTION_FACTS: [&str; 12] = [
     "returns",
@@ -44,12 +44,19 @@ impl Reader<'_> {
         node.and_then(|node| self.keep(node.entries())).unwrap_or_default()
     }
 
-    fn fact<T>(&mut self, node: Option<Node>, read: impl FnOnce(Node, &Table) -> Result<T>) -> Option<Fact<T>> {
-        let fact = node?.fact().and_then(|(is, table)| {
+    fn fact<T>(&mut self, node: Option<Node>, read: impl Fn(Node, &Table) -> Result<T>) -> Option<Fact<T>> {
+        let clue = |is: Node, table: &Table| {
             let source = table.optional("source", |node| node.word(SOURCES))?.unwrap_or(Source::User);
             let evidence = table.optional("evidence", Node::text)?.map(str::to_owned);
-            let value = read(is, &table)?;
-            table.finish().map(|()| Fact { value, source, evidence })
+            let claim = read(is, table)?;
+            table.finish().map(|()| Clue { claim, source, evidence })
+        };
+        let fact = node?.fact().and_then(|(is, table)| {
+            let agreed = table.optional("agreed", |node| node.list(|source| source.word(SOURCES)))?;
+            let lost = |node: Node| node.fact().and_then(|(is, table)| clue(is, &table));
+            let against = table.optional("against", |node| node.list(lost))?;
+            let winner = clue(is, &table)?.into();
+            Ok(Fact { agreed: agreed.unwrap_or_default(), against: against.unwrap_or_default(), ..winner })
         });
         self.keep(fact)
     }

@@ -5,7 +5,7 @@ use super::{DIRECTIONS, EXTRAS, GLOBAL, OPS, RESULT, SOURCES, STAGES, Words, nat
 use crate::api::Constant;
 use crate::contract::{
     Callback, Contracts, Domain, Fact, Fate, FunctionContract, Holder, Jump, ParamContract, Product, Relation, Role,
-    Size, Term, Test, Transfer, Values, Variadic,
+    Size, Source, Term, Test, Transfer, Values, Variadic,
 };
 
 pub fn contracts(contracts: &Contracts) -> String {
@@ -34,10 +34,15 @@ impl Writer {
     }
 
     fn fact<T>(&mut self, path: &str, fact: Option<&Fact<T>>, write: impl Fn(&T) -> Inline) {
-        if let Some(Fact { value, source, evidence }) = fact {
-            let table = write(value).with("source", word(SOURCES, source)).with_text("evidence", evidence);
-            self.0 += &format!("{path} = {}\n", table.finish());
-        }
+        let Some(Fact { value, source, evidence, agreed, against }) = fact else { return };
+        let clue = |claim: &T, source: &Source, evidence: &Option<String>| {
+            write(claim).with("source", word(SOURCES, source)).with_text("evidence", evidence)
+        };
+        let lost = list(against, |lost| clue(&lost.claim, &lost.source, &lost.evidence).finish());
+        let table = clue(value, source, evidence)
+            .with_some("agreed", (!agreed.is_empty()).then(|| list(agreed, |source| word(SOURCES, source))))
+            .with_some("against", (!against.is_empty()).then_some(lost));
+        self.0 += &format!("{path} = {}\n", table.finish());
     }
 
     fn function(&mut self, contract: &FunctionContract) {
