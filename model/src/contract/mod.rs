@@ -2,9 +2,11 @@
 
 mod fact;
 mod overlay;
+mod table;
 mod text;
 
 pub use fact::{Clue, Fact, Source};
+pub use table::{FunctionContract, ParamContract};
 pub use text::HintError;
 
 use std::collections::BTreeMap;
@@ -20,48 +22,6 @@ pub struct Contracts {
     pub records: BTreeMap<String, BTreeMap<String, Fact<Role>>>,
     /// For a kind of object, the other kinds that it may be passed as, such as its base classes.
     pub passes_as: BTreeMap<String, Fact<Vec<String>>>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct FunctionContract {
-    pub params: BTreeMap<String, ParamContract>,
-    /// What the result is, if it is more than a number.
-    pub returns: Option<Fact<Product>>,
-    /// Which results mean failure. A null object always does.
-    pub fails: Option<Fact<Test>>,
-    /// After a failure, the objects that were passed may only be destroyed.
-    pub fatal: Option<Fact<bool>>,
-    /// The function does one step of a longer job. These results mean that there may be more to do.
-    pub repeats: Option<Fact<Test>>,
-    /// The function may leave by `longjmp`.
-    pub jumps: Option<Fact<Jump>>,
-    pub stage: Option<Fact<Stage>>,
-    /// One of these must have succeeded earlier on the first object passed.
-    pub after: Option<Fact<Vec<String>>>,
-    /// None of these may have been called earlier on the first object passed.
-    pub not_after: Option<Fact<Vec<String>>>,
-    /// None of the objects passed may have been made from another of them, or be held by one.
-    pub unrelated: Option<Fact<bool>>,
-    /// Preconditions that tie arguments together. All must hold.
-    pub requires: Option<Fact<Vec<Relation>>>,
-    pub variadic: Option<Fact<Variadic>>,
-    /// Why no driver may call it.
-    pub exclude: Option<Fact<String>>,
-    /// Facts that the user says are wrong, by key, as in `fails` or `params.item.fate`. [`Contracts::overlay`] drops them.
-    pub ignore: Option<Fact<Vec<String>>>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ParamContract {
-    pub role: Option<Fact<Role>>,
-    /// NULL is a legal argument.
-    pub nullable: Option<Fact<bool>>,
-    /// Absent, the argument is only used during the call.
-    pub fate: Option<Fact<Fate>>,
-    /// For an object with public fields: those that the caller sets before this call, as in [`Contracts::records`].
-    pub sets: Option<Fact<Vec<String>>>,
-    /// For an out-parameter: whatever is left in it must be released even if the call fails.
-    pub survives_failure: Option<Fact<bool>>,
 }
 
 /// What a parameter or field is for.

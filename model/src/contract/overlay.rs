@@ -37,38 +37,22 @@ impl Contracts {
     }
 }
 
-/// The keys of the listed facts that `$above` has, each with whether it would replace `$below`'s.
-macro_rules! offered_facts {
-    ($below:ident, $above:ident, $type:ident { $($fact:ident),* ; $($rest:tt)* }) => {{
-        let $type { $($fact,)* $($rest)* } = $above;
-        [$($fact.as_ref().map(|fact| (stringify!($fact), yields($below.$fact.as_ref(), fact))),)*].into_iter().flatten()
-    }};
-}
+/// The facts about one function or one parameter.
+pub trait Layer {
+    /// The keys of the facts that `above` has, each with whether it would replace this one's.
+    fn offered(&self, above: &Self) -> Vec<(&'static str, bool)>;
 
-/// Lays each listed fact of `$above` over `$below`'s, then drops it if `$ignored` holds for its key. The pattern fails
-/// to compile when the contract gains a field.
-macro_rules! lay_facts {
-    ($below:ident, $above:ident, $ignored:expr, $type:ident { $($fact:ident),* ; $($rest:tt)* }) => {
-        let $type { $($fact,)* $($rest)* } = $above;
-        $(
-            lay(&mut $below.$fact, $fact);
-            $below.$fact.take_if(|fact| fact.source != Source::User && $ignored(stringify!($fact)));
-        )*
-    };
+    /// Lays each fact of `above` over this one's, then drops it if it is ignored and not the user's.
+    fn cover(&mut self, above: &Self, is_ignored: impl Fn(&str) -> bool);
 }
 
 impl FunctionContract {
     fn hint_against(&self, other: &Self) -> Option<String> {
-        let own = offered_facts!(
-            self,
-            other,
-            Self { returns, fails, fatal, repeats, jumps, stage, after, not_after, unrelated, requires, variadic, exclude; params: _, ignore: _ }
-        );
+        let own = self.offered(other).into_iter();
         let nothing = ParamContract::default();
         let params = other.params.iter().flat_map(|(name, above)| {
             let below = self.params.get(name).unwrap_or(&nothing);
-            offered_facts!(below, above, ParamContract { role, nullable, fate, sets, survives_failure; })
-                .map(move |(key, replaces)| (format!("params.{name}.{key}"), replaces))
+            below.offered(above).into_iter().map(move |(key, replaces)| (format!("params.{name}.{key}"), replaces))
         });
         let ignored = self.ignore.as_ref().map_or(&[][..], |fact| &fact.value);
         let mut offered = own.map(|(key, replaces)| (key.to_owned(), replaces)).chain(params);
@@ -77,13 +61,8 @@ impl FunctionContract {
 
     fn overlay(&mut self, other: &Self) {
         lay(&mut self.ignore, &other.ignore);
-        let ignored = self.ignore.as_ref().map_or(&[][..], |fact| &fact.value);
-        lay_facts!(
-            self,
-            other,
-            |key: &str| ignored.iter().any(|path| path == key),
-            Self { returns, fails, fatal, repeats, jumps, stage, after, not_after, unrelated, requires, variadic, exclude; params: _, ignore: _ }
-        );
+        let ignored = self.ignore.clone().map(|fact| fact.value).unwrap_or_default();
+        self.cover(other, |key| ignored.iter().any(|path| path == key));
         for (name, fact) in other.params.values().filter_map(|param| implied_length(param.role.as_ref()?)) {
             self.params.entry(name.clone()).or_default().role = Some(fact);
         }
@@ -94,7 +73,7 @@ impl FunctionContract {
         for (name, below) in &mut self.params {
             let above = other.params.get(name).unwrap_or(&nothing);
             let is_ignored = |key: &str| ignored.iter().any(|path| *path == format!("params.{name}.{key}"));
-            lay_facts!(below, above, is_ignored, ParamContract { role, nullable, fate, sets, survives_failure; });
+            below.cover(above, is_ignored);
         }
     }
 }
@@ -106,11 +85,11 @@ fn implied_length(role: &Fact<Role>) -> Option<(&String, Fact<Role>)> {
     (role.source == Source::User).then(|| (param, Fact::new(Role::Length, Source::User)))
 }
 
-fn yields<T>(below: Option<&Fact<T>>, above: &Fact<T>) -> bool {
+pub fn yields<T>(below: Option<&Fact<T>>, above: &Fact<T>) -> bool {
     above.source == Source::User || below.is_none_or(|fact| fact.source != Source::User)
 }
 
-fn lay<T: Clone>(below: &mut Option<Fact<T>>, above: &Option<Fact<T>>) {
+pub fn lay<T: Clone>(below: &mut Option<Fact<T>>, above: &Option<Fact<T>>) {
     if above.as_ref().is_some_and(|fact| yields(below.as_ref(), fact)) {
         below.clone_from(above);
     }

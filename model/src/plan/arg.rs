@@ -261,6 +261,20 @@ pub enum Reply {
 }
 
 impl Arg {
+    /// An argument that is passed as it is built, with no fields and no rules.
+    pub fn new(name: String, ty: String, value: Value) -> Self {
+        Self {
+            name,
+            ty,
+            pass: Pass::Value,
+            value,
+            fields: Vec::new(),
+            guessed: false,
+            given_away: None,
+            survives_failure: false,
+        }
+    }
+
     pub fn key(&self) -> u16 {
         fuzzwright_wire::input::arg_key(&self.name)
     }

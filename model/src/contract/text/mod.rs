@@ -3,6 +3,7 @@
 //! A fact is a bare value, or a table with the value under `is`, any details, and its `source` and `evidence`.
 //! Users keep hints files, so a key or word here may be added but never changed. `docs/contracts.md` lists them all.
 
+pub mod form;
 mod node;
 mod read;
 mod role;
@@ -10,6 +11,9 @@ mod scope;
 #[cfg(test)]
 mod tests;
 mod write;
+
+pub use read::Reading;
+pub use write::Lines;
 
 use std::fmt;
 

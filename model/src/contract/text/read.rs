@@ -1,28 +1,13 @@
 //! Reads a file of contracts. A fact with a fault is left out and the rest are still read, so that one pass shows the
 //! user every fault.
 
+use super::SOURCES;
+use super::form::{Form, Place};
 use super::node::{Fault, Node, Result, Table};
-use super::role::{product, role};
+use super::role::role;
 use super::scope::{self, Scope};
-use super::{EXTRAS, GLOBAL, RESULT, SOURCES, STAGES};
 use crate::api::{Api, Declaration, Param};
-use crate::contract::{Clue, Contracts, Fact, Fate, FunctionContract, Holder, Jump, ParamContract, Source, Variadic};
-
-const FUNCTION_FACTS: [&str; 12] = [
-    "returns",
-    "fails",
-    "fatal",
-    "repeats",
-    "jumps",
-    "stage",
-    "after",
-    "not_after",
-    "unrelated",
-    "requires",
-    "variadic",
-    "exclude",
-];
-const PARAM_FACTS: [&str; 5] = ["role", "nullable", "fate", "sets", "survives_failure"];
+use crate::contract::{Clue, Contracts, Fact, FunctionContract, ParamContract, Source};
 
 pub fn contracts(root: Node, api: &Api) -> (Contracts, Vec<Fault>) {
     let mut reader = Reader { api, faults: Vec::new() };
@@ -102,120 +87,41 @@ impl Reader<'_> {
 
     fn function(&mut self, node: Node, function: &Declaration) -> Option<FunctionContract> {
         let (table, scope) = (self.keep(node.table())?, Scope::of_function(self.api, function));
-        let functions = |is: Node, _: &Table| is.list(|item| scope.function(item));
-        let mut contract = FunctionContract {
-            params: Default::default(),
-            returns: self.fact(table.get("returns"), |is, table| product(is, table, scope)),
-            fails: self.fact(table.get("fails"), |is, _| scope.test(is)),
-            fatal: self.fact(table.get("fatal"), |is, _| is.flag()),
-            repeats: self.fact(table.get("repeats"), |is, _| scope.test(is)),
-            jumps: self.fact(table.get("jumps"), |is, table| jump(is, table, scope)),
-            stage: self.fact(table.get("stage"), |is, _| is.word(STAGES)),
-            after: self.fact(table.get("after"), functions),
-            not_after: self.fact(table.get("not_after"), functions),
-            unrelated: self.fact(table.get("unrelated"), |is, _| is.flag()),
-            requires: self.fact(table.get("requires"), |is, _| is.list(|item| scope.relation(item))),
-            variadic: self.fact(table.get("variadic"), |is, table| variadic(is, table, scope, function)),
-            exclude: self.fact(table.get("exclude"), |is, _| reason(is)),
-            ignore: self.fact(table.get("ignore"), |is, _| is.list(|item| fact_key(item, function))),
-        };
+        let mut contract =
+            FunctionContract::read(&mut Reading { reader: self, table: &table, scope, function, param: None });
         for node in self.entries(table.get("params")) {
             if let Some(param) = self.keep(scope.member(node, node.key)) {
-                contract.params.extend(self.param(node, scope, param).map(|facts| (param.name.clone(), facts)));
+                contract
+                    .params
+                    .extend(self.param(node, scope, function, param).map(|facts| (param.name.clone(), facts)));
             }
         }
         self.faults.extend(table.unknown_keys());
         Some(contract)
     }
 
-    fn param(&mut self, node: Node, scope: Scope, param: &Param) -> Option<ParamContract> {
+    fn param(&mut self, node: Node, scope: Scope, function: &Declaration, param: &Param) -> Option<ParamContract> {
         let example = |_| node.expected(&format!("a table of facts, as in `params.{}.role = \"string\"`", param.name));
         let table = self.keep(node.table().map_err(example))?;
-        let contract = ParamContract {
-            role: self.fact(table.get("role"), |is, table| role(is, table, scope, param)),
-            nullable: self.fact(table.get("nullable"), |is, _| is.flag()),
-            fate: self.fact(table.get("fate"), |is, table| fate(is, table, scope)),
-            sets: self.fact(table.get("sets"), |is, _| is.list(|item| scope.fields(item, param)?.name(item))),
-            survives_failure: self.fact(table.get("survives_failure"), |is, _| is.flag()),
-        };
+        let contract =
+            ParamContract::read(&mut Reading { reader: self, table: &table, scope, function, param: Some(param) });
         self.faults.extend(table.unknown_keys());
         Some(contract)
     }
 }
 
-fn reason(is: Node) -> Result<String> {
-    match is.flag() {
-        Ok(true) => Ok("excluded by a hint".to_owned()),
-        Ok(false) => Err(
-            is.fault("`exclude` cannot be false; to have an excluded function called, write `ignore = [\"exclude\"]`")
-        ),
-        Err(_) => is.text().map(str::to_owned),
+/// The table of one function or one parameter.
+pub struct Reading<'a, 'r, 'n> {
+    reader: &'a mut Reader<'r>,
+    table: &'a Table<'n>,
+    scope: Scope<'a>,
+    function: &'a Declaration,
+    param: Option<&'a Param>,
+}
+
+impl Reading<'_, '_, '_> {
+    pub fn fact<T>(&mut self, key: &'static str, form: Form<T>) -> Option<Fact<T>> {
+        let (scope, function, param) = (self.scope, self.function, self.param);
+        self.reader.fact(self.table.get(key), |is, table| (form.read)(is, &Place { table, scope, function, param }))
     }
-}
-
-fn fact_key(node: Node, function: &Declaration) -> Result<String> {
-    let of_params =
-        function.params.iter().flat_map(|param| PARAM_FACTS.map(|key| format!("params.{}.{key}", param.name)));
-    let keys: Vec<_> = FUNCTION_FACTS.map(str::to_owned).into_iter().chain(of_params).collect();
-    let text = node.text()?;
-    let unknown = || {
-        node.unknown(
-            format!("`{}` can have no fact `{}`", function.id, text.escape_debug()),
-            text,
-            keys.iter().map(String::as_str),
-        )
-    };
-    keys.iter().find(|key| *key == text).cloned().ok_or_else(unknown)
-}
-
-fn fate(is: Node, table: &Table, scope: Scope) -> Result<Fate> {
-    let holder = || {
-        Ok(match scope.name_or(table.need("by")?, &[RESULT, GLOBAL])? {
-            name if name == RESULT => Holder::Result,
-            name if name == GLOBAL => Holder::Global,
-            name => Holder::Param(name),
-        })
-    };
-    type Read = fn(Result<Holder>) -> Result<Fate>;
-    let read = is.word::<Read>(&[
-        ("disturbed", |_| Ok(Fate::Disturbed)),
-        ("kept", |holder| holder.map(Fate::Kept)),
-        ("owned", |holder| holder.map(Fate::Moved)),
-        ("destroyed", |_| Ok(Fate::Destroyed)),
-        ("retained", |_| Ok(Fate::Retained)),
-    ])?;
-    read(holder())
-}
-
-fn jump(is: Node, table: &Table, scope: Scope) -> Result<Jump> {
-    if is.word(&[("given", true), ("inside", false)])? {
-        return Ok(Jump::Given);
-    }
-    Ok(Jump::Inside {
-        param: scope.name(table.need("param")?)?,
-        expression: table.need("expression")?.text()?.to_owned(),
-    })
-}
-
-fn variadic(is: Node, table: &Table, scope: Scope, function: &Declaration) -> Result<Variadic> {
-    if !function.variadic {
-        return Err(is.fault(format!("`{}` takes no variable arguments", function.id)));
-    }
-    type Read = fn(&Table, Scope) -> Result<Variadic>;
-    let read = is.word::<Read>(&[
-        ("counted", |table, scope| {
-            Ok(Variadic::Counted { count: scope.name(table.need("count")?)?, each: table.need("each")?.word(EXTRAS)? })
-        }),
-        ("terminated", |table, _| Ok(Variadic::Terminated { each: table.need("each")?.word(EXTRAS)? })),
-        ("requests", |table, scope| {
-            let requests = table.need("requests")?.list(|request| {
-                let table = request.table()?;
-                let code = scope.constant(table.need("code")?)?;
-                let takes = table.optional("takes", |node| node.list(|extra| extra.word(EXTRAS)))?;
-                table.finish().map(|()| (code, takes.unwrap_or_default()))
-            })?;
-            Ok(Variadic::Requests { code: scope.name(table.need("code")?)?, requests })
-        }),
-    ])?;
-    read(table, scope)
 }

@@ -1,7 +1,7 @@
 //! Writes contracts with one table for each function and one line for each fact, so that any line can be copied into a
 //! hints file and changed there.
 
-use super::{DIRECTIONS, EXTRAS, GLOBAL, OPS, RESULT, SOURCES, STAGES, Words, natural_default};
+use super::{DIRECTIONS, EXTRAS, GLOBAL, OPS, RESULT, SOURCES, Words, natural_default};
 use crate::api::Constant;
 use crate::contract::{
     Callback, Contracts, Domain, Fact, Fate, FunctionContract, Holder, Jump, ParamContract, Product, Relation, Role,
@@ -9,7 +9,7 @@ use crate::contract::{
 };
 
 pub fn contracts(contracts: &Contracts) -> String {
-    let mut out = Writer::default();
+    let mut out = Lines::default();
     for (id, contract) in &contracts.functions {
         out.heading(&format!("functions.{}", key(id)));
         out.function(contract);
@@ -26,14 +26,14 @@ pub fn contracts(contracts: &Contracts) -> String {
 }
 
 #[derive(Default)]
-struct Writer(String);
+pub struct Lines(String);
 
-impl Writer {
+impl Lines {
     fn heading(&mut self, path: &str) {
         self.0 += &format!("{}[{path}]\n", if self.0.is_empty() { "" } else { "\n" });
     }
 
-    fn fact<T>(&mut self, path: &str, fact: Option<&Fact<T>>, write: impl Fn(&T) -> Inline) {
+    pub fn fact<T>(&mut self, path: &str, fact: Option<&Fact<T>>, write: impl Fn(&T) -> Inline) {
         let Some(Fact { value, source, evidence, agreed, against }) = fact else { return };
         let clue = |claim: &T, source: &Source, evidence: &Option<String>| {
             write(claim).with("source", word(SOURCES, source)).with_text("evidence", evidence)
@@ -46,60 +46,27 @@ impl Writer {
     }
 
     fn function(&mut self, contract: &FunctionContract) {
-        let FunctionContract {
-            params,
-            returns,
-            fails,
-            fatal,
-            repeats,
-            jumps,
-            stage,
-            after,
-            not_after,
-            unrelated,
-            requires,
-            variadic,
-            exclude,
-            ignore,
-        } = contract;
-        self.fact("exclude", exclude.as_ref(), |reason| Inline::named(reason));
-        self.fact("ignore", ignore.as_ref(), |keys| names(keys));
-        self.fact("stage", stage.as_ref(), |stage| Inline::is(word(STAGES, stage)));
-        self.fact("returns", returns.as_ref(), |value| product(Inline::default(), "is", value));
-        self.fact("fails", fails.as_ref(), test);
-        self.fact("fatal", fatal.as_ref(), |&fatal| Inline::is(fatal));
-        self.fact("repeats", repeats.as_ref(), test);
-        self.fact("jumps", jumps.as_ref(), jump);
-        self.fact("after", after.as_ref(), |ids| names(ids));
-        self.fact("not_after", not_after.as_ref(), |ids| names(ids));
-        self.fact("unrelated", unrelated.as_ref(), |&unrelated| Inline::is(unrelated));
-        self.fact("requires", requires.as_ref(), |relations| Inline::is(list(relations, relation)));
-        self.fact("variadic", variadic.as_ref(), extras);
-        for (name, contract) in params {
+        contract.write(self, "");
+        for (name, contract) in &contract.params {
             let path = format!("params.{}", key(name));
             if *contract == ParamContract::default() {
                 self.0 += &format!("{path} = {{}}\n");
             }
-            let ParamContract { role: its_role, nullable, fate: its_fate, sets, survives_failure } = contract;
-            self.fact(&format!("{path}.role"), its_role.as_ref(), role);
-            self.fact(&format!("{path}.nullable"), nullable.as_ref(), |&nullable| Inline::is(nullable));
-            self.fact(&format!("{path}.fate"), its_fate.as_ref(), fate);
-            self.fact(&format!("{path}.sets"), sets.as_ref(), |fields| names(fields));
-            self.fact(&format!("{path}.survives_failure"), survives_failure.as_ref(), |&left| Inline::is(left));
+            contract.write(self, &format!("{path}."));
         }
     }
 }
 
 /// An inline table, as its finished `key = value` pairs.
 #[derive(Default)]
-struct Inline(Vec<String>);
+pub struct Inline(Vec<String>);
 
 impl Inline {
-    fn is(value: impl ToString) -> Self {
+    pub fn is(value: impl ToString) -> Self {
         Self::default().with("is", value)
     }
 
-    fn named(word: &str) -> Self {
+    pub fn named(word: &str) -> Self {
         Self::is(quote(word))
     }
 
@@ -140,11 +107,11 @@ fn key(name: &str) -> String {
     if bare { name.to_owned() } else { quote(name) }
 }
 
-fn list<T>(items: &[T], write: impl Fn(&T) -> String) -> String {
+pub fn list<T>(items: &[T], write: impl Fn(&T) -> String) -> String {
     format!("[{}]", items.iter().map(write).collect::<Vec<_>>().join(", "))
 }
 
-fn names(names: &[String]) -> Inline {
+pub fn names(names: &[String]) -> Inline {
     Inline::is(list(names, |name| quote(name)))
 }
 
@@ -152,7 +119,7 @@ fn spelling<T: PartialEq>(words: Words<T>, value: &T) -> &'static str {
     words.iter().find(|(_, other)| other == value).map(|&(word, _)| word).expect("every value has a word")
 }
 
-fn word<T: PartialEq>(words: Words<T>, value: &T) -> String {
+pub fn word<T: PartialEq>(words: Words<T>, value: &T) -> String {
     quote(spelling(words, value))
 }
 
@@ -160,7 +127,7 @@ fn constant(Constant { name, value }: &Constant) -> String {
     if *name == value.to_string() { name.clone() } else { quote(&format!("{name} = {value}")) }
 }
 
-fn test(Test { op, value }: &Test) -> Inline {
+pub fn test(Test { op, value }: &Test) -> Inline {
     Inline::named(&format!("{} {value}", spelling(OPS, op)))
 }
 
@@ -173,11 +140,11 @@ fn term(term: &Term) -> String {
     }
 }
 
-fn relation(Relation { left, op, right }: &Relation) -> String {
+pub fn relation(Relation { left, op, right }: &Relation) -> String {
     quote(&format!("{} {} {}", term(left), spelling(OPS, op), term(right)))
 }
 
-fn role(role: &Role) -> Inline {
+pub fn role(role: &Role) -> Inline {
     match role {
         Role::Number(values) => number(values),
         Role::Fixed(expression) => Inline::named("fixed").with("value", quote(expression)),
@@ -233,7 +200,7 @@ fn sized(name: &str, size: &Size) -> Inline {
     }
 }
 
-fn product(table: Inline, key: &str, product: &Product) -> Inline {
+pub fn product(table: Inline, key: &str, product: &Product) -> Inline {
     match product {
         Product::Object { kind, destructor } => {
             table.with(key, quote("object")).with("kind", quote(kind)).with_text("destructor", destructor)
@@ -269,7 +236,7 @@ fn callback(callback: &Callback) -> Inline {
     }
 }
 
-fn fate(fate: &Fate) -> Inline {
+pub fn fate(fate: &Fate) -> Inline {
     let held = |word, holder: &Holder| {
         let by = match holder {
             Holder::Param(name) => name,
@@ -287,7 +254,7 @@ fn fate(fate: &Fate) -> Inline {
     }
 }
 
-fn jump(jump: &Jump) -> Inline {
+pub fn jump(jump: &Jump) -> Inline {
     match jump {
         Jump::Given => Inline::named("given"),
         Jump::Inside { param, expression } => {
@@ -296,7 +263,7 @@ fn jump(jump: &Jump) -> Inline {
     }
 }
 
-fn extras(variadic: &Variadic) -> Inline {
+pub fn extras(variadic: &Variadic) -> Inline {
     match variadic {
         Variadic::Counted { count, each } => {
             Inline::named("counted").with("count", quote(count)).with("each", word(EXTRAS, each))

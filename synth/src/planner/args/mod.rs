@@ -19,7 +19,14 @@ pub struct Member<'a> {
     pub nullable: bool,
     pub fate: Option<&'a Fate>,
     pub sets: &'a [String],
-    pub survives_failure: bool,
+    /// Its other facts. A field has none.
+    pub known: Option<&'a ParamContract>,
+}
+
+impl<'a> Member<'a> {
+    pub fn fact<T>(&self, which: fn(&ParamContract) -> &Option<Fact<T>>) -> Option<&'a T> {
+        which(self.known?).as_ref().map(|fact| &fact.value)
+    }
 }
 
 /// The members of one parameter list or one struct, which may refer to each other.
@@ -75,14 +82,9 @@ impl<'a> Members<'a> {
     pub fn bind(&self, member: &Member<'a>) -> Result<Arg, Unusable> {
         let (name, ty) = (&member.param.name, &member.param.ty);
         let mut arg = Arg {
-            name: self.path(name),
-            ty: holder(ty),
-            pass: Pass::Value,
-            value: Value::UserData,
-            fields: Vec::new(),
             guessed: member.guessed && !is_scalar(ty),
-            given_away: None,
-            survives_failure: member.survives_failure,
+            survives_failure: member.fact(|known| &known.survives_failure) == Some(&true),
+            ..Arg::new(self.path(name), holder(ty), Value::UserData)
         };
         let bound = self.derived(member, &mut arg).or_else(|| self.value(member, &mut arg));
         arg.value = bound.ok_or_else(|| format!("no way is known to build `{name}`, of type `{}`", ty.spelling))?;

@@ -77,7 +77,7 @@ impl<'a> Members<'a> {
             let guessed = role.is_some_and(|role| role.source == Source::Guess);
             let role = role.map(|role| &role.value).or(sized_by(&param.name).then_some(&Role::Length))?;
             let nullable = only.is_none() && matches!(role, Role::Object(_));
-            Some(Member { param, role, guessed, nullable, fate: None, sets: &[], survives_failure: false })
+            Some(Member { param, role, guessed, nullable, fate: None, sets: &[], known: None })
         });
         let members =
             Members { binder: self.binder, prefix: format!("{}.", parent.name), all: all.take(MAX_FIELDS).collect() };

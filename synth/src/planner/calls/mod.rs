@@ -140,7 +140,7 @@ impl<'a> Binder<'a> {
                 nullable: value(&known.nullable) == Some(&true) && !param.nonnull,
                 fate,
                 sets: value(&known.sets).map_or(&[], Vec::as_slice),
-                survives_failure: value(&known.survives_failure) == Some(&true),
+                known: Some(known),
             });
         }
         Ok(Members { binder: self, prefix: String::new(), all })
@@ -291,16 +291,7 @@ fn op(op: Op) -> plan::Op {
 }
 
 fn plain(name: String, ty: &str, value: Value) -> Arg {
-    Arg {
-        name,
-        ty: ty.to_owned(),
-        pass: Pass::Value,
-        value,
-        fields: Vec::new(),
-        guessed: false,
-        given_away: None,
-        survives_failure: false,
-    }
+    Arg::new(name, ty.to_owned(), value)
 }
 
 fn fixed(member: &Member, expression: &str) -> Arg {

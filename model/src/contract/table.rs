@@ -1,0 +1,84 @@
+//! Every fact about a function or a parameter, one to a line.
+//!
+//! A line gives a fact its field, its key in files and in `ignore`, its place among the layers, and the [`form`] in which
+//! it is read and written. Facts are written in this order.
+
+use super::overlay::{Layer, lay, yields};
+use super::text::{Lines, Reading, form};
+use super::*;
+
+macro_rules! facts {
+    ($name:ident { $($(#[$doc:meta])* $key:ident: $value:ty = $form:ident,)* $(; $other:ident: $other_type:ty)? }) => {
+        #[derive(Clone, Debug, Default, PartialEq)]
+        pub struct $name {
+            $(pub $other: $other_type,)?
+            $($(#[$doc])* pub $key: Option<Fact<$value>>,)*
+        }
+
+        impl $name {
+            pub(super) const KEYS: &[&str] = &[$(stringify!($key)),*];
+
+            pub(super) fn read(from: &mut Reading) -> Self {
+                Self { $($other: Default::default(),)? $($key: from.fact(stringify!($key), form::$form),)* }
+            }
+
+            pub(super) fn write(&self, to: &mut Lines, prefix: &str) {
+                $(to.fact(&format!("{prefix}{}", stringify!($key)), self.$key.as_ref(), form::$form.write);)*
+            }
+        }
+
+        impl Layer for $name {
+            fn offered(&self, above: &Self) -> Vec<(&'static str, bool)> {
+                let all = [$(above.$key.as_ref().map(|fact| (stringify!($key), yields(self.$key.as_ref(), fact)))),*];
+                all.into_iter().flatten().collect()
+            }
+
+            fn cover(&mut self, above: &Self, is_ignored: impl Fn(&str) -> bool) {
+                $(
+                    lay(&mut self.$key, &above.$key);
+                    self.$key.take_if(|fact| fact.source != Source::User && is_ignored(stringify!($key)));
+                )*
+            }
+        }
+    };
+}
+
+facts!(FunctionContract {
+    /// Why no driver may call it.
+    exclude: String = REASON,
+    /// Facts that the user says are wrong, by key, as in `fails` or `params.item.fate`. [`Contracts::overlay`] drops them.
+    ignore: Vec<String> = KEYS,
+    stage: Stage = STAGE,
+    /// What the result is, if it is more than a number.
+    returns: Product = PRODUCT,
+    /// Which results mean failure. A null object always does.
+    fails: Test = TEST,
+    /// After a failure, the objects that were passed may only be destroyed.
+    fatal: bool = FLAG,
+    /// The function does one step of a longer job. These results mean that there may be more to do.
+    repeats: Test = TEST,
+    /// The function may leave by `longjmp`.
+    jumps: Jump = JUMP,
+    /// One of these must have succeeded earlier on the first object passed.
+    after: Vec<String> = FUNCTIONS,
+    /// None of these may have been called earlier on the first object passed.
+    not_after: Vec<String> = FUNCTIONS,
+    /// None of the objects passed may have been made from another of them, or be held by one.
+    unrelated: bool = FLAG,
+    /// Preconditions that tie arguments together. All must hold.
+    requires: Vec<Relation> = RELATIONS,
+    variadic: Variadic = VARIADIC,
+    ; params: BTreeMap<String, ParamContract>
+});
+
+facts!(ParamContract {
+    role: Role = ROLE,
+    /// NULL is a legal argument.
+    nullable: bool = FLAG,
+    /// Absent, the argument is only used during the call.
+    fate: Fate = FATE,
+    /// For an object with public fields: those that the caller sets before this call, as in [`Contracts::records`].
+    sets: Vec<String> = FIELDS,
+    /// For an out-parameter: whatever is left in it must be released even if the call fails.
+    survives_failure: bool = FLAG,
+});

@@ -1,0 +1,140 @@
+//! The forms that a fact's value takes in a file. Facts of one form share its reading, its checks and its writing.
+
+use super::node::{Node, Result, Table};
+use super::role::{product, role};
+use super::scope::Scope;
+use super::write::{self, Inline};
+use super::{EXTRAS, GLOBAL, RESULT, STAGES};
+use crate::api::{Declaration, Param};
+use crate::contract::*;
+
+pub struct Form<T> {
+    pub read: fn(Node, &Place) -> Result<T>,
+    pub write: fn(&T) -> Inline,
+}
+
+/// Where a value stands.
+pub struct Place<'a, 'n> {
+    /// The other keys of its fact.
+    pub table: &'a Table<'n>,
+    pub scope: Scope<'a>,
+    pub function: &'a Declaration,
+    pub param: Option<&'a Param>,
+}
+
+impl<'a> Place<'a, '_> {
+    fn param(&self) -> &'a Param {
+        self.param.expect("only facts about a parameter have this form")
+    }
+}
+
+pub const FLAG: Form<bool> = Form { read: |is, _| is.flag(), write: |flag| Inline::is(flag) };
+pub const REASON: Form<String> = Form { read: |is, _| reason(is), write: |reason| Inline::named(reason) };
+pub const STAGE: Form<Stage> =
+    Form { read: |is, _| is.word(STAGES), write: |stage| Inline::is(write::word(STAGES, stage)) };
+pub const TEST: Form<Test> = Form { read: |is, at| at.scope.test(is), write: write::test };
+pub const JUMP: Form<Jump> = Form { read: |is, at| jump(is, at.table, at.scope), write: write::jump };
+pub const FATE: Form<Fate> = Form { read: |is, at| fate(is, at.table, at.scope), write: write::fate };
+pub const ROLE: Form<Role> = Form { read: |is, at| role(is, at.table, at.scope, at.param()), write: write::role };
+pub const PRODUCT: Form<Product> = Form {
+    read: |is, at| product(is, at.table, at.scope),
+    write: |value| write::product(Inline::default(), "is", value),
+};
+pub const VARIADIC: Form<Variadic> =
+    Form { read: |is, at| variadic(is, at.table, at.scope, at.function), write: write::extras };
+pub const RELATIONS: Form<Vec<Relation>> = Form {
+    read: |is, at| is.list(|item| at.scope.relation(item)),
+    write: |relations| Inline::is(write::list(relations, write::relation)),
+};
+pub const FUNCTIONS: Form<Vec<String>> =
+    Form { read: |is, at| is.list(|item| at.scope.function(item)), write: |ids| write::names(ids) };
+pub const FIELDS: Form<Vec<String>> = Form {
+    read: |is, at| is.list(|item| at.scope.fields(item, at.param())?.name(item)),
+    write: |fields| write::names(fields),
+};
+pub const KEYS: Form<Vec<String>> =
+    Form { read: |is, at| is.list(|item| fact_key(item, at.function)), write: |keys| write::names(keys) };
+
+fn reason(is: Node) -> Result<String> {
+    match is.flag() {
+        Ok(true) => Ok("excluded by a hint".to_owned()),
+        Ok(false) => Err(
+            is.fault("`exclude` cannot be false; to have an excluded function called, write `ignore = [\"exclude\"]`")
+        ),
+        Err(_) => is.text().map(str::to_owned),
+    }
+}
+
+fn fact_key(node: Node, function: &Declaration) -> Result<String> {
+    let of_params = function
+        .params
+        .iter()
+        .flat_map(|param| ParamContract::KEYS.iter().map(move |key| format!("params.{}.{key}", param.name)));
+    let keys: Vec<_> = FunctionContract::KEYS
+        .iter()
+        .filter(|key| **key != "ignore")
+        .map(|key| key.to_string())
+        .chain(of_params)
+        .collect();
+    let text = node.text()?;
+    let unknown = || {
+        node.unknown(
+            format!("`{}` can have no fact `{}`", function.id, text.escape_debug()),
+            text,
+            keys.iter().map(String::as_str),
+        )
+    };
+    keys.iter().find(|key| *key == text).cloned().ok_or_else(unknown)
+}
+
+fn fate(is: Node, table: &Table, scope: Scope) -> Result<Fate> {
+    let holder = || {
+        Ok(match scope.name_or(table.need("by")?, &[RESULT, GLOBAL])? {
+            name if name == RESULT => Holder::Result,
+            name if name == GLOBAL => Holder::Global,
+            name => Holder::Param(name),
+        })
+    };
+    type Read = fn(Result<Holder>) -> Result<Fate>;
+    let read = is.word::<Read>(&[
+        ("disturbed", |_| Ok(Fate::Disturbed)),
+        ("kept", |holder| holder.map(Fate::Kept)),
+        ("owned", |holder| holder.map(Fate::Moved)),
+        ("destroyed", |_| Ok(Fate::Destroyed)),
+        ("retained", |_| Ok(Fate::Retained)),
+    ])?;
+    read(holder())
+}
+
+fn jump(is: Node, table: &Table, scope: Scope) -> Result<Jump> {
+    if is.word(&[("given", true), ("inside", false)])? {
+        return Ok(Jump::Given);
+    }
+    Ok(Jump::Inside {
+        param: scope.name(table.need("param")?)?,
+        expression: table.need("expression")?.text()?.to_owned(),
+    })
+}
+
+fn variadic(is: Node, table: &Table, scope: Scope, function: &Declaration) -> Result<Variadic> {
+    if !function.variadic {
+        return Err(is.fault(format!("`{}` takes no variable arguments", function.id)));
+    }
+    type Read = fn(&Table, Scope) -> Result<Variadic>;
+    let read = is.word::<Read>(&[
+        ("counted", |table, scope| {
+            Ok(Variadic::Counted { count: scope.name(table.need("count")?)?, each: table.need("each")?.word(EXTRAS)? })
+        }),
+        ("terminated", |table, _| Ok(Variadic::Terminated { each: table.need("each")?.word(EXTRAS)? })),
+        ("requests", |table, scope| {
+            let requests = table.need("requests")?.list(|request| {
+                let table = request.table()?;
+                let code = scope.constant(table.need("code")?)?;
+                let takes = table.optional("takes", |node| node.list(|extra| extra.word(EXTRAS)))?;
+                table.finish().map(|()| (code, takes.unwrap_or_default()))
+            })?;
+            Ok(Variadic::Requests { code: scope.name(table.need("code")?)?, requests })
+        }),
+    ])?;
+    read(table, scope)
+}
