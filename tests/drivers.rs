@@ -87,11 +87,19 @@ fn what_cannot_be_linked_costs_only_the_functions_that_need_it() {
     };
     assert!(skipped("Unpack").contains("`Elsewhere(int)`") && skipped("Pour").contains("Sink::~Sink"), "{report:#}");
     assert_eq!([skipped("First"), skipped("Empty")], ["", ""]);
+
+    folder.write("rest.cc", "#include \"jar/jar.h\"\nSink::~Sink() {} int Elsewhere(int n) { return n; }");
+    succeed(tool("clang").args(["-c", "-fPIC", "rest.cc"]).current_dir(folder.path("")));
+    folder.run("synth jar --kind sequence --out out -L . -l :rest.o").expect(0, "0 public functions skipped");
 }
 
 #[test]
-fn a_workspace_may_have_a_percent_sign_in_its_path() {
-    let done = Folder::new(&[]).run("synth memo.bc --headers include --top 1 --kind entry --out feature%2Ffix");
+fn a_path_may_have_a_percent_sign() {
+    let folder = Folder::new(&[]);
+    folder.write("feature%2Ffix/native.s", ".globl native\nnative: ret\n");
+    folder.write("build.sh", "cc -Iinclude -c memo.c feature%2Ffix/native.s && ar rcs libmemo.a memo.o native.o");
+    folder.run("capture --out feature%2Ffix/lib.bc -- sh build.sh").expect(0, "lib.bc.native.a");
+    let done = folder.run("synth feature%2Ffix/lib.bc --top 1 --kind entry --out feature%2Ffix/out");
     assert!(!done.expect(0, "1 driver").stdout.contains("rejected"));
 }
 

@@ -37,6 +37,7 @@ pub fn examine(toolchain: Result<Toolchain, Error>, scratch: &Path) -> Examinati
         let mut command = Command::new(toolchain.tool(compiler));
         command
             .current_dir(scratch)
+            .env("TMPDIR", ".")
             .args(["-fuse-ld=lld", file, "-o"])
             .arg(Path::new(file).with_extension(""))
             .args(flags);

@@ -2,13 +2,14 @@
  *
  *   FIXED       without the bug
  *   BROKEN      with a new bug, in code that any corpus reaches
- *   OVERFLOWS   with a signed overflow there
+ *   OVERFLOWS   with a signed overflow there, and a flood of warnings after it
  *   UNDEFINED   calls a function that nothing defines
  *   UNCALLABLE  has a public function that no caller can compile a call to
  */
 #include "memo.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 struct memo {
@@ -44,6 +45,7 @@ static __attribute__((noinline)) size_t read_number(memo *m, const uint8_t *data
 #endif
 #ifdef OVERFLOWS
     m->total += (unsigned)(m->records + INT_MAX);
+    fprintf(stderr, "%600000s\n", "more than is kept of a log");
 #endif
     return used;
 }

@@ -101,7 +101,8 @@ fn read_log(log: &str, start: usize, undefined: &mut Vec<(usize, String)>) -> (O
         if let Some(index) = line.rsplit_once("Running: ../").and_then(|(_, index)| index.parse::<usize>().ok()) {
             last = Some(start + index);
         } else if line.contains(": runtime error: ") {
-            undefined.extend(last.map(|index| (index, line.to_owned())));
+            // Before any input, it comes from the library's constructors, and any input shows it.
+            undefined.push((last.unwrap_or(start), line.to_owned()));
         }
     }
     (last, log.contains("*** NOTE: fuzzing was not performed"))
@@ -116,5 +117,7 @@ mod tests {
         let mut undefined = Vec::new();
         assert_eq!(super::read_log(log, 800, &mut undefined), (Some(808), false));
         assert_eq!(undefined, [(807, "a.c:1:2: runtime error: overflow".to_owned())]);
+        super::read_log("b.c:1:2: runtime error: early\nRunning: ../0", 800, &mut undefined);
+        assert_eq!(undefined[1], (800, "b.c:1:2: runtime error: early".to_owned()));
     }
 }

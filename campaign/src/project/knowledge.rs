@@ -19,7 +19,7 @@ pub const CONTRACTS: &str = "contracts.toml";
 pub struct Knowledge {
     inferred: Arc<Contracts>,
     learned: Contracts,
-    /// By function, why a call to it does not compile. Forgotten when the library or its headers change.
+    /// By function, why a call to it does not compile. Forgotten when the library, its headers or -l change.
     uncompilable: BTreeMap<String, String>,
     hints: Arc<Contracts>,
 }
@@ -33,7 +33,9 @@ impl Knowledge {
                 .map_err(|error| anyhow!("{}: {error}; correct the file, or delete it", path.display()))
         };
         let list = uncompilable_list(project);
-        let uncompilable = if list.is_current(&project.analysis_key) { files::read_json(&list.path)? } else { None };
+        // Older workspaces keyed the list by the analysis alone.
+        let current = list.is_current(&uncompilable_key(project)) || list.is_current(&project.analysis_key);
+        let uncompilable = if current { files::read_json(&list.path)? } else { None };
         Ok(Self {
             inferred: Arc::new(stored(INFERRED)?),
             learned: stored(LEARNED)?,
@@ -90,7 +92,7 @@ impl Knowledge {
         }
         if blamed {
             let json = files::to_json(&self.uncompilable)?;
-            uncompilable_list(project).remake(&project.analysis_key, |path| files::write(path, json))?;
+            uncompilable_list(project).remake(&uncompilable_key(project), |path| files::write(path, json))?;
         }
         Ok(blamed)
     }
@@ -98,4 +100,8 @@ impl Knowledge {
 
 fn uncompilable_list(project: &Project) -> Artifact {
     Artifact { path: project.workspace.path("library/uncompilable.json") }
+}
+
+fn uncompilable_key(project: &Project) -> String {
+    files::digest([&project.analysis_key, &project.link_flags()])
 }

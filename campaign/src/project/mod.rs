@@ -131,8 +131,12 @@ impl Project {
     /// The digest of everything that a driver's binary is made from.
     pub fn binary_key(&self, driver: &Driver) -> String {
         let object = if driver.kind == Kind::Lazy { roster::lazy_key(self) } else { self.object_key.clone() };
-        let link = format!("{:?}", (&self.manifest.build.libraries, &self.manifest.build.library_dirs));
-        files::digest([&object, &self.analysis_key, &link, &driver.checksum().to_string()])
+        files::digest([&object, &self.analysis_key, &self.link_flags(), &driver.checksum().to_string()])
+    }
+
+    /// The other libraries, as text for a digest.
+    fn link_flags(&self) -> String {
+        format!("{:?}", (&self.manifest.build.libraries, &self.manifest.build.library_dirs))
     }
 
     pub fn stamp(&self, driver: &Driver) -> Stamp {

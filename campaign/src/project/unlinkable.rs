@@ -87,6 +87,6 @@ pub(super) fn leave_out(prepared: &mut Prepared, error: anyhow::Error) -> Result
 
 /// The file that holds an [`Unlinkable`], and the digest of what it depends on.
 fn record(project: &Project) -> (Artifact, String) {
-    let link = format!("{:?}", (&project.manifest.build.libraries, &project.manifest.build.library_dirs));
-    (Artifact { path: project.workspace.path("library/unlinkable.json") }, files::digest([&project.object_key, &link]))
+    let key = files::digest([&project.object_key, &project.link_flags()]);
+    (Artifact { path: project.workspace.path("library/unlinkable.json") }, key)
 }

@@ -232,7 +232,10 @@ fn archive(toolchain: &Toolchain, objects: &[PathBuf], out: &Path) -> Result<Pat
     if out.exists() {
         std::fs::remove_file(out).map_err(Error::io("replace", out))?;
     }
-    let output = child::run(std::process::Command::new(toolchain.tool("llvm-ar")).arg("qcs").arg(out).args(objects))?;
+    // LLVM would take a `%` in the folder's name for part of a temporary file's pattern.
+    let mut command = std::process::Command::new(toolchain.tool("llvm-ar"));
+    command.current_dir(absolute(out).with_file_name("")).arg("qcs").arg(format!("./{}", file_name(out)));
+    let output = child::run(command.args(objects.iter().map(|object| absolute(object))))?;
     if output.status.success() {
         Ok(out.into())
     } else {
