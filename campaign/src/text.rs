@@ -1,4 +1,4 @@
-//! Makes text that came from the library safe to use in a file name or a command.
+//! Makes text that came from the library safe to use in a file name.
 
 use crate::workspace::files::checksum;
 pub use fuzzwright_model::text::*;
@@ -14,11 +14,6 @@ pub fn file_name(name: &str) -> String {
         return clean;
     }
     format!("{}_{:08x}", &clean[..clean.len().min(MAX_FILE_NAME - 9)], checksum(name.as_bytes()) as u32)
-}
-
-/// A word as it must be typed in a shell.
-pub fn shell_word(word: &str) -> String {
-    shlex::Quoter::new().allow_nul(true).quote(word).expect("only a NUL can be refused").into_owned()
 }
 
 /// A file that a person wrote: UTF-8, or what its byte order mark says. A stray byte, as in a comment, is replaced.
@@ -40,10 +35,5 @@ mod tests {
             assert!(!names[..index].contains(name));
             assert_eq!(&file_name(name), name);
         }
-    }
-
-    #[test]
-    fn words_are_quoted_only_when_they_must_be() {
-        assert_eq!([shell_word("out/a.c"), shell_word("it's $x")], ["out/a.c", r#""it's "'$x'"#]);
     }
 }

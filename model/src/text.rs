@@ -1,4 +1,4 @@
-//! Makes text that came from the library safe to print.
+//! Makes text that came from the library safe to print, or to put in a command.
 
 /// Text with everything that could move a terminal's cursor or reorder its characters spelled out. Lines are kept.
 pub fn printable(text: &str) -> String {
@@ -28,6 +28,11 @@ pub fn one_line(text: &str, width: usize) -> String {
     line.chars().take(width.saturating_sub(3)).chain("...".chars()).collect()
 }
 
+/// A word as it must be typed in a shell.
+pub fn shell_word(word: &str) -> String {
+    shlex::Quoter::new().allow_nul(true).quote(word).expect("only a NUL can be refused").into_owned()
+}
+
 /// A count with its noun: `1 driver`, `2 drivers`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -41,5 +46,10 @@ mod tests {
     fn terminal_controls_are_spelled_out() {
         assert_eq!(printable("a\x1b[2J\u{202e}\r\né"), "a\\u{1b}[2J\\u{202e}\\r\né");
         assert_eq!(one_line("one\n two  three", 10), "one two...");
+    }
+
+    #[test]
+    fn words_are_quoted_only_when_they_must_be() {
+        assert_eq!([shell_word("out/a.c"), shell_word("it's $x")], ["out/a.c", r#""it's "'$x'"#]);
     }
 }

@@ -157,6 +157,8 @@ fn finding(project: &Project, record: Record, accepted: &BTreeSet<String>) -> Re
         function: record.function,
         driver: record.driver,
         reason: record.reason,
+        rule: None,
+        witness: None,
         stack: record.stack,
     })
 }

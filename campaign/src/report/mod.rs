@@ -1,12 +1,8 @@
-//! What a workspace holds, gathered into a [`Report`] and rendered for people and programs.
+//! Gathers what a workspace holds into a [`Report`], which `fuzzwright-report` renders.
 
 mod coverage;
 mod gather;
-pub mod html;
-mod model;
-pub mod sarif;
-pub mod terminal;
 mod warnings;
 
+pub use fuzzwright_report::*;
 pub use gather::{Detail, gather};
-pub use model::*;

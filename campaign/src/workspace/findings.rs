@@ -1,10 +1,10 @@
 //! Findings on disk: one folder for each cause, which is rewritten by a better diagnosis and never removed.
 
 use super::{Workspace, files};
-use crate::report::Frame;
 use crate::text;
 use crate::triage::{Needs, Verdict};
 use anyhow::{Context, Result, bail};
+use fuzzwright_report::Frame;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

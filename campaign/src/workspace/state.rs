@@ -1,8 +1,8 @@
 //! What a campaign has done so far: each driver's standing, the time spent, and what was explained away.
 
 use super::{Workspace, files};
-use crate::report::{Accounts, Explained, Sample};
 use anyhow::Result;
+use fuzzwright_report::{Accounts, Explained, Sample};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,5 +1,7 @@
 use super::render;
-use crate::report::{Blocker, Driver, Explained, Finding, Frame, Function, Location, Mark, Report, Sample, SourceFile};
+use crate::{
+    Blocker, Driver, Explained, Finding, Frame, Function, Location, Mark, Report, Sample, SourceFile, Warning, Witness,
+};
 
 /// A report in which every string that can come from the library is `text`.
 fn report_of(text: &str) -> Report {
@@ -14,6 +16,8 @@ fn report_of(text: &str) -> Report {
         input: text(),
         reproducer: some(),
         reason: text(),
+        rule: some(),
+        witness: Some(Witness { program: text(), difference: text() }),
         location: location(),
         stack: vec![Frame { function: text(), location: location(), in_library: true }],
         source_line: some(),
@@ -46,6 +50,7 @@ fn report_of(text: &str) -> Report {
         library: text(),
         workspace: text(),
         findings: vec![finding.clone(), Finding { stale: true, ..finding }],
+        warnings: vec![Warning { kind: text(), message: text() }],
         unexamined: 1,
         explained: vec![Explained { function: text(), kind: text(), driver: text(), evidence: text() }],
         functions: vec![function],
@@ -72,7 +77,7 @@ fn text_from_the_library_adds_no_markup() {
     for sign in ['<', '>', '"'] {
         assert_eq!(odd.matches(sign).count(), plain.matches(sign).count(), "{sign}");
     }
-    assert!(odd.contains("&quot;&gt;&lt;b onclick=&quot;x&quot;&gt;&amp;lt;") && !odd.contains(['\u{202e}', '\u{1b}']));
+    assert!(odd.contains("&#34;&#62;&#60;b onclick=&#34;x&#34;&#62;&#38;lt;") && !odd.contains(['\u{202e}', '\u{1b}']));
 }
 
 #[test]
@@ -104,6 +109,18 @@ fn lines_are_marked_and_lazy_coverage_stays_apart() {
 #[test]
 fn an_empty_report_says_why_each_section_is_empty() {
     let page = render(&Report::default());
-    assert_eq!(page.matches("</h2><p").count(), 8);
+    assert_eq!(page.split("</h2>").filter(|rest| rest.trim_start().starts_with("<p")).count(), 8);
     assert!(page.contains("Nothing was found") && !page.contains("NaN"));
+}
+
+#[test]
+fn a_finding_shows_its_rule_and_its_witness() {
+    let mut report = report_of("plain");
+    report.findings[0].rule = Some("own-memory".into());
+    report.findings[0].witness =
+        Some(Witness { program: "make()\nput(3)\n".into(), difference: "`put` gets 4".into() });
+    let page = render(&report);
+    for part in ["<code>own-memory</code>", "<pre>make()\nput(3)</pre>", "<code>put</code> gets 4"] {
+        assert!(page.contains(part), "{part}");
+    }
 }

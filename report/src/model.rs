@@ -66,6 +66,9 @@ pub struct Finding {
     pub reproducer: Option<String>,
     /// Why it has this verdict.
     pub reason: String,
+    /// The name of the triage rule that decided.
+    pub rule: Option<String>,
+    pub witness: Option<Witness>,
     /// `data` if an odd document is enough, `arguments` if it takes odd arguments or an odd order of calls.
     pub needs: String,
     /// Where the first library frame is.
@@ -93,6 +96,15 @@ impl Finding {
     pub fn fails_build(&self) -> bool {
         self.verdict == "bug" && !self.accepted && !self.fixed && !self.stale
     }
+}
+
+/// A program that passes, and is as near as can be to one that fails.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Witness {
+    /// One call a line.
+    pub program: String,
+    /// A sentence on how the failing program differs.
+    pub difference: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -245,7 +257,7 @@ impl Accounts {
         ]
     }
 
-    pub(crate) fn since(&self, earlier: &Self) -> Self {
+    pub fn since(&self, earlier: &Self) -> Self {
         Self {
             fuzzing: self.fuzzing - earlier.fuzzing,
             failures: self.failures - earlier.failures,

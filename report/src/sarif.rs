@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::{Finding, Location, Report};
-use crate::text::{printable, shell_word};
+use fuzzwright_model::text::{printable, shell_word};
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
 const ROOT: &str = "SRCROOT";
@@ -162,7 +162,7 @@ fn uri(path: &Path) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::Frame;
+    use crate::Frame;
 
     fn finding(id: &str, verdict: &str, kind: &str, file: Option<&str>) -> Finding {
         let location = file.map(|file| Location { file: file.to_owned(), line: 12 });

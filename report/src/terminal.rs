@@ -1,7 +1,7 @@
 //! A report as text for a terminal: the closing summary, which fits one screen, and the whole report.
 
 use super::{Finding, Location, Report};
-use crate::text::{count, one_line, printable, shell_word};
+use fuzzwright_model::text::{count, one_line, printable, shell_word};
 
 const WIDTH: usize = 118;
 /// How much of each list the summary shows.
@@ -76,6 +76,12 @@ pub fn full(report: &Report) -> String {
         let indented = |text: &str| format!("{:11}{text}", "");
         finding.source_line.iter().for_each(|line| page.short(11, format!("> {line}")));
         finding.reason.lines().for_each(|line| page.line(indented(line)));
+        finding.rule.iter().for_each(|rule| page.line(indented(&format!("decided by the rule {rule}"))));
+        if let Some(witness) = &finding.witness {
+            page.line(indented("this passes:"));
+            witness.program.lines().for_each(|call| page.line(indented(&format!("  {call}"))));
+            page.line(indented(&format!("the difference: {}", witness.difference)));
+        }
         page.line(indented(&format!("driver {}, input {}", finding.driver, finding.input)));
         finding.reproducer.iter().for_each(|file| page.line(indented(&format!("reproducer {file}"))));
     }
@@ -217,7 +223,7 @@ fn next(page: &mut Page, report: &Report) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::{Blocker, Driver, Explained, Function};
+    use crate::{Blocker, Driver, Explained, Function, Witness};
 
     /// Fifty of everything, with a terminal escape and a line break in every string.
     fn hostile() -> Report {
@@ -228,6 +234,8 @@ mod tests {
             function: text(),
             kind: text(),
             reason: text(),
+            rule: Some(text()),
+            witness: Some(Witness { program: text(), difference: text() }),
             location,
             ..Finding::default()
         };
@@ -250,6 +258,22 @@ mod tests {
         for answer in ["50 bugs", "and 45 more", "0 of 50 public functions", "fuzzwright repro", "fuzzwright export"] {
             assert!(text.contains(answer), "{answer} is missing from {text}");
         }
+    }
+
+    #[test]
+    fn the_full_report_shows_the_rule_and_the_witness() {
+        let witness = Witness { program: "a = make()\nput(a, 3)\n".into(), difference: "`put` is given 4".into() };
+        let finding = Finding { rule: Some("own-memory".into()), witness: Some(witness), ..Finding::default() };
+        let text = full(&Report { findings: vec![finding], ..Report::default() });
+        let lines: Vec<_> = text.lines().map(str::trim).skip_while(|line| !line.starts_with("decided")).collect();
+        let expected = [
+            "decided by the rule own-memory",
+            "this passes:",
+            "a = make()",
+            "put(a, 3)",
+            "the difference: `put` is given 4",
+        ];
+        assert_eq!(lines[..5], expected);
     }
 
     #[test]
