@@ -1,6 +1,6 @@
 //! The flags that go with a library.
 
-use crate::Error;
+use crate::{Error, Recipe};
 pub use fuzzwright_model::build::Build;
 use serde::{Deserialize, Serialize};
 use std::path::{Component, Path, PathBuf};
@@ -24,6 +24,8 @@ pub struct Recorded {
 pub(crate) struct Remembered {
     pub build: Build,
     pub recorded: Recorded,
+    #[serde(default)]
+    pub recipe: Option<Recipe>,
 }
 
 /// What gathering does with a [`Build`].

@@ -6,6 +6,7 @@
 
 use crate::build::absolute;
 use crate::{Error, Toolchain, child};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -48,16 +49,21 @@ pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 /// clang rejects is left out. Paths must be absolute.
 pub fn to_bitcode(toolchain: &Toolchain, source: &Path, flags: &[String], out: &Path) -> Result<Vec<PathBuf>, Error> {
     let rule = out.with_extension("d");
+    let more = ["-Xclang", "-default-function-attr", "-Xclang", SANITIZER_AWARE, "-MMD", "-MT", "out", "-MF"];
+    let paths = [rule.as_os_str(), OsStr::new("-o"), out.as_os_str()];
+    clang(toolchain, source, flags, &FLAGS.iter().chain(&more).map(OsStr::new).chain(paths).collect::<Vec<_>>())?;
+    optimize(toolchain, source, out)?;
+    let rule = std::fs::read_to_string(&rule).unwrap_or_default();
+    Ok(prerequisites(&rule).iter().skip(1).map(|file| absolute(Path::new(file))).collect())
+}
+
+/// Compiles with those of the build's `flags` that clang takes, and then `ours`.
+pub fn clang(toolchain: &Toolchain, source: &Path, flags: &[String], ours: &[&OsStr]) -> Result<(), Error> {
     let mut flags = flags.to_vec();
     loop {
-        let mut command = Command::new(toolchain.tool("clang"));
-        command.args(&flags).args(FLAGS).args(["-MMD", "-MT", "out", "-MF"]).arg(&rule);
-        command.args(["-Xclang", "-default-function-attr", "-Xclang", SANITIZER_AWARE]);
-        let output = child::run(command.arg("-o").arg(out).arg(source))?;
+        let output = child::run(Command::new(toolchain.tool("clang")).args(&flags).args(ours).arg(source))?;
         if output.status.success() {
-            optimize(toolchain, source, out)?;
-            let rule = std::fs::read_to_string(&rule).unwrap_or_default();
-            return Ok(prerequisites(&rule).iter().skip(1).map(|file| absolute(Path::new(file))).collect());
+            return Ok(());
         }
         let count = flags.len();
         let errors = String::from_utf8_lossy(&output.stderr);

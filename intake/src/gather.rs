@@ -5,9 +5,10 @@
 
 use crate::build::Flags;
 use crate::build::{Remembered, absolute, extend_unique, file_name, macro_name};
+use crate::checked::Compile;
 use crate::format::{self, archive, bitcode, elf};
 use crate::link::{self, Part};
-use crate::{Build, Error, LLVM_VERSION, Recorded, Toolchain, child, compile, header_only, headers};
+use crate::{Build, Error, LLVM_VERSION, Recipe, Recorded, Toolchain, child, compile, header_only, headers};
 use std::path::{Path, PathBuf};
 
 /// The most input that is accepted, in bytes. A large library with debug info is a few tens of MiB.
@@ -36,6 +37,8 @@ pub struct Gathered {
     /// The user's flags, with what `capture` remembered or the sources suggest.
     pub build: Build,
     pub build_command: Option<Recorded>,
+    /// How to compile it again, if it is one capture or nothing but sources.
+    pub recipe: Option<Recipe>,
     /// What was guessed or left out, for the user to read.
     pub notes: Vec<String>,
 }
@@ -49,6 +52,9 @@ pub fn gather(inputs: &[PathBuf], build: &Build, toolchain: &Toolchain, scratch:
         staging: staging.path(),
         build: build.resolved()?,
         recorded: None,
+        captured: None,
+        compiles: Vec::new(),
+        included: Vec::new(),
         parts: Vec::new(),
         sources: Vec::new(),
         headers: Vec::new(),
@@ -65,7 +71,12 @@ pub fn gather(inputs: &[PathBuf], build: &Build, toolchain: &Toolchain, scratch:
     gatherer.compile_sources()?;
     gatherer.compile_headers()?;
 
-    let Gatherer { parts, mut build, recorded, mut notes, folders, switches, .. } = gatherer;
+    let Gatherer { parts, mut build, recorded, mut notes, folders, switches, captured, compiles, included, .. } =
+        gatherer;
+    let recipe = match compiles.len() == parts.len() {
+        true => Some(Recipe::new(compiles, included)),
+        false => captured.filter(|_| parts.len() == 1),
+    };
     build.defines.retain(|define| !switches.contains(define));
     let mut bitcode = scratch.join("gathered.bc");
     match &parts[..] {
@@ -80,7 +91,7 @@ pub fn gather(inputs: &[PathBuf], build: &Build, toolchain: &Toolchain, scratch:
         }
         _ => link::link(toolchain, &parts, &bitcode, &mut notes)?,
     }
-    Ok(Gathered { bitcode, build, build_command: recorded, notes })
+    Ok(Gathered { bitcode, build, build_command: recorded, recipe, notes })
 }
 
 struct Gatherer<'a> {
@@ -88,6 +99,10 @@ struct Gatherer<'a> {
     staging: &'a Path,
     build: Build,
     recorded: Option<Recorded>,
+    captured: Option<Recipe>,
+    /// How each source was compiled, and the headers that they included.
+    compiles: Vec<Compile>,
+    included: Vec<PathBuf>,
     parts: Vec<Part>,
     /// Each with whether the user named it.
     sources: Vec<(PathBuf, bool)>,
@@ -120,13 +135,14 @@ impl Gatherer<'_> {
             return self.add_folder(input);
         }
         self.add_file(input, true)?;
-        if let Some(Remembered { mut build, recorded }) = Remembered::load(input)? {
+        if let Some(Remembered { mut build, recorded, recipe }) = Remembered::load(input)? {
             if self.build.headers.is_empty() && build.headers.iter().any(|header| !header.exists()) {
                 self.notes.push("some headers that capture found are gone; name them with --headers".into());
             }
             build.headers.retain(|header| header.exists());
             self.build.fill_from(build);
             self.recorded.get_or_insert(recorded);
+            self.captured = recipe;
         }
         Ok(())
     }
@@ -324,6 +340,8 @@ impl Gatherer<'_> {
             match result {
                 Ok((file, included)) => {
                     self.parts.push(Part { name: source.display().to_string(), file, named: *named });
+                    self.compiles.push(Compile { source: source.clone(), flags: flags.clone() });
+                    self.included.extend(included.iter().cloned());
                     extend_unique(&mut used, included);
                 }
                 Err(error @ Error::Compile { .. }) if !named => failures.push((file_name(source), error)),
@@ -365,7 +383,9 @@ impl Gatherer<'_> {
         for ((header, named), result) in given.into_iter().zip(results) {
             let name = file_name(&header).into_owned();
             match result {
-                Ok(Some(header_only::Implementation { bitcode, switches })) => {
+                Ok(Some(header_only::Implementation { bitcode, switches, compile, included })) => {
+                    self.compiles.push(compile);
+                    self.included.extend(included);
                     self.parts.push(Part { name: header.display().to_string(), file: bitcode, named });
                     if switches.is_empty() {
                         self.notes.push(format!("{name} always defines its functions, so it is taken as a source"));

@@ -5,6 +5,7 @@
 
 use crate::build::Flags;
 use crate::build::{extend_unique, macro_name};
+use crate::checked::Compile;
 use crate::link::Symbols;
 use crate::{Build, Error, Toolchain, compile, headers};
 use std::path::{Path, PathBuf};
@@ -13,6 +14,9 @@ pub struct Implementation {
     pub bitcode: PathBuf,
     /// As for `-D`. Empty if the code is there for whoever includes the header.
     pub switches: Vec<String>,
+    /// How it was compiled, and the headers that it included.
+    pub compile: Compile,
+    pub included: Vec<PathBuf>,
 }
 
 /// Whether a macro's name is of the kind that switches usually have.
@@ -27,30 +31,33 @@ pub fn compile(
     build: &Build,
     out: &Path,
 ) -> Result<Option<Implementation>, Error> {
-    let has_code = |defines: &[String], out: &Path| {
+    let code = |defines: &[String], out: &Path| {
         let flags = Build { defines: defines.to_vec(), ..build.clone() }.compile_flags();
         let compile_as = |language: &str| {
-            compile::to_bitcode(toolchain, header, &[&flags[..], &["-x".into(), language.into()]].concat(), out)
+            let flags = [&flags[..], &["-x".into(), language.into()]].concat();
+            let included = compile::to_bitcode(toolchain, header, &flags, out)?;
+            Ok::<_, Error>((Compile { source: header.into(), flags }, included))
         };
-        match compile::has_extension(header, &["h"]) {
+        let compiled = match compile::has_extension(header, &["h"]) {
             true => compile_as("c").or_else(|as_c| compile_as("c++").map_err(|_| as_c))?,
             false => compile_as("c++")?,
         };
-        Ok::<_, Error>(!Symbols::of(toolchain, &header.to_string_lossy(), out)?.strong.is_empty())
+        Ok::<_, Error>((!Symbols::of(toolchain, &header.to_string_lossy(), out)?.strong.is_empty()).then_some(compiled))
     };
-    let found = |switches| Ok(Some(Implementation { bitcode: out.into(), switches }));
+    let found =
+        |(compile, included), switches| Ok(Some(Implementation { bitcode: out.into(), switches, compile, included }));
     let tested = tested_macros(&headers::text(header));
 
-    if has_code(&build.defines, out)? {
+    if let Some(compiled) = code(&build.defines, out)? {
         let is_switch = |define: &&String| {
             let rest: Vec<String> = build.defines.iter().filter(|other| other != define).cloned().collect();
-            is_usual_switch(macro_name(define)) || matches!(has_code(&rest, &out.with_extension("trial")), Ok(false))
+            is_usual_switch(macro_name(define)) || matches!(code(&rest, &out.with_extension("trial")), Ok(None))
         };
-        return found(build.defines.iter().filter(is_switch).cloned().collect());
+        return found(compiled, build.defines.iter().filter(is_switch).cloned().collect());
     }
     for switch in tested.into_iter().filter(|name| is_usual_switch(name)) {
-        if has_code(&[&build.defines[..], std::slice::from_ref(&switch)].concat(), out)? {
-            return found(vec![switch]);
+        if let Some(compiled) = code(&[&build.defines[..], std::slice::from_ref(&switch)].concat(), out)? {
+            return found(compiled, vec![switch]);
         }
     }
     Ok(None)

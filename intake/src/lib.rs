@@ -5,6 +5,7 @@
 
 mod build;
 pub mod capture;
+mod checked;
 mod child;
 mod compile;
 pub mod doctor;
@@ -18,6 +19,7 @@ mod strip;
 mod toolchain;
 
 pub use build::{Build, Recorded};
+pub use checked::Recipe;
 pub use compile::{SANITIZER_AWARE, to_bitcode};
 pub use error::Error;
 pub use gather::{Gathered, SIZE_LIMIT, gather};

@@ -1,13 +1,15 @@
 //! Runs what a workspace holds again, outside a campaign: one finding, or every input, on this build or a newer one.
 //!
-//! Nothing here changes the workspace, so it works while a campaign runs.
+//! Only [`refusal`] changes the workspace, so the rest works while a campaign runs.
 
 pub mod batch;
 mod checkout;
 mod rebuilt;
 pub mod replay;
+mod twin;
 
 pub use rebuilt::Rebuilt;
+pub use twin::{Refusal, refusal};
 
 use crate::compile::{Built, Compiler, first_error};
 use crate::crash::{Frame, SanitizerReport, Symbolizer};

@@ -145,6 +145,9 @@ impl Job<'_> {
         manifest.inputs_digest =
             sources::inputs_digest(settings, &gathered.build).map(|digest| format!("{digest} {key}"));
         (manifest.build, manifest.build_command) = (gathered.build, gathered.build_command);
+        if let Some(recipe) = &gathered.recipe {
+            workspace.recipe().remake(&key, |path| files::write(path, files::to_json(recipe)?))?;
+        }
         if !copy.is_current(&key) {
             match copy.key() {
                 Some(_) => self.progress.note("the library has changed: its inputs and findings will be run again"),

@@ -237,6 +237,16 @@ impl Workspace {
         self.artifact("library/lazy.o")
     }
 
+    /// How to compile the library again from its sources. It has the key of the copy.
+    pub fn recipe(&self) -> Artifact {
+        self.artifact("library/recipe.json")
+    }
+
+    /// The library with the checks that its own build leaves out.
+    pub fn twin(&self) -> Artifact {
+        self.artifact("library/twin.o")
+    }
+
     pub fn driver_file(&self, driver: &str, file: &str) -> PathBuf {
         self.path("drivers").join(driver).join(file)
     }

@@ -17,7 +17,7 @@ mod trace;
 
 use crate::build::Flags;
 use crate::build::{Remembered, absolute, extend_unique, file_name, with_suffix};
-use crate::{Build, Error, LLVM_VERSION, Recorded, Toolchain, child, format, headers, link};
+use crate::{Build, Error, LLVM_VERSION, Recipe, Recorded, Toolchain, child, format, headers, link};
 use catalog::{Catalog, Contents, Kind, Target};
 use replay::Replay;
 use std::collections::BTreeSet;
@@ -123,7 +123,10 @@ pub fn capture_until(
     let mut build = linked.libraries(&build_files, &mut notes);
     files[1..].iter().for_each(|natives| build.link_file(natives));
     let recorded = describe(&replay, chosen, &folders, &build_files, &mut build);
-    let remembered = Remembered { build, recorded };
+    let compiled = || replay.compiled(&contents.units);
+    let compiles: Option<Vec<_>> = compiled().map(|unit| unit.again.clone()).collect();
+    let recipe = compiles.map(|compiles| Recipe::new(compiles, compiled().flat_map(|unit| unit.headers.clone())));
+    let remembered = Remembered { build, recorded, recipe };
     remembered.save(&out)?;
 
     let is_program = |target: &Target| replay.compiled(&target.contents.units).any(|unit| unit.symbols.is_program());

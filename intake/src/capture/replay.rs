@@ -3,6 +3,7 @@
 use super::Stop;
 use super::catalog::{Catalog, Target, Unit};
 use crate::build::file_name;
+use crate::checked::Compile;
 use crate::headers::{self, is_header};
 use crate::link::{Part, Symbols};
 use crate::{Error, Toolchain, child, compile};
@@ -15,6 +16,8 @@ pub struct Compiled {
     /// The project's headers that it includes.
     pub headers: Vec<PathBuf>,
     pub symbols: Symbols,
+    /// How to compile it again. `None` if the build has removed its source.
+    pub again: Option<Compile>,
 }
 
 pub struct Replay<'a> {
@@ -56,6 +59,7 @@ impl Replay<'_> {
         }
         let mut source = unit.source.clone();
         let mut flags = self.flags(unit);
+        let again = unit.text.is_none().then(|| Compile { source: source.clone(), flags: flags.clone() });
         if let Some(text) = &unit.text {
             source = self.staging.join(format!("{index}-{}", file_name(&unit.source)));
             std::fs::write(&source, text).map_err(Error::io("write", &source))?;
@@ -73,7 +77,7 @@ impl Replay<'_> {
             compile::to_bitcode(self.toolchain, &source, &flags, &part.file)?;
             symbols = Symbols::of(self.toolchain, &part.name, &part.file)?;
         }
-        Ok(Compiled { part, headers, symbols })
+        Ok(Compiled { part, headers, symbols, again })
     }
 
     /// A unit's flags, with each precompiled header replaced by its text: only the compiler that made one can read it.
