@@ -9,7 +9,7 @@
 //! - a step uses only slots that an earlier step made, of a kind that fits, and that have not been moved away;
 //! - every object that cannot be NULL is bound, and every product has a slot, made once but for its alternatives;
 //! - only a step that always runs takes an object over, and only one that the driver owns;
-//! - a step follows one of the calls that it must, and none of those that it must not;
+//! - a step follows one of the calls that it must, with none between that undoes it, and none of those that it must not;
 //! - every owned slot is released exactly once, and no borrowed one is.
 
 use crate::plan::*;
@@ -36,7 +36,6 @@ pub fn verify(plan: &Plan) -> Vec<String> {
 
 pub fn call_faults(call: &Call) -> Vec<String> {
     let (mut faults, mut keys) = (Vec::new(), BTreeSet::new());
-    let mut terms: Vec<_> = call.guards.iter().flat_map(|guard| [&guard.left, &guard.right]).collect();
     for arg in call.all_args() {
         let mut fault = |text: &str| faults.push(format!("`{}` {text}", arg.name));
         if !keys.insert(arg.key()) {
@@ -50,7 +49,6 @@ pub fn call_faults(call: &Call) -> Vec<String> {
             fault("follows from something that is not a block of memory");
         }
         match &arg.value {
-            Value::Memory { extent: Extent::Product(factors), .. } => terms.extend(factors),
             Value::Object(Object { fate: Fate::Kept(holder) | Fate::Moved(Some(holder)), .. })
                 if *holder == arg.name || call.arg(holder).and_then(Arg::object).is_none() =>
             {
@@ -63,7 +61,12 @@ pub fn call_faults(call: &Call) -> Vec<String> {
             _ => {}
         }
     }
-    let named = terms.into_iter().flat_map(Term::args).chain(call.jumps_inside.iter().map(|(arg, _)| arg));
+    let named = call
+        .terms()
+        .into_iter()
+        .flat_map(Term::args)
+        .chain(call.inspection.iter().map(|inspection| &inspection.of).filter(|of| *of != RESULT))
+        .chain(call.jumps_inside.iter().map(|(arg, _)| arg));
     faults.extend(named.filter(|name| call.arg(name).is_none()).map(|name| format!("`{name}` is not an argument")));
     faults
 }
@@ -103,8 +106,11 @@ fn check_chain(plan: &Plan, chain: &Chain, faults: &mut Vec<String>) {
             }
         }
         let earlier = |functions: &[String], surely: bool| {
-            chain.steps[..index].iter().any(|step| {
-                (step.when == When::Always || !surely) && functions.contains(&plan.call(step.call).function)
+            chain.steps[..index].iter().enumerate().any(|(at, step)| {
+                let function = &plan.call(step.call).function;
+                let undone =
+                    chain.steps[at + 1..index].iter().any(|next| plan.call(next.call).undoes.contains(function));
+                functions.contains(function) && (!surely || (step.when == When::Always && !undone))
             })
         };
         if (!call.after.is_empty() && !earlier(&call.after, true)) || earlier(&call.not_after, false) {

@@ -26,6 +26,8 @@ fn param(contract: &ParamContract) -> String {
     let mut text = contract.role.as_ref().map_or_else(|| "NO ROLE".to_owned(), role);
     text.extend(contract.nullable.as_ref().map(|_| "|null"));
     text.extend(contract.fate.as_ref().map(|fate| format!(" {:?}", fate.value)));
+    text.extend(contract.survives_failure.as_ref().map(|fact| if fact.value { " on success" } else { " always" }));
+    text.extend(contract.room.as_ref().map(|room| format!(" in {}", term(&room.value))));
     text.extend(contract.sets.as_ref().map(|sets| format!(" sets{:?}", sets.value)));
     text
 }
@@ -51,6 +53,9 @@ fn term(term: &Term) -> String {
         Term::Param(name) => name.clone(),
         Term::Field { param, field } => format!("{param}.{field}"),
         Term::Call { function, params } => format!("{function}({})", params.join(", ")),
+        Term::Arithmetic(left, operator, right) => {
+            format!("({} {} {})", self::term(left), operator.symbol(), self::term(right))
+        }
     }
 }
 
@@ -96,6 +101,12 @@ fn facts(contract: &FunctionContract) -> String {
     text.extend(contract.repeats.as_ref().map(|fact| test("repeats", fact)));
     text.extend(contract.jumps.as_ref().map(|fact| format!("; jumps {:?}", fact.value)));
     text.extend(contract.stage.as_ref().map(|fact| format!("; stage {:?}", fact.value)));
+    text.extend(contract.once.as_ref().map(|_| "; once"));
+    text.extend(contract.usable_if.as_ref().map(|Fact { value: Validation { function, passes }, .. }| {
+        format!("; usable if {function} {:?} {}", passes.op, passes.value)
+    }));
+    text.extend(contract.acyclic.as_ref().map(|_| "; acyclic"));
+    text.extend(contract.undoes.as_ref().map(|fact| format!("; undoes {:?}", fact.value)));
     text.extend(contract.after.as_ref().map(|fact| format!("; after {:?}", fact.value)));
     text.extend(contract.not_after.as_ref().map(|fact| format!("; not after {:?}", fact.value)));
     text.extend(contract.requires.iter().flat_map(|fact| &fact.value).map(relation));

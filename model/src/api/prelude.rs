@@ -19,6 +19,11 @@ impl Api {
         self.functions.iter().find(|function| function.id == id)
     }
 
+    /// The parameters of a function-like macro.
+    pub fn macro_params(&self, name: &str) -> Option<&[String]> {
+        self.macros.iter().find(|found| found.name == name)?.params.as_deref()
+    }
+
     /// The `-std`, `-stdlib`, `-I` and `-D` flags under which [`Api::prelude`] compiles.
     pub fn compile_flags(&self, build: &Build) -> Vec<String> {
         let dialect = if self.dialect.is_empty() { self.language.usual_dialect() } else { &self.dialect };

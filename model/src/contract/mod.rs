@@ -274,11 +274,60 @@ pub enum Term {
         param: String,
         field: String,
     },
-    /// A public function without side effects, applied to these parameters.
+    /// A public macro, or a function without side effects, applied to these parameters.
     Call {
         function: String,
         params: Vec<String>,
     },
+    /// Worked out as sizes are: without a sign, and without wrapping round.
+    Arithmetic(Box<Term>, Operator, Box<Term>),
+}
+
+impl Term {
+    /// Reads a term as a hint would give it for this function.
+    pub fn parse(text: &str, api: &crate::api::Api, function: &crate::api::Declaration) -> Option<Self> {
+        text::term(text, api, function)
+    }
+
+    pub fn with(self, operator: Operator, right: Term) -> Self {
+        Term::Arithmetic(Box::new(self), operator, Box::new(right))
+    }
+
+    /// Whether it is worked out from this parameter.
+    pub fn mentions(&self, name: &str) -> bool {
+        match self {
+            Term::Constant(_) => false,
+            Term::Param(param) | Term::Field { param, .. } => param == name,
+            Term::Call { params, .. } => params.iter().any(|param| param == name),
+            Term::Arithmetic(left, _, right) => left.mentions(name) || right.mentions(name),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Operator {
+    Plus,
+    Minus,
+    Times,
+    Over,
+}
+
+impl Operator {
+    pub fn symbol(self) -> char {
+        match self {
+            Operator::Plus => '+',
+            Operator::Minus => '-',
+            Operator::Times => '*',
+            Operator::Over => '/',
+        }
+    }
+}
+
+/// A function that looks an object over, and the results by which it passes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Validation {
+    pub function: String,
+    pub passes: Test,
 }
 
 /// Where a `longjmp` lands.

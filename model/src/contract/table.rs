@@ -49,12 +49,16 @@ facts!(FunctionContract {
     /// Facts that the user says are wrong, by key, as in `fails` or `params.item.fate`. [`Contracts::overlay`] drops them.
     ignore: Vec<String> = KEYS,
     stage: Stage = STAGE,
+    /// A process may call it only once. If it shuts the library down, nothing may follow it.
+    once: bool = FLAG,
     /// What the result is, if it is more than a number.
     returns: Product = PRODUCT,
     /// Which results mean failure. A null object always does.
     fails: Test = TEST,
     /// After a failure, the objects that were passed may only be destroyed.
     fatal: bool = FLAG,
+    /// What it makes, or else its first object, may only be destroyed unless it then passes this check.
+    usable_if: Validation = VALIDATION,
     /// The function does one step of a longer job. These results mean that there may be more to do.
     repeats: Test = TEST,
     /// The function may leave by `longjmp`.
@@ -63,8 +67,12 @@ facts!(FunctionContract {
     after: Vec<String> = FUNCTIONS,
     /// None of these may have been called earlier on the first object passed.
     not_after: Vec<String> = FUNCTIONS,
+    /// Once it succeeds, the objects passed count as not having been through these.
+    undoes: Vec<String> = FUNCTIONS,
     /// None of the objects passed may have been made from another of them, or be held by one.
     unrelated: bool = FLAG,
+    /// It must not make an object hold itself, directly or through others.
+    acyclic: bool = FLAG,
     /// Preconditions that tie arguments together. All must hold.
     requires: Vec<Relation> = RELATIONS,
     variadic: Variadic = VARIADIC,
@@ -79,6 +87,9 @@ facts!(ParamContract {
     fate: Fate = FATE,
     /// For an object with public fields: those that the caller sets before this call, as in [`Contracts::records`].
     sets: Vec<String> = FIELDS,
-    /// For an out-parameter: whatever is left in it must be released even if the call fails.
+    /// Whether the caller must release it after a failure: what is left in an out-parameter, or an argument that the call
+    /// would have destroyed or taken over.
     survives_failure: bool = FLAG,
+    /// For input that the library also writes in: how many bytes its block has in all.
+    room: Term = TERM,
 });

@@ -17,13 +17,16 @@ pub struct Arg {
     pub fields: Vec<Arg>,
     /// Nothing supports this way of building it, so no `bug` may rest on it.
     pub guessed: bool,
-    /// Whether the library frees or closes the memory or file, and when.
+    /// Whether the library frees or closes the memory or file, and when. For an object, see [`Arg::handover`].
     pub given_away: Option<Handover>,
     /// What the library leaves in it is released even if the call fails.
     pub survives_failure: bool,
+    /// The size of a block that is larger than its content. The call is skipped if the content does not fit.
+    #[serde(default)]
+    pub room: Option<Term>,
 }
 
-/// When the library takes over memory or a file.
+/// When the library takes over memory, a file or an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Handover {
     OnSuccess,
@@ -272,6 +275,7 @@ impl Arg {
             guessed: false,
             given_away: None,
             survives_failure: false,
+            room: None,
         }
     }
 
@@ -282,6 +286,16 @@ impl Arg {
     pub fn object(&self) -> Option<&Object> {
         match &self.value {
             Value::Object(object) => Some(object),
+            _ => None,
+        }
+    }
+
+    /// When the caller loses its object, if it does. Unless `given_away` says otherwise, a call that fails still destroys
+    /// an object, but does not take one over.
+    pub fn handover(&self) -> Option<Handover> {
+        match self.object()?.fate {
+            Fate::Destroyed => self.given_away.or(Some(Handover::Always)),
+            Fate::Moved(_) => self.given_away.or(Some(Handover::OnSuccess)),
             _ => None,
         }
     }

@@ -1,6 +1,7 @@
 //! One call: its callee, its arguments, and the conditions around it.
 
-use super::{Arg, Content, Fate, Object, Product, RESULT, Value};
+use super::{Arg, Content, Fate, Object, Product, RESULT, Release, Value};
+use crate::contract::Operator;
 use serde::{Deserialize, Serialize};
 
 /// One way to call one function.
@@ -31,6 +32,20 @@ pub struct Call {
     pub not_after: Vec<String>,
     /// None of its objects may depend on another.
     pub unrelated: bool,
+    /// Once it succeeds, its objects count as not having been through these functions.
+    #[serde(default)]
+    pub undoes: Vec<String>,
+    /// It is skipped if an object that it keeps or takes holds its new holder already.
+    #[serde(default)]
+    pub acyclic: bool,
+    /// The arguments that its products hold.
+    #[serde(default)]
+    pub held: Vec<String>,
+    /// It is made for the first input only, and counts as made for the others.
+    #[serde(default)]
+    pub once: bool,
+    #[serde(default)]
+    pub inspection: Option<Inspection>,
     /// How many basic blocks it can reach.
     pub reach: u32,
 }
@@ -63,6 +78,26 @@ pub struct Override {
     pub is_const: bool,
     /// The expression that it returns, if any.
     pub answer: Option<String>,
+}
+
+/// A second call, made at once if the first succeeds. An object that does not pass it may only be released.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Inspection {
+    /// The argument that holds the object, or [`RESULT`].
+    pub of: String,
+    /// The object, with the second call in the place of its release.
+    pub by: Product,
+    pub passes: Test,
+}
+
+impl Inspection {
+    /// The name and the symbol of the function that is called.
+    pub fn function(&self) -> (&str, &str) {
+        match &self.by.release {
+            Some(Release::Call { name, symbol, .. }) => (name, symbol),
+            _ => ("", ""),
+        }
+    }
 }
 
 /// A comparison of a call's result with a constant.
@@ -98,6 +133,7 @@ pub enum Term {
     Arg(String),
     Field { arg: String, field: String },
     Call { callee: Callee, args: Vec<String> },
+    Arithmetic(Box<Term>, Operator, Box<Term>),
 }
 
 impl Call {
@@ -119,6 +155,11 @@ impl Call {
             after: Vec::new(),
             not_after: Vec::new(),
             unrelated: false,
+            undoes: Vec::new(),
+            acyclic: false,
+            held: Vec::new(),
+            once: false,
+            inspection: None,
             reach: 0,
         }
     }
@@ -142,6 +183,18 @@ impl Call {
 
     pub fn arg(&self, name: &str) -> Option<&Arg> {
         self.all_args().into_iter().find(|arg| arg.name == name)
+    }
+
+    /// Every number that is worked out before it: the sides of its guards, and the sizes of its blocks.
+    pub fn terms(&self) -> Vec<&Term> {
+        let mut terms: Vec<_> = self.guards.iter().flat_map(|guard| [&guard.left, &guard.right]).collect();
+        for arg in self.all_args() {
+            if let Value::Memory { extent: super::Extent::Product(factors), .. } = &arg.value {
+                terms.extend(factors);
+            }
+            terms.extend(&arg.room);
+        }
+        terms
     }
 
     /// The objects that it takes.
@@ -198,11 +251,21 @@ impl Op {
 
 impl Term {
     /// The arguments that it is worked out from.
-    pub fn args(&self) -> &[String] {
+    pub fn args(&self) -> Vec<&String> {
         match self {
-            Term::Constant(_) => &[],
-            Term::Arg(arg) | Term::Field { arg, .. } => std::slice::from_ref(arg),
-            Term::Call { args, .. } => args,
+            Term::Constant(_) => Vec::new(),
+            Term::Arg(arg) | Term::Field { arg, .. } => vec![arg],
+            Term::Call { args, .. } => args.iter().collect(),
+            Term::Arithmetic(left, _, right) => [left.args(), right.args()].concat(),
+        }
+    }
+
+    /// The functions and macros that it calls.
+    pub fn callees(&self) -> Vec<&Callee> {
+        match self {
+            Term::Constant(_) | Term::Arg(_) | Term::Field { .. } => Vec::new(),
+            Term::Call { callee, .. } => vec![callee],
+            Term::Arithmetic(left, _, right) => [left.callees(), right.callees()].concat(),
         }
     }
 }

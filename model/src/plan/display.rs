@@ -47,6 +47,14 @@ impl Display for Call {
         writeln!(f, "call {} (key {:#010x})", self.label, self.key())?;
         for arg in self.all_args() {
             writeln!(f, "  {}: {}{}", arg.name, arg.value, if arg.guessed { " (a guess)" } else { "" })?;
+            if let Some(room) = &arg.room {
+                writeln!(f, "    in a block of {room} bytes")?;
+            }
+            match arg.given_away.filter(|_| arg.object().is_some()) {
+                Some(Handover::OnSuccess) => writeln!(f, "    only if the call succeeds")?,
+                Some(Handover::Always) => writeln!(f, "    even if the call fails")?,
+                None => {}
+            }
         }
         if let Some(product) = &self.product {
             writeln!(f, "  returns {product}")?;
@@ -59,15 +67,23 @@ impl Display for Call {
                 writeln!(f, "  {words} the result {} {}", test.op.symbol(), test.value)?;
             }
         }
-        for (words, functions) in [("only after", &self.after), ("never after", &self.not_after)] {
+        for (words, functions) in
+            [("only after", &self.after), ("never after", &self.not_after), ("undoes", &self.undoes)]
+        {
             if !functions.is_empty() {
                 writeln!(f, "  {words} any of {}", join(functions))?;
             }
         }
-        if self.unrelated {
-            writeln!(f, "  only on unrelated objects")?;
+        if let Some(inspection @ Inspection { of, passes, .. }) = &self.inspection {
+            writeln!(f, "  {of} is usable if {} {} {}", inspection.function().0, passes.op.symbol(), passes.value)?;
         }
-        if self.fatal { writeln!(f, "  a failure is fatal") } else { Ok(()) }
+        let rules = [
+            (self.unrelated, "only on unrelated objects"),
+            (self.acyclic, "never so as to close a cycle"),
+            (self.once, "once in a process"),
+            (self.fatal, "a failure is fatal"),
+        ];
+        rules.iter().filter(|(holds, _)| *holds).try_for_each(|(_, words)| writeln!(f, "  {words}"))
     }
 }
 
@@ -182,6 +198,7 @@ impl Display for Term {
             Term::Arg(arg) => arg.fmt(f),
             Term::Field { arg, field } => write!(f, "{arg}.{field}"),
             Term::Call { callee, args } => write!(f, "{}({})", callee.name(), join(args)),
+            Term::Arithmetic(left, operator, right) => write!(f, "({left} {} {right})", operator.symbol()),
         }
     }
 }

@@ -80,14 +80,15 @@ impl Plan {
     pub fn symbols(&self) -> Vec<String> {
         let mut symbols = BTreeSet::new();
         for call in &self.calls {
-            symbols.insert(&call.symbol);
+            symbols.insert(call.symbol.as_str());
+            symbols.extend(call.inspection.as_ref().map(|inspection| inspection.function().1));
             for (_, product) in call.products() {
                 if let Some(Release::Call { symbol, .. }) = &product.release {
                     symbols.insert(symbol);
                 }
             }
         }
-        symbols.into_iter().filter(|symbol| !symbol.is_empty()).cloned().collect()
+        symbols.into_iter().filter(|symbol| !symbol.is_empty()).map(str::to_owned).collect()
     }
 
     pub fn extension(&self) -> &'static str {

@@ -5,6 +5,7 @@ use super::writer::{Names, Writer, declare, integer, literals};
 use crate::plan::*;
 use crate::trace::Operands;
 use fuzzwright_analyzer::api::Language;
+use fuzzwright_analyzer::contract::Operator;
 use std::collections::BTreeMap;
 
 /// The variables of one call.
@@ -86,9 +87,29 @@ impl<'a> Scope<'a> {
             ready.sort_by_key(|(_, field)| std::cmp::Reverse(field.name.matches('.').count()));
             ready.into_iter().for_each(|(parent, field)| self.assign(w, parent, field));
         }
-        if self.operands.is_none() {
+        args.iter().for_each(|arg| self.widen(w, arg, skip));
+        // A reproducer shows the tests that the library answers, and the fault may lie in one.
+        if self.operands.is_none() || self.asks_first() {
             self.guard(w, skip);
         }
+    }
+
+    pub fn asks_first(&self) -> bool {
+        self.call.guards.iter().any(|guard| !guard.left.callees().is_empty() || !guard.right.callees().is_empty())
+    }
+
+    /// Moves an argument's content to a block with the room that it needs.
+    fn widen(&mut self, w: &mut Writer, arg: &Arg, skip: &str) {
+        let Some(room) = &arg.room else { return };
+        let (size, block) = (self.names.fresh(&format!("{}_room", arg.name)), self.block(&arg.name).to_owned());
+        w.line(format!("size_t {size} = (size_t){};", self.term(room)));
+        if self.operands.is_none() {
+            let lacks =
+                if matches!(arg.value, Value::Memory { extent: Extent::Terminated { .. }, .. }) { "<=" } else { "<" };
+            w.when(&format!("{size} {lacks} {block}.size || {size} > {MAX_BLOCK}"), &[skip.to_owned()]);
+            w.line(format!("{block}.key = fw_key(\"{}\");", arg.name));
+        }
+        w.line(format!("if ({block}.data) {block}.data = fw_padded({block}, {size}).data;"));
     }
 
     /// Takes the `exit` unless every precondition holds.
@@ -140,6 +161,15 @@ impl<'a> Scope<'a> {
             Term::Call { callee, args } => {
                 let (head, args) = self.head(callee, args.iter().filter_map(|arg| self.call.arg(arg)).collect());
                 format!("{head}{})", args.join(", "))
+            }
+            Term::Arithmetic(left, operator, right) => {
+                let (left, right) = (self.term(left), self.term(right));
+                match operator {
+                    Operator::Plus => format!("fw_plus((size_t){left}, (size_t){right})"),
+                    Operator::Minus => format!("fw_minus((size_t){left}, (size_t){right})"),
+                    Operator::Times => format!("fw_times((size_t){left}, (size_t){right})"),
+                    Operator::Over => format!("fw_over((size_t){left}, {right})"),
+                }
             }
         }
     }
@@ -385,8 +415,6 @@ impl<'a> Scope<'a> {
 
 /// Keeps variables from hiding the types, constants and functions that the call names.
 pub fn reserve_words(call: &Call, names: &mut Names) {
-    let terms = call.guards.iter().flat_map(|guard| [&guard.left, &guard.right]);
-    let mut terms: Vec<&Term> = terms.collect();
     names.reserve(call.callee.name());
     names.reserve(call.result.as_deref().unwrap_or_default());
     for arg in call.all_args() {
@@ -396,15 +424,11 @@ pub fn reserve_words(call: &Call, names: &mut Names) {
             Value::Number(Number::Choice(constants) | Number::Flags { flags: constants, .. }) => {
                 constants.iter().for_each(|constant| names.reserve(&constant.name));
             }
-            Value::Memory { extent: Extent::Product(factors), .. } => terms.extend(factors),
             _ => {}
         }
     }
-    for term in terms {
-        if let Term::Call { callee, .. } = term {
-            names.reserve(callee.name());
-        }
-    }
+    call.terms().into_iter().flat_map(Term::callees).for_each(|callee| names.reserve(callee.name()));
+    call.inspection.iter().for_each(|inspection| names.reserve(inspection.function().0));
     for (_, product) in call.products() {
         if let Some(Release::Call { name, .. }) = &product.release {
             names.reserve(name);

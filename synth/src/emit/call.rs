@@ -101,6 +101,15 @@ impl Scope<'_> {
         (!signs.is_empty()).then(|| signs.join(" || "))
     }
 
+    /// After a success, the condition under which the inspected object may only be released, and that object.
+    pub fn rejection(&self) -> Option<(String, String)> {
+        let Inspection { of, by, passes } = self.call.inspection.as_ref()?;
+        let (object, statement) = (self.value(of), self.release_now(by, self.value(of))?);
+        let is_there = if by.is_integer() { String::new() } else { format!("{object} && ") };
+        let (result, op) = (statement.trim_end_matches(';'), passes.op.negated().symbol());
+        Some((format!("{is_there}{result} {op} {}", passes.value), untyped(by, object)))
+    }
+
     /// Releases or records what a failed call left in its out-parameters, and then takes the `exit`.
     fn after_failure(&self, exit: &[String]) -> Vec<String> {
         let left = self.call.args.iter().filter_map(|arg| {
@@ -165,7 +174,8 @@ impl Scope<'_> {
     }
 
     fn disown(&self, w: &mut Writer, when: Handover) {
-        for arg in self.call.all_args().into_iter().filter(|arg| arg.given_away == Some(when)) {
+        for arg in self.call.all_args().into_iter().filter(|arg| arg.given_away == Some(when) && arg.object().is_none())
+        {
             w.line(match arg.value {
                 Value::File { form: FileForm::Descriptor, .. } => {
                     format!("fw_disown(fw_descriptor_item({}));", self.value(&arg.name))

@@ -45,11 +45,24 @@ pub fn step_function(w: &mut Writer, unit: &Unit, id: CallId) {
     w.open(format!("static fw_status {}({params})", unit.function(id)));
     w.line(format!("fw_begin_call({});", hex(call.key())));
     let exits = Exits { failed: vec!["return FW_FAILED;".to_owned()], fatal: vec!["return FW_FATAL;".to_owned()] };
+    let outcome = scope.names.fresh("outcome");
+    if call.once {
+        w.comment("Once in a process.");
+        w.line(format!("static int {outcome};"));
+        w.line(format!("if ({outcome}) return fw_failed({outcome} < 0) ? FW_FAILED : FW_OK;"));
+        w.line(format!("{outcome} = -1;"));
+    }
     scope.build(w, &exits.failed[0]);
     scope.invoke(w, unit.jumps, &exits);
     for (name, product, output) in outputs {
         w.line(format!("*{output} = {};", scope.value(name)));
         w.line(format!("fw_made(\"{name}\", {});", untyped(product, scope.value(name))));
+    }
+    if let Some((rejected, _)) = scope.rejection() {
+        w.line(format!("if ({rejected}) return FW_FATAL;"));
+    }
+    if call.once {
+        w.line(format!("{outcome} = 1;"));
     }
     w.line("return FW_OK;");
     w.close();
@@ -76,9 +89,20 @@ fn body(w: &mut Writer, unit: &Unit, chain: &Chain) {
                 unsure.iter().for_each(|slot| w.line(format!("if ({}) goto done;", slots.empty(**slot))));
                 let made_instead = step.makes.values().find(|slot| replaced.contains(*slot));
                 let unless = made_instead.map_or_else(String::new, |slot| format!("{} && ", slots.empty(*slot)));
-                w.line(format!("if ({unless}{invoke} != FW_OK) goto done;"));
-                for (arg, _) in objects.iter().filter(|(_, object)| object.fate.consumes()) {
-                    step.uses.get(&arg.name).into_iter().for_each(|slot| w.line(slots.clear(*slot)));
+                let lost: Vec<_> =
+                    objects.iter().filter_map(|(arg, _)| Some((arg.handover()?, *step.uses.get(&arg.name)?))).collect();
+                if lost.iter().any(|(when, _)| *when == Handover::Always || call.inspection.is_some()) {
+                    w.open(made_instead.map_or_else(String::new, |slot| format!("if ({})", slots.empty(*slot))));
+                    w.line(format!("fw_status fw_step = {invoke};"));
+                    for (when, slot) in lost {
+                        let ended = if when == Handover::Always { "!= 0" } else { "> 0" };
+                        w.line(format!("if (fw_input.outcome {ended}) {}", slots.clear(slot)));
+                    }
+                    w.line("if (fw_step != FW_OK) goto done;");
+                    w.close();
+                } else {
+                    w.line(format!("if ({unless}{invoke} != FW_OK) goto done;"));
+                    lost.iter().for_each(|(_, slot)| w.line(slots.clear(*slot)));
                 }
                 let sure = |name: &String| {
                     !matches!(call.arg(name).map(|arg| &arg.value), Some(Value::Out(_) | Value::Holder { .. }))
@@ -87,7 +111,7 @@ fn body(w: &mut Writer, unit: &Unit, chain: &Chain) {
             }
             When::IfAsked => {
                 checks.insert(0, format!("fw_asked({key})"));
-                if call.fatal || unit.jumps || call.jumps_inside.is_some() {
+                if call.fatal || call.inspection.is_some() || unit.jumps || call.jumps_inside.is_some() {
                     w.line(format!("if ({} && {invoke} == FW_FATAL) goto done;", checks.join(" && ")));
                 } else {
                     w.line(format!("if ({}) {invoke};", checks.join(" && ")));

@@ -170,6 +170,19 @@ static inline size_t fw_times(size_t a, size_t b) {
     return b && a > SIZE_MAX / b ? SIZE_MAX : a * b;
 }
 
+static inline size_t fw_plus(size_t a, size_t b) {
+    return a > SIZE_MAX - b ? SIZE_MAX : a + b;
+}
+
+/* A negative size is too large as well. */
+static inline size_t fw_minus(size_t a, size_t b) {
+    return a < b || a > SIZE_MAX / 2 ? SIZE_MAX : a - b;
+}
+
+static inline size_t fw_over(size_t a, size_t b) {
+    return a > SIZE_MAX / 2 ? SIZE_MAX : a / b;
+}
+
 static inline void fw_remove(void *path) {
     unlink((char *)path);
     free(path);
@@ -257,7 +270,12 @@ static inline size_t fw_read(void *buffer, size_t size) {
 
 /* ---- Decoding ---- */
 
-static struct { fw_bytes whole, document, unsplit, calls, args; uint32_t call; unsigned count; } fw_input;
+static struct {
+    fw_bytes whole, document, unsplit, calls, args;
+    uint32_t call;
+    unsigned count;
+    int outcome; /* of an entry harness's latest call: 1 for success, -1 for failure, 0 if it was skipped */
+} fw_input;
 
 static inline uint32_t fw_key(const char *name) {
     uint32_t hash = 0x811c9dc5u;
@@ -324,6 +342,7 @@ static inline int fw_asked(uint32_t call) {
 /* Makes the trailer's arguments for this call the current ones. */
 static inline void fw_begin_call(uint32_t call) {
     fw_input.args = fw_find(fw_input.calls, 4, fw_input.call = call);
+    fw_input.outcome = 0;
     FW_NOTE(FW_NOTE_CALL, call, 0, NULL, 0);
 }
 
@@ -345,6 +364,7 @@ typedef enum { FW_OK, FW_FAILED, FW_FATAL } fw_status;
 /* Records that the call is over, and whether it failed. */
 static inline int fw_failed(int failed) {
     FW_NOTE(FW_NOTE_RETURN, fw_input.call, !failed, NULL, 0);
+    fw_input.outcome = failed ? -1 : 1;
     return failed;
 }
 
@@ -469,6 +489,7 @@ typedef struct {
     uint64_t self;   /* the set of this object alone; empty for the stand-in for NULL */
     uint64_t within; /* what it was borrowed from */
     uint64_t needs;  /* what must outlive it */
+    uint64_t holds;  /* what it keeps or owns */
     uint64_t marks;  /* which calls it has been through */
     uint64_t more_marks[FW_MORE_MARKS];
 } fw_object;
@@ -478,6 +499,7 @@ static struct {
     unsigned count;
     uint64_t live, failed;
     uint64_t passed, written; /* by the current call */
+    uint64_t held;            /* by what the current call makes */
     uint64_t marks, more_marks[FW_MORE_MARKS];
     int (*passes_as)(int kind, int wanted);
 } fw_pool;
@@ -499,7 +521,7 @@ static inline void fw_begin_sequence(const uint8_t *data, size_t size, int (*pas
 /* Moves to the next call. Stops while the pool still has room for all that one call can make. */
 static inline int fw_next_call(void) {
     if (fw_input.count++ == 64 || fw_pool.count > 56 || !fw_take(&fw_input.calls, 4, &fw_input.args)) return 0;
-    fw_pool.passed = fw_pool.written = 0;
+    fw_pool.passed = fw_pool.written = fw_pool.held = 0;
     fw_input.call = fw_input.args.key;
     FW_NOTE(FW_NOTE_CALL, fw_input.call, 0, NULL, 0);
     return 1;
@@ -540,6 +562,7 @@ static inline fw_object *fw_add(const char *name, int kind, const void *pointer,
     object->pointer = (void *)pointer;
     object->release = release;
     object->kind = kind;
+    object->holds = fw_pool.held;
     FW_EACH(source, fw_pool.passed) {
         object->needs |= source->self | source->within | source->needs;
         if (!release) object->within |= source->self | source->within;
@@ -582,6 +605,23 @@ static inline int fw_apart(const fw_object *holder, const fw_object *object) {
     return !object->self || (holder->self && holder->pointer != object->pointer && !(holder->within & object->self));
 }
 
+/* Whether one object holds another, through any others. References that the harness has dropped still count. */
+static inline int fw_reaches(const fw_object *from, const fw_object *to) {
+    uint64_t seen = from->self, done = 0;
+    while (seen != done) {
+        uint64_t next = seen & ~done;
+        done = seen;
+        FW_EACH(object, next) {
+            seen |= object->holds;
+            FW_EACH(other, ~seen) {
+                int same = other->pointer == object->pointer && other->kind == object->kind;
+                if (same || other->within & object->self) seen |= other->self;
+            }
+        }
+    }
+    return (seen & to->self) != 0;
+}
+
 /* Whether one of the current call's objects depends on another of them. */
 static inline int fw_related(void) {
     FW_EACH(object, fw_pool.passed) {
@@ -593,6 +633,7 @@ static inline int fw_related(void) {
 /* The holder points to the object from now on. */
 static inline void fw_keep(const fw_object *holder, const fw_object *object) {
     FW_EACH(owner, holder->self | holder->within) {
+        owner->holds |= object->self;
         owner->needs |= (object->self | object->within | object->needs) & ~owner->self;
     }
 }
@@ -611,6 +652,13 @@ static inline void fw_fail(void) {
     fw_pool.failed |= fw_pool.passed;
 }
 
+/* The object did not pass a check, so it may only be released. */
+static inline void fw_reject(const void *pointer) {
+    FW_EACH(object, fw_pool.live) {
+        if (object->pointer == pointer) fw_pool.failed |= object->self;
+    }
+}
+
 /* Marks the objects of the current call, from the first that it made. */
 static inline void fw_mark(uint64_t marks, unsigned first_made) {
     fw_pool.marks |= marks;
@@ -620,6 +668,12 @@ static inline void fw_mark(uint64_t marks, unsigned first_made) {
 static inline void fw_mark_more(unsigned word, uint64_t marks, unsigned first_made) {
     fw_pool.more_marks[word] |= marks;
     FW_EACH(object, fw_pool.passed | ~(uint64_t)0 << first_made) object->more_marks[word] |= marks;
+}
+
+/* Takes marks off the objects of the current call, or off the pool if it has none. */
+static inline void fw_unmark(unsigned word, uint64_t marks) {
+    if (!fw_pool.passed) *(word ? &fw_pool.more_marks[word - 1] : &fw_pool.marks) &= ~marks;
+    FW_EACH(object, fw_pool.passed) *(word ? &object->more_marks[word - 1] : &object->marks) &= ~marks;
 }
 
 /* Releases what is left, newest first, but nothing before what depends on it. */

@@ -1,4 +1,4 @@
-//! Plans as C or C++. The emitters only translate: every decision is in the plan.
+//! Plans as C or C++. The plan says what is called, with what and under which rules. The emitters choose how that is written.
 //!
 //! One piece of code writes a call and its arguments. Entry drivers, sequence drivers and reproducers differ only in
 //! where objects are kept and where values come from, so a reproducer means what its driver meant.

@@ -20,7 +20,7 @@ pub fn reproducer(plan: &Plan, trace: &Trace, api: &Api, about: &[String]) -> St
     w.open(if plan.language == Language::C { "int main(void)" } else { "int main()" });
     let chain = trace.chain(plan);
     let slots = Slots::declare(&mut w, plan, &chain);
-    let frame = Frame { plan, callbacks: &callbacks, slots: &slots, jumps };
+    let frame = Frame { plan, trace, callbacks: &callbacks, slots: &slots, jumps };
     let (last, first): (Vec<_>, Vec<_>) =
         trace.calls.iter().enumerate().partition(|(_, executed)| plan.shutdown.contains(&executed.step.call));
     let mut ends_early = false;
@@ -57,36 +57,61 @@ pub fn reproducer(plan: &Plan, trace: &Trace, api: &Api, about: &[String]) -> St
 
 struct Frame<'a> {
     plan: &'a Plan,
+    trace: &'a Trace,
     callbacks: &'a Callbacks<'a>,
     slots: &'a Slots<'a>,
     jumps: bool,
 }
 
 impl Frame<'_> {
+    /// Whether the object that a call has inspected goes on to a call that does more than destroy it.
+    fn is_inspected_and_used(&self, index: usize) -> bool {
+        let step = &self.trace.calls[index].step;
+        let inspection = self.plan.call(step.call).inspection.as_ref();
+        let slot = inspection.and_then(|Inspection { of, .. }| step.makes.get(of).or(step.uses.get(of)));
+        slot.is_some()
+            && self.trace.calls[index + 1..].iter().any(|later| {
+                let mut objects = self.plan.call(later.step.call).objects().into_iter();
+                objects.any(|(arg, object)| later.step.uses.get(&arg.name) == slot && object.fate != Fate::Destroyed)
+            })
+    }
+
     /// Writes one call. `must_succeed` ends the program if it fails. Returns whether it may.
     fn step(&self, w: &mut Writer, index: usize, executed: &Executed, must_succeed: bool) -> bool {
+        let used_later = self.is_inspected_and_used(index);
         let (call, step) = (self.plan.call(executed.step.call), &executed.step);
         let mut scope =
             Scope::new(call, self.plan.language, self.callbacks, Some(&executed.operands), self.slots.names.clone());
         let label = if must_succeed { "done".to_owned() } else { format!("after_call_{}", index + 1) };
-        let slots_with = |fate: &dyn Fn(&Fate) -> bool| -> Vec<_> {
-            let objects = call.objects().into_iter().filter(|(_, object)| fate(&object.fate));
+        let lost = |when: Handover| -> Vec<_> {
+            let objects = call.objects().into_iter().filter(|(arg, _)| arg.handover() == Some(when));
             objects.filter_map(|(arg, _)| Some(self.slots.clear(*step.uses.get(&arg.name)?))).collect()
         };
         w.blank();
         w.open("");
-        for (arg, object) in call.objects() {
+        for (arg, _) in call.objects() {
             let passed = self.slots.passed(step.uses.get(&arg.name), arg);
-            if object.fate == Fate::Destroyed { scope.bind(w, arg, &passed) } else { scope.define(w, arg, passed) }
+            if arg.handover() == Some(Handover::Always) {
+                scope.bind(w, arg, &passed)
+            } else {
+                scope.define(w, arg, passed)
+            }
         }
-        slots_with(&|fate| *fate == Fate::Destroyed).iter().for_each(|statement| w.line(statement));
-        scope.build(w, "");
         let leave = vec![format!("goto {label};")];
+        scope.build(w, &leave[0]);
+        lost(Handover::Always).iter().for_each(|statement| w.line(statement));
         let result = scope.invoke(w, self.jumps, &Exits { failed: leave.clone(), fatal: leave });
         step.makes
             .iter()
             .for_each(|(name, slot)| w.line(format!("{} = {};", self.slots.name(*slot), scope.value(name))));
-        slots_with(&|fate| matches!(fate, Fate::Moved(_))).iter().for_each(|statement| w.line(statement));
+        lost(Handover::OnSuccess).iter().for_each(|statement| w.line(statement));
+        let rejection = scope.rejection();
+        match &rejection {
+            Some((rejected, _)) if used_later => w.line(format!("if ({rejected}) goto {label};")),
+            // It may have been rejected when it was traced, too.
+            Some((rejected, _)) => w.line(format!("(void)({rejected});")),
+            None => {}
+        }
         let checked = call.fails.is_some() || call.product.as_ref().is_some_and(|product| !product.is_integer());
         if call.result.is_some() && !checked && call.repeats.is_none() {
             w.line(format!("(void){result};"));
@@ -94,6 +119,8 @@ impl Frame<'_> {
         w.close();
         let leaves = scope.failure(&result).is_some()
             || self.jumps
+            || scope.asks_first()
+            || (rejection.is_some() && used_later)
             || call.jumps_inside.is_some()
             || self.plan.language == Language::Cxx;
         if leaves && !must_succeed {

@@ -24,6 +24,14 @@ struct Mark<'a> {
     on_success: bool,
 }
 
+impl Mark<'_> {
+    /// The bit does not say which function set it, so a permission goes with any of them, and a ban only with all.
+    fn is_undone_by(&self, call: &Call) -> bool {
+        let undone = |function: &String| call.undoes.contains(function);
+        if self.on_success { self.functions.iter().any(undone) } else { self.functions.iter().all(undone) }
+    }
+}
+
 /// How many marks go in one word of a history.
 const WORD: usize = 64;
 
@@ -168,20 +176,34 @@ impl<'a> Pools<'a> {
             match object.fate {
                 Fate::Disturbed => w.line(format!("fw_disturb({pick});")),
                 Fate::Spent => w.line(format!("fw_pool.failed |= {pick}->self;")),
-                Fate::Destroyed => w.line(format!("fw_forget({pick});")),
+                Fate::Destroyed if arg.handover() == Some(Handover::Always) => w.line(format!("fw_forget({pick});")),
                 // The library may point to it even if the call fails.
                 Fate::Kept(ref holder) => w.line(format!("fw_keep({}, {pick});", picks[holder.as_str()])),
-                Fate::Used | Fate::Moved(_) | Fate::Retained(_) => {}
+                Fate::Used | Fate::Moved(_) | Fate::Destroyed | Fate::Retained(_) => {}
             }
         }
         let leaves = |mark: &Mark| mark.functions.contains(&call.function);
         mark(w, &self.masks(|mark| leaves(mark) && !mark.on_success), "fw_pool.count");
-        let leave = || "return;".to_owned();
-        scope.invoke(
-            w,
-            self.unit.jumps,
-            &Exits { failed: vec![leave()], fatal: vec!["fw_fail();".to_owned(), leave()] },
-        );
+        let lost = call
+            .objects()
+            .into_iter()
+            .filter(|(arg, object)| matches!(object.fate, Fate::Moved(_)) && arg.handover() == Some(Handover::Always));
+        let lost = lost.map(|(arg, _)| format!("fw_forget({});", picks[arg.name.as_str()]));
+        let failed: Vec<_> = lost.chain(["return;".to_owned()]).collect();
+        let fatal = [&["fw_fail();".to_owned()], &failed[..]].concat();
+        scope.invoke(w, self.unit.jumps, &Exits { failed, fatal });
+        for (word, mask) in self.masks(|mark| mark.is_undone_by(call)) {
+            w.line(format!("fw_unmark({word}, {mask:#x}u);"));
+        }
+        for (arg, object) in call.objects() {
+            let pick = &picks[arg.name.as_str()];
+            if object.fate == Fate::Destroyed && arg.handover() == Some(Handover::OnSuccess) {
+                w.line(format!("fw_forget({pick});"));
+            }
+            if call.held.contains(&arg.name) {
+                w.line(format!("fw_pool.held |= {pick}->self;"));
+            }
+        }
         let made_marks = self.masks(|mark| leaves(mark) && (mark.on_success || !call.made_objects().is_empty()));
         let first_made = scope.names.fresh("first_made");
         if !made_marks.is_empty() {
@@ -198,6 +220,9 @@ impl<'a> Pools<'a> {
             }
         }
         mark(w, &made_marks, &first_made);
+        if let Some((rejected, object)) = scope.rejection() {
+            w.line(format!("if ({rejected}) fw_reject({object});"));
+        }
         w.close();
         w.blank();
     }
@@ -253,7 +278,11 @@ impl<'a> Pools<'a> {
         }
         for (arg, object) in objects {
             if let Fate::Kept(holder) | Fate::Moved(Some(holder)) = &object.fate {
-                w.line(format!("if (!fw_apart({}, {})) return;", picks[holder.as_str()], picks[arg.name.as_str()]));
+                let (holder, object) = (&picks[holder.as_str()], &picks[arg.name.as_str()]);
+                w.line(format!("if (!fw_apart({holder}, {object})) return;"));
+                if call.acyclic {
+                    w.line(format!("if (fw_reaches({object}, {holder})) return;"));
+                }
             }
         }
     }

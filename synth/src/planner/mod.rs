@@ -9,6 +9,7 @@ mod chain;
 mod entry;
 mod reach;
 mod sequence;
+mod stages;
 mod types;
 
 use crate::plan::{Call, CallId, DriverKind, Extent, Fate, Plan, Value, fits};
@@ -92,6 +93,10 @@ impl<'a> Catalogue<'a> {
                     match binder.stage(&function.id).filter(|_| alone) {
                         Some(Stage::Init) => init.extend(found),
                         Some(Stage::Shutdown) => shutdown.extend(found),
+                        None if found.iter().any(|call| call.once) => {
+                            let why = "a process may call it only once, and drivers keep no object between inputs";
+                            skipped.insert(function.symbol.clone(), why.to_owned());
+                        }
                         None => calls.extend(found),
                     }
                 }
@@ -111,9 +116,7 @@ impl<'a> Catalogue<'a> {
                 }
             }
         }
-        for call in shutdown.extract_if(.., |_| init.is_empty()) {
-            skipped.insert(call.symbol, "it shuts the library down, and nothing is known to start it again".to_owned());
-        }
+        stages::settle(&mut init, &mut shutdown, skipped);
         for call in &mut calls {
             if init.iter().any(|first| call.after.contains(&first.function)) {
                 call.after.clear();

@@ -1,6 +1,7 @@
 //! Entry and sequence drivers, from a library's source to running C.
 
 mod meaning;
+mod rules;
 mod verifier;
 
 use fuzzwright_analyzer::contract::Contracts;

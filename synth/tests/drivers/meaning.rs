@@ -50,14 +50,14 @@ fn witness() -> Subject {
 }
 
 /// A library of one file, with these declarations in its header.
-fn improvised(folder: &Path, declarations: &str, definitions: &str) -> Subject {
+pub fn improvised(folder: &Path, declarations: &str, definitions: &str) -> Subject {
     fs::create_dir(folder.join("include")).unwrap();
     fs::write(folder.join("include/lib.h"), declarations).unwrap();
     fs::write(folder.join("lib.c"), format!("#include \"lib.h\"\n#include <stdio.h>\n{definitions}")).unwrap();
     observed(Subject::new(folder.to_str().unwrap()))
 }
 
-fn sequence_of(names: &[&str]) -> Vec<u8> {
+pub fn sequence_of(names: &[&str]) -> Vec<u8> {
     let calls = names.iter().map(|name| Call::new(call_key(name))).collect();
     Input { calls, ..Input::default() }.encode(Layout::Sequence)
 }
@@ -68,18 +68,18 @@ fn observed(subject: Subject) -> Subject {
     subject
 }
 
-fn build(subject: &Subject, program: &str, source: &str, with: &[&str]) {
+pub fn build(subject: &Subject, program: &str, source: &str, with: &[&str]) {
     subject.write("program.c", source);
     let flags = ["-DFUZZWRIGHT_RUNTIME", "-fuse-ld=lld", "program.c", "lib.o", "-o", program];
     subject.clang(&[&["-std=c99", "-pedantic"], &WARNINGS[..], &flags, with].concat());
 }
 
-fn build_driver(subject: &Subject, program: &str, plan: &Plan) {
+pub fn build_driver(subject: &Subject, program: &str, plan: &Plan) {
     build(subject, program, &emit::driver(plan, &subject.library.api), &["observer.o"]);
 }
 
 /// The calls that the library saw, and the driver's notes.
-fn run(subject: &Subject, program: &str, input: &[u8]) -> (Vec<String>, Vec<Note>) {
+pub fn run(subject: &Subject, program: &str, input: &[u8]) -> (Vec<String>, Vec<Note>) {
     let folder = subject.scratch.path();
     fs::write(folder.join("input"), input).unwrap();
     let mut command = Command::new(folder.join(program));

@@ -33,6 +33,8 @@ pub const REASON: Form<String> = Form { read: |is, _| reason(is), write: |reason
 pub const STAGE: Form<Stage> =
     Form { read: |is, _| is.word(STAGES), write: |stage| Inline::is(write::word(STAGES, stage)) };
 pub const TEST: Form<Test> = Form { read: |is, at| at.scope.test(is), write: write::test };
+pub const TERM: Form<Term> = Form { read: |is, at| at.scope.term(is), write: |term| Inline::is(write::factor(term)) };
+pub const VALIDATION: Form<Validation> = Form { read: |is, at| at.scope.validation(is), write: write::validation };
 pub const JUMP: Form<Jump> = Form { read: |is, at| jump(is, at.table, at.scope), write: write::jump };
 pub const FATE: Form<Fate> = Form { read: |is, at| fate(is, at.table, at.scope), write: write::fate };
 pub const ROLE: Form<Role> = Form { read: |is, at| role(is, at.table, at.scope, at.param()), write: write::role };

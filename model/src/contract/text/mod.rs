@@ -17,8 +17,8 @@ pub use write::Lines;
 
 use std::fmt;
 
-use super::{Contracts, Direction, Extra, Op, Source, Stage};
-use crate::api::Api;
+use super::{Contracts, Direction, Extra, Op, Source, Stage, Term};
+use crate::api::{Api, Declaration};
 
 /// More faults than this are only counted.
 const MAX_SHOWN: usize = 12;
@@ -63,6 +63,11 @@ impl Contracts {
     pub fn from_stored_toml(text: &str, api: &Api) -> Result<Contracts, HintError> {
         parse(text, api).map(|(contracts, _)| contracts)
     }
+}
+
+pub(super) fn term(text: &str, api: &Api, function: &Declaration) -> Option<Term> {
+    let value = toml::de::DeValue::String(text.into());
+    scope::Scope::of_function(api, function).term(node::Node::root(&value)).ok()
 }
 
 /// The facts that could be read, and what is wrong with the others. Fails only if the text is not TOML.

@@ -3,7 +3,10 @@
 use super::OPS;
 use super::node::{Node, Result};
 use crate::api::{Api, Constant, Declaration, Param, Record, Shape, Type};
-use crate::contract::{Relation, Term, Test};
+use crate::contract::{Op, Operator, Relation, Term, Test, Validation};
+
+/// Bounds the reader's recursion.
+const MAX_OPERATORS: usize = 32;
 
 /// The names that a fact may use: those of the library, and the parameters of one function or the fields of one struct.
 #[derive(Clone, Copy)]
@@ -120,13 +123,16 @@ impl<'a> Scope<'a> {
     /// A comparison of two terms, such as `"index < list.count"`.
     pub fn relation(self, node: Node) -> Result<Relation> {
         let text = node.text()?.replace("->", ".");
-        // The id of a C++ function may hold `<` or `>`, so an operator between spaces is looked for first.
-        let mut signs = [" ", ""]
-            .into_iter()
-            .flat_map(|space| OPS.iter().map(move |&(sign, op)| (format!("{space}{sign}{space}"), op)));
-        let found = signs.find_map(|(sign, op)| text.split_once(&sign).map(|(left, right)| (left, op, right)));
-        let (left, op, right) = found.ok_or_else(|| node.expected("a comparison such as \"index < count\""))?;
+        let (left, op, right) = sides(&text).ok_or_else(|| node.expected("a comparison such as \"index < count\""))?;
         Ok(Relation { left: self.term_in(node, left)?, op, right: self.term_in(node, right)? })
+    }
+
+    /// A function and a test of its result, such as `"doc_validate == 1"`.
+    pub fn validation(self, node: Node) -> Result<Validation> {
+        let expected = || node.expected("a function and a comparison, such as \"doc_validate == 1\"");
+        let (name, op, value) = sides(node.text()?).ok_or_else(expected)?;
+        let function = function(self.api, node, name.trim())?.id.clone();
+        Ok(Validation { function, passes: Test { op, value: self.value_in(node, value)? } })
     }
 
     pub fn term(self, node: Node) -> Result<Term> {
@@ -139,11 +145,35 @@ impl<'a> Scope<'a> {
 
     fn term_in(self, node: Node, text: &str) -> Result<Term> {
         let text = text.trim();
+        if text.matches(['+', '-', '*', '/', '(']).count() > MAX_OPERATORS {
+            return Err(node.fault(format!("`{}` has more than {MAX_OPERATORS} operators", node.key)));
+        }
+        if let Some((left, operator, right)) = last_operation(text) {
+            let (left, right) = (self.term_in(node, left)?, self.term_in(node, right)?);
+            if operator == Operator::Over && !matches!(right, Term::Constant(1..)) {
+                return Err(node.fault(format!("`{}` may divide only by a positive number", node.key)));
+            }
+            return Ok(left.with(operator, right));
+        }
+        if let Some(inner) = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
+            return self.term_in(node, inner);
+        }
         let member = |name: &str| self.member(node, name.trim());
         if let Some((name, params)) = text.strip_suffix(')').and_then(|call| call.rsplit_once('(')) {
             let params = params.split(',').filter(|param| !param.trim().is_empty());
-            let params = params.map(|param| Ok(member(param)?.name.clone())).collect::<Result<_>>()?;
-            return Ok(Term::Call { function: function(self.api, node, name.trim())?.id.clone(), params });
+            let params: Vec<_> = params.map(|param| Ok(member(param)?.name.clone())).collect::<Result<_>>()?;
+            let (id, takes) = match (function(self.api, node, name.trim()), self.api.macro_params(name.trim())) {
+                (Ok(function), _) => {
+                    let needed = function.params.iter().filter(|param| !param.has_default).count();
+                    (function.id.as_str(), needed..=function.params.len())
+                }
+                (Err(_), Some(takes)) => (name.trim(), takes.len()..=takes.len()),
+                (Err(fault), None) => return Err(fault),
+            };
+            if !takes.contains(&params.len()) {
+                return Err(node.fault(format!("`{id}` has {} parameters, not {}", takes.end(), params.len())));
+            }
+            return Ok(Term::Call { function: id.to_owned(), params });
         }
         if let Some((param, field)) = text.split_once('.') {
             let param = member(param)?;
@@ -180,4 +210,25 @@ pub fn innermost(ty: &Type) -> &Type {
 fn integer(text: &str) -> Option<i64> {
     let text = text.trim();
     text.strip_prefix("0x").map_or_else(|| text.parse().ok(), |digits| i64::from_str_radix(digits, 16).ok())
+}
+
+fn sides(text: &str) -> Option<(&str, Op, &str)> {
+    // The id of a C++ function may hold `<` or `>`, so an operator between spaces is looked for first.
+    let mut signs = [" ", ""]
+        .into_iter()
+        .flat_map(|space| OPS.iter().map(move |&(sign, op)| (format!("{space}{sign}{space}"), op)));
+    signs.find_map(|(sign, op)| text.split_once(&sign).map(|(left, right)| (left, op, right)))
+}
+
+/// Splits at the operator that is applied last.
+fn last_operation(text: &str) -> Option<(&str, Operator, &str)> {
+    [[Operator::Plus, Operator::Minus], [Operator::Times, Operator::Over]].into_iter().find_map(|operators| {
+        let mut depth = 0;
+        text.char_indices().rev().find_map(|(at, letter)| {
+            depth += i32::from(letter == ')') - i32::from(letter == '(');
+            let operator = operators.into_iter().find(|operator| operator.symbol() == letter && depth == 0)?;
+            let is_sign = !text[..at].trim_end().ends_with(|last: char| last.is_alphanumeric() || "_)".contains(last));
+            (!is_sign).then(|| (&text[..at], operator, &text[at + 1..]))
+        })
+    })
 }

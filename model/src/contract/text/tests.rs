@@ -1,4 +1,4 @@
-use crate::api::{Api, Constant, Declaration, Form, Param, Record, Shape, Type};
+use crate::api::{Api, Constant, Declaration, Form, Macro, Param, Record, Shape, Type};
 use crate::contract::{Contracts, Domain, Fact, Op, Role, Size, Source, Test};
 
 const EVERY_FACT: &str = include_str!("every_fact.toml");
@@ -42,6 +42,7 @@ fn api() -> Api {
         functions: ["open", "add", "close", "ns::Tree::size(int)", "ns::Tree::size(long)"].map(function).into(),
         records: [("struct doc".to_owned(), Record { fields, ..Record::default() })].into(),
         enums: [("mode".to_owned(), vec![Constant { name: "MODE_FAST".to_owned(), value: 1 }])].into(),
+        macros: vec![Macro { name: "BOUND".to_owned(), params: Some(vec!["n".to_owned()]), body: Vec::new() }],
         ..Api::default()
     }
 }
@@ -85,6 +86,12 @@ fn hints_may_be_short() {
 }
 
 #[test]
+fn arithmetic_is_read_as_c_reads_it() {
+    let written = read("functions.add.params.data.room = 'n-1 + 2*doc->count/4'").to_toml();
+    assert!(written.contains("\"(n - 1) + ((2 * doc.count) / 4)\""), "{written}");
+}
+
+#[test]
 fn each_fault_has_its_line_and_its_cure() {
     let cases = [
         ("[functions.opne]", "no public function `opne`; did you mean `open`?"),
@@ -98,6 +105,10 @@ fn each_fault_has_its_line_and_its_cure() {
         ("after = [\"clsoe\"]", "did you mean `close`?"),
         ("fails = -1", "must be a comparison such as \"< 0\" or \"!= 1\", not the number -1"),
         ("fails = \"== MODE_FST\"", "did you mean `MODE_FAST`?"),
+        ("usable_if = \"close\"", "must be a function and a comparison"),
+        ("params.data.room = \"4 / n\"", "may divide only by a positive number"),
+        ("params.data.room = \"BOUND(n, n)\"", "`BOUND` has 1 parameters, not 2"),
+        ("params.data.room = \"n +\"", "no parameter ``"),
         ("fatal = \"yes\"", "`fatal` must be true or false"),
         ("requires = \"n < doc.cuont\"", "`struct doc` has no public field `cuont`; did you mean `count`?"),
         ("ignore = \"params.doc.fat\"", "did you mean `params.doc.fate`?"),

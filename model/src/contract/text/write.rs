@@ -5,7 +5,7 @@ use super::{DIRECTIONS, EXTRAS, GLOBAL, OPS, RESULT, SOURCES, Words, natural_def
 use crate::api::Constant;
 use crate::contract::{
     Callback, Contracts, Domain, Fact, Fate, FunctionContract, Holder, Jump, ParamContract, Product, Relation, Role,
-    Size, Source, Term, Test, Transfer, Values, Variadic,
+    Size, Source, Term, Test, Transfer, Validation, Values, Variadic,
 };
 
 pub fn contracts(contracts: &Contracts) -> String {
@@ -137,7 +137,22 @@ fn term(term: &Term) -> String {
         Term::Param(name) => name.clone(),
         Term::Field { param, field } => format!("{param}.{field}"),
         Term::Call { function, params } => format!("{function}({})", params.join(", ")),
+        Term::Arithmetic(left, operator, right) => {
+            let side = |side: &Term| match side {
+                Term::Arithmetic(..) => format!("({})", self::term(side)),
+                _ => self::term(side),
+            };
+            format!("{} {} {}", side(left), operator.symbol(), side(right))
+        }
     }
+}
+
+pub fn factor(factor: &Term) -> String {
+    if matches!(factor, Term::Constant(_)) { term(factor) } else { quote(&term(factor)) }
+}
+
+pub fn validation(Validation { function, passes }: &Validation) -> Inline {
+    Inline::named(&format!("{function} {} {}", spelling(OPS, &passes.op), passes.value))
 }
 
 pub fn relation(Relation { left, op, right }: &Relation) -> String {
@@ -191,7 +206,6 @@ fn number(Values { domain, default, compared }: &Values) -> Inline {
 
 fn sized(name: &str, size: &Size) -> Inline {
     let table = Inline::named(name);
-    let factor = |factor: &Term| if matches!(factor, Term::Constant(_)) { term(factor) } else { quote(&term(factor)) };
     match size {
         Size::Length { param, unit } => table.with("length", quote(param)).with("unit", unit),
         Size::End(param) => table.with("end", quote(param)),

@@ -4,7 +4,7 @@ mod callbacks;
 mod numbers;
 mod structs;
 
-use super::calls::{Binder, Unusable};
+use super::calls::{Binder, Unusable, handover};
 use super::types::*;
 use crate::plan::{self, Action, Arg, ClassFrom, Content, Extent, FileForm, Handover, Number, Pass, Reply, Value};
 use fuzzwright_analyzer::api::{Api, Constant, Param, Shape, Standard, Type};
@@ -69,11 +69,7 @@ impl<'a> Members<'a> {
     fn is_factor(&self, name: &str) -> bool {
         self.all.iter().any(|member| match member.role {
             Role::Buffer(Size::Product(terms)) | Role::Output(Size::Product(terms)) => {
-                terms.iter().any(|term| match term {
-                    Term::Param(param) => param == name,
-                    Term::Call { params, .. } => params.iter().any(|param| param == name),
-                    _ => false,
-                })
+                terms.iter().any(|term| term.mentions(name))
             }
             _ => false,
         })
@@ -89,8 +85,8 @@ impl<'a> Members<'a> {
         let bound = self.derived(member, &mut arg).or_else(|| self.value(member, &mut arg));
         arg.value = bound.ok_or_else(|| format!("no way is known to build `{name}`, of type `{}`", ty.spelling))?;
         let handover = match member.fate {
-            Some(Fate::Moved(_)) => Some(Handover::OnSuccess),
-            Some(Fate::Destroyed) => Some(Handover::Always),
+            Some(Fate::Moved(_)) => handover(member).or(Some(Handover::OnSuccess)),
+            Some(Fate::Destroyed) => handover(member).or(Some(Handover::Always)),
             _ => None,
         };
         arg.given_away = handover.filter(|_| match arg.value {
@@ -113,6 +109,16 @@ impl<'a> Members<'a> {
         if self.all.iter().any(|other| matches!(other.role, Role::Rows(Some(count)) if count == name)) {
             scalar_place(ty, arg)?;
             return Some(Value::Number(Number::Range { min: 1, max: 64, default: 16, interesting: Vec::new() }));
+        }
+        let capacity = |other: &Member| other.fact(|known| &known.room).is_some_and(|room| room.mentions(name));
+        if *member.role == Role::Length && self.measured_by(name).is_none() && self.all.iter().any(capacity) {
+            let max = limits(scalar_place(ty, arg)?, None).1.min(ROOM.1 as i64);
+            return Some(Value::Number(Number::Range {
+                min: 0,
+                max,
+                default: max.min(ROOM.0 as i64),
+                interesting: Vec::new(),
+            }));
         }
         let (block, size) = self.measured_by(name)?;
         let block = self.path(&block.param.name);
@@ -244,9 +250,15 @@ impl<'a> Members<'a> {
             Term::Param(name) => plan::Term::Arg(path(name)?),
             Term::Field { param, field } => plan::Term::Field { arg: path(param)?, field: field.clone() },
             Term::Call { function, params } => plan::Term::Call {
-                callee: crate::planner::calls::callee(self.binder.declaration(function)?, self.binder.api)?,
+                callee: match self.binder.declaration(function) {
+                    Some(function) => crate::planner::calls::callee(function, self.binder.api)?,
+                    None => self.binder.api.macro_params(function).map(|_| plan::Callee::Function(function.clone()))?,
+                },
                 args: params.iter().map(path).collect::<Option<_>>()?,
             },
+            Term::Arithmetic(left, operator, right) => {
+                plan::Term::Arithmetic(Box::new(self.term(left)?), *operator, Box::new(self.term(right)?))
+            }
         })
     }
 

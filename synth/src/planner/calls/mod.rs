@@ -2,7 +2,10 @@
 
 mod products;
 mod providers;
+mod rules;
 mod variadic;
+
+pub use rules::handover;
 
 use super::args::{Member, Members};
 use super::types::*;
@@ -54,7 +57,11 @@ impl<'a> Binder<'a> {
         }
         let any = |test: fn(&FunctionContract) -> bool| contracts.functions.values().any(test);
         let jumps = any(|contract| contract.jumps.is_some());
-        let has_shutdown = any(|contract| value(&contract.stage) == Some(&Stage::Shutdown));
+        let restarts = |stage| {
+            let repeatable = |contract: &FunctionContract| value(&contract.once) != Some(&true);
+            contracts.functions.values().any(|contract| value(&contract.stage) == Some(&stage) && repeatable(contract))
+        };
+        let has_shutdown = restarts(Stage::Shutdown) && restarts(Stage::Init);
         let delivered = delivered(contracts, &declarations);
         Self { api, contracts, jumps, has_shutdown, declarations, destructors, integer_kinds, delivered }
     }
@@ -68,7 +75,8 @@ impl<'a> Binder<'a> {
     }
 
     pub fn stage(&self, id: &str) -> Option<Stage> {
-        value(&self.contracts.functions.get(id)?.stage).copied()
+        let contract = self.contracts.functions.get(id)?;
+        value(&contract.stage).copied().or((value(&contract.once) == Some(&true)).then_some(Stage::Init))
     }
 
     /// One call, or one for each request of a variadic function.
@@ -110,6 +118,7 @@ impl<'a> Binder<'a> {
         };
         self.guard(&mut call, contract, &members)?;
         self.retain(&mut call, &members);
+        self.rules(&mut call, function, contract, &members)?;
         self.outlive(&mut call, &members)?;
         settle(&mut call, &members);
         variadic::variants(call, function, contract, &members)
@@ -177,6 +186,7 @@ impl<'a> Binder<'a> {
                     && !matches!(member.param.ty.shape, Shape::Int { bits: ..64, .. })
                     && is_unsigned(&member.param.ty)
             }),
+            Term::Arithmetic(..) => true,
             _ => false,
         };
         for Relation { left, op: relation, right } in value(&contract.requires).into_iter().flatten() {
@@ -314,23 +324,16 @@ pub fn set_content(arg: &mut Arg, to: Content) {
 
 /// The decisions that need the whole call: which argument is the document, and which objects cannot be NULL after all.
 fn settle(call: &mut Call, members: &Members) {
-    let mut needed: BTreeSet<String> =
-        call.guards.iter().flat_map(|g| [g.left.args(), g.right.args()]).flatten().cloned().collect();
+    let mut needed: BTreeSet<String> = call.terms().into_iter().flat_map(plan::Term::args).cloned().collect();
     needed.extend(call.jumps_inside.iter().map(|(arg, _)| arg.clone()));
     // Nearly every call does nothing without its first object, so it may as well wait for one.
     let makes = !call.made_objects().is_empty();
     needed.extend(members.all.first().filter(|_| !makes).map(|first| first.param.name.clone()));
     for arg in call.all_args() {
-        match &arg.value {
-            Value::Memory { extent: Extent::Product(terms), .. } => {
-                needed.extend(terms.iter().flat_map(plan::Term::args).cloned())
-            }
-            Value::Object(plan::Object {
-                fate: plan::Fate::Kept(holder) | plan::Fate::Moved(Some(holder)), ..
-            }) => {
-                needed.insert(holder.clone());
-            }
-            _ => {}
+        if let Some(plan::Fate::Kept(holder) | plan::Fate::Moved(Some(holder))) =
+            arg.object().map(|object| &object.fate)
+        {
+            needed.insert(holder.clone());
         }
     }
     let rank = |arg: &Arg| match (&arg.value, arg.content()?) {

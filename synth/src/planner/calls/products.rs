@@ -124,7 +124,7 @@ impl Binder<'_> {
         Some(match function.form {
             Form::Destructor { .. } => Release::Delete,
             Form::Method { .. } => Release::Call {
-                name: format!("[](auto *self, auto... rest) {{ self->{name}(rest...); }}"),
+                name: format!("[](auto *self, auto... rest) {{ return self->{name}(rest...); }}"),
                 symbol,
                 args,
             },

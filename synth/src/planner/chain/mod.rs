@@ -287,11 +287,16 @@ impl<'a> Builder<'a> {
     /// Whether a call placed at `at` would keep the rules of order: `after`, `not_after`, or both.
     fn in_order(&self, call: &Call, at: usize, after: bool, not_after: bool) -> bool {
         let (earlier, later) = self.chain.steps.split_at(at);
-        let follows = call.after.is_empty()
-            || earlier.iter().any(|step| step.when == When::Always && call.after.contains(&self.call(step).function));
+        let stands = |(at, step): (usize, &Step)| {
+            let function = &self.call(step).function;
+            let undone = earlier[at + 1..].iter().any(|next| self.call(next).undoes.contains(function));
+            step.when == When::Always && call.after.contains(function) && !undone
+        };
+        let follows = call.after.is_empty() || earlier.iter().enumerate().any(stands);
         // A chain's objects are made from one another, so a call on unrelated ones is left to the sequence driver.
         let forbidden = call.unrelated
             || earlier.iter().any(|step| call.not_after.contains(&self.call(step).function))
+            || later.iter().any(|step| self.call(step).after.iter().any(|needed| call.undoes.contains(needed)))
             || later.iter().any(|step| self.call(step).not_after.contains(&call.function));
         (follows || !after) && !(forbidden && not_after)
     }
@@ -299,7 +304,8 @@ impl<'a> Builder<'a> {
     /// The slots for a call placed at `at`, if it needs no others and leaves them as they are.
     fn bind(&self, index: usize, at: usize) -> Option<BTreeMap<String, SlotId>> {
         let call = &self.catalogue.calls[index];
-        if self.has(index) || changes_ownership(call) || !self.in_order(call, at, true, true) {
+        // Only a sequence driver knows which object holds which.
+        if self.has(index) || call.acyclic || changes_ownership(call) || !self.in_order(call, at, true, true) {
             return None;
         }
         let borrowed = |step: &Step| step.makes.values().any(|slot| self.chain.slots[slot.0].product.release.is_none());
@@ -368,6 +374,8 @@ impl<'a> Builder<'a> {
         bytes
             && stateful
             && step.makes.is_empty()
+            && call.inspection.is_none()
+            && call.undoes.is_empty()
             && !changes_ownership(call)
             && !call.not_after.contains(&call.function)
             && self.carriers.len() == 1
