@@ -54,6 +54,8 @@ pub fn spawn(job: Job, confine: bool) -> Result<Child> {
     let inherit = [job.inherit, &[(preload.as_fd(), fd::PRELOAD)]].concat();
     let variables = (job.env.iter().map(|&(name, value)| (name, OsStr::new(value))))
         .chain([("HOME", scratch.as_os_str()), ("TMPDIR", scratch.as_os_str()), ("LD_PRELOAD", preload_path.as_ref())])
+        // LLVM's OpenMP runtime aborts when it may not pin its threads to cores.
+        .chain([("KMP_AFFINITY", OsStr::new("disabled"))])
         .chain(loader_path.as_deref().map(|value| ("LD_LIBRARY_PATH", value)));
     let args = iter::once(program.as_os_str()).chain(job.args.iter().map(OsString::as_os_str));
     let password = RandomState::new().hash_one(0);

@@ -1,7 +1,7 @@
 //! Works out which outside libraries a program must link along with the captured one.
 //!
 //! The library's own link line is believed. A static library has none, and a shared one may leave things to its users, so
-//! the programs that were linked with it and its `.pc` file are asked too. They also name what only they need, or what is
+//! the programs that were linked with it and the build's `.pc` files are asked too. They also name what only they need, or what is
 //! not installed, so a library of theirs is taken only if it supplies a symbol that is still missing.
 
 use super::arguments::Invocation;
@@ -93,7 +93,7 @@ impl Linked<'_> {
         })
     }
 
-    /// The link flags in each `.pc` file that is about the library, which is the first that it names.
+    /// The link flags in each `.pc` file, without the first library, which is the one that the file is about.
     fn packages(&self, build_files: &[PathBuf], notes: &mut Vec<String>) -> Vec<Build> {
         let files: Vec<&PathBuf> = build_files.iter().filter(|file| has_extension(file, &["pc"])).collect();
         let inherited = std::env::var_os("PKG_CONFIG_PATH").unwrap_or_default();
@@ -109,9 +109,9 @@ impl Linked<'_> {
                 break;
             };
             let words = shlex::split(&String::from_utf8_lossy(&output.stdout)).unwrap_or_default();
-            packages.push(Invocation::parse(&words, &folder, false).links());
+            let links = Invocation::parse(&words, &folder, false).links();
+            packages.push(Build { libraries: links.libraries.iter().skip(1).cloned().collect(), ..links });
         }
-        packages.retain(|package| package.libraries.first().is_some_and(|library| self.is_taken(library)));
         packages
     }
 

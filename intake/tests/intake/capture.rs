@@ -265,7 +265,7 @@ fn link_flags_come_from_programs_and_pc_files_as_far_as_they_are_needed() {
     let head = "Name: x\nDescription: x\nVersion: 1\n";
     project.write("tiny.pc", format!("{head}Libs: -ltiny\nLibs.private: -lnot-installed\nRequires.private: deps\n"));
     project.write("deps.pc", format!("{head}Libs: {flags}\n"));
-    check_links("cc -c a.c b.c; ar rc libtiny.a a.o b.o");
+    check_links("cc -c a.c b.c; ar rc libfull.a a.o b.o; cp libfull.a libtiny.a");
 }
 
 #[test]
