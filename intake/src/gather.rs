@@ -328,7 +328,7 @@ impl Gatherer<'_> {
         let guessed = headers::include_dirs(&self.build.headers, &self.folders, &paths);
         extend_unique(&mut self.build.include_dirs, guessed);
         let flags = self.build.compile_flags();
-        let is_switch = |define: &&String| header_only::is_usual_switch(macro_name(define));
+        let is_switch = |define: &&String| macro_name(define).ends_with("_IMPLEMENTATION");
         self.switches.extend(self.build.defines.iter().filter(is_switch).cloned());
         let results = child::in_parallel(&paths, |index, source| {
             let out = self.staging.join(format!("source-{index}.bc"));

@@ -20,7 +20,7 @@ pub struct Implementation {
 }
 
 /// Whether a macro's name is of the kind that switches usually have.
-pub fn is_usual_switch(name: &str) -> bool {
+fn is_usual_switch(name: &str) -> bool {
     ["_IMPLEMENTATION", "_IMPL"].iter().any(|end| name.ends_with(end))
 }
 

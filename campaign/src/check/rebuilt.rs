@@ -103,7 +103,9 @@ fn gather_new(
     }
     let mut first = given.clone();
     first.include_dirs.extend(folders_of(&given.headers));
-    let build = merged(&first, moved, &moved.defines);
+    // The macro that switches a header's code on is among those typed, but not among those that drivers get.
+    let typed = project.manifest.settings.build.defines.iter().filter(|define| !moved.defines.contains(define));
+    let build = merged(&first, moved, &typed.chain(&moved.defines).cloned().collect::<Vec<_>>());
     match gather(inputs, &build, toolchain, scratch) {
         // Sources that come without their headers can only have the old ones.
         Err(Error::Compile { .. }) => {
