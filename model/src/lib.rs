@@ -10,5 +10,6 @@ pub mod plan;
 pub mod syntax;
 pub mod text;
 pub mod trace;
+pub mod usage;
 pub mod verify;
 pub mod words;

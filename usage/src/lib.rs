@@ -1,0 +1,3 @@
+//! Records how a library's own tests, tools and examples call it, and learns from the recordings.
+
+pub mod file;
