@@ -4,7 +4,7 @@
 //! So the definition gets a private name, and its callers get a declaration, which the sanitizer's runtime satisfies. The
 //! analyses and the compiled library both see the module that way. An allocator that has only other names stays.
 
-use crate::symbol::demangle;
+use crate::symbol::{SET_ASIDE, demangle};
 use crate::value::Value;
 use inkwell::GlobalVisibility;
 use inkwell::attributes::{Attribute, AttributeLoc};
@@ -12,9 +12,6 @@ use inkwell::llvm_sys::comdat::LLVMSetComdat;
 use inkwell::llvm_sys::core::{LLVMAliasSetAliasee, LLVMReplaceAllUsesWith};
 use inkwell::module::{Linkage, Module};
 use inkwell::values::{AsValueRef, FunctionValue, GlobalValue};
-
-/// What comes before the name of a definition that has been set aside.
-pub(crate) const SET_ASIDE: &str = "fuzzwright_own_";
 
 /// These share one heap, so they go together. Without `malloc` or `free`, the rest are only wrappers of the system's.
 const C_FAMILY: [&str; 12] = [

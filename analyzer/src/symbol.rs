@@ -2,6 +2,9 @@
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
+/// What comes before the name of a definition that `allocator` has set aside.
+pub(crate) const SET_ASIDE: &str = "fuzzwright_own_";
+
 /// The name as source code has it, with parameter types for C++. Anything that is not a C++ symbol is returned as it is.
 pub fn demangle(symbol: &str) -> String {
     // A leading \x01 tells LLVM not to decorate the name, and is no part of it.
@@ -15,7 +18,7 @@ pub fn demangle(symbol: &str) -> String {
 /// Whether the symbol belongs to the C++ standard library, was made up by the compiler, or has been set aside.
 pub(crate) fn is_foreign(symbol: &str) -> bool {
     const GENERATED: [&str; 11] = [
-        crate::allocator::SET_ASIDE,
+        SET_ASIDE,
         "__cxx_global",
         "_GLOBAL__",
         "__clang_",

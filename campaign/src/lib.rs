@@ -1,8 +1,9 @@
 //! Compiles, sandboxes, fuzzes and triages drivers in a workspace, and reports on them.
 
 pub mod check;
+mod checksum;
 pub mod choose;
-pub mod compile;
+mod clang;
 pub mod crash;
 pub mod export;
 pub mod import;
@@ -16,3 +17,9 @@ pub mod temporary;
 pub mod text;
 pub mod triage;
 pub mod workspace;
+
+/// Compiles the library, and compiles and links drivers and reproducers against it.
+pub mod compile {
+    pub use crate::clang::*;
+    pub use crate::project::Compiler;
+}

@@ -1,6 +1,6 @@
 //! Makes text that came from the library safe to use in a file name.
 
-use crate::workspace::files::checksum;
+use crate::checksum::checksum;
 pub use fuzzwright_model::text::*;
 
 /// Leaves room for an extension and a suffix such as `_seed_corpus.zip`.

@@ -8,11 +8,8 @@ use crate::build::{Remembered, absolute, extend_unique, file_name, macro_name};
 use crate::checked::Compile;
 use crate::format::{self, archive, bitcode, elf};
 use crate::link::{self, Part};
-use crate::{Build, Error, LLVM_VERSION, Recipe, Recorded, Toolchain, child, compile, header_only, headers};
+use crate::{Build, Error, LLVM_VERSION, Recipe, Recorded, SIZE_LIMIT, Toolchain, child, compile, header_only, headers};
 use std::path::{Path, PathBuf};
-
-/// The most input that is accepted, in bytes. A large library with debug info is a few tens of MiB.
-pub const SIZE_LIMIT: u64 = 1 << 30;
 
 /// Archives may hold archives, but a thin one that lists itself must not be followed for ever.
 const MAX_NESTING: usize = 4;

@@ -1,11 +1,8 @@
 //! Finds clang and LLVM's tools.
 
-use crate::Error;
+use crate::{Error, LLVM_VERSION};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-
-/// The major version of LLVM that fuzzwright links, and so the one whose tools it needs.
-pub const LLVM_VERSION: u32 = 22;
 
 const ALL_PACKAGES: &str = "clang-22 llvm-22-dev libclang-22-dev libclang-rt-22-dev lld-22";
 

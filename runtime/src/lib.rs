@@ -8,6 +8,7 @@ mod coverage;
 mod entry;
 mod fuzz;
 mod heap;
+mod host;
 pub mod lazy;
 mod link;
 pub mod mutate;

@@ -13,7 +13,7 @@ use fuzzwright_wire::message::board::{self, Word};
 use fuzzwright_wire::message::{Command, PROBE_CLONE_FLAGS, Reply, fd};
 use fuzzwright_wire::note::{Note, OUTSIDE, WITH_BYTES};
 
-use crate::entry::{self, readable};
+use crate::host::{self, readable};
 use crate::sys::{self, Context, Timer, call};
 use crate::{compare, coverage, link, track};
 
@@ -46,7 +46,7 @@ pub fn serve() -> ! {
         let (input, timeout_micros, leaks) = match commands.receive() {
             Command::Probe { input, timeout_micros, leaks } => (input, timeout_micros, leaks),
             Command::Feed(input) => {
-                entry::warm_up(&input);
+                host::warm_up(&input);
                 continue;
             }
             _ => sys::quit(link::BROKEN),
@@ -91,7 +91,7 @@ fn probe(input: &[u8], timeout: Duration, leaks: bool) -> ! {
     unsafe {
         let copy = malloc(input.len()).cast::<u8>();
         copy.copy_from_nonoverlapping(input.as_ptr(), input.len());
-        entry::DRIVER(copy, input.len());
+        host::DRIVER(copy, input.len());
         free(copy.cast());
     }
     track::end_input(false);

@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::coverage::Marks;
+use crate::graph::Marks;
 use crate::{BlockId, Coverage, Graph};
 
 /// A branch that was reached but never taken one way.

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use crate::coverage::Marks;
+use crate::graph::Marks;
 use crate::{BlockId, Coverage, Graph};
 
 /// After rescoring for some time, wait this many times as long before rescoring again (section 3.6).

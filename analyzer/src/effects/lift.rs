@@ -6,7 +6,7 @@
 
 use super::path::Map;
 use super::program::*;
-use crate::contract::Op;
+use fuzzwright_model::contract::Op;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::*;
 use inkwell::llvm_sys::target::*;

@@ -4,7 +4,7 @@ use super::path::{ANY, Origin, Root};
 use super::program::{Comparison, Instruction, Value};
 use super::scan::Scan;
 use super::summary::{Assertion, Operand, Returns, Trait, Use, note};
-use crate::contract::Op;
+use fuzzwright_model::contract::Op;
 
 /// How many merges and selections are looked through for a returned constant.
 const MAX_NESTING: u32 = 6;

@@ -1,6 +1,6 @@
 //! A module reduced to the operations that move or test values, as plain data.
 
-use crate::contract::Op;
+use fuzzwright_model::contract::Op;
 
 #[derive(Default)]
 pub struct Program {

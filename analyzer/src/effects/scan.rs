@@ -5,7 +5,7 @@ use super::flow::Flow;
 use super::path::{ANY, Map, Origin, Origins, Path, Root};
 use super::program::{Access, Arithmetic, Class, Comparison, Instruction, Value};
 use super::summary::{Assertion, Guard, Pair, Store, Trait, Use, Uses, note};
-use crate::contract::Op;
+use fuzzwright_model::contract::Op;
 
 /// What is known about how a block is reached.
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! What one function, with everything that it calls, may do to its arguments and to globals.
 
 use super::path::{Origins, Path, Root};
-use crate::contract::Op;
+use fuzzwright_model::contract::Op;
 
 macro_rules! flags {
     ($(#[$doc:meta])* $name:ident { $($(#[$flag_doc:meta])* $flag:ident,)* }) => {

@@ -1,7 +1,7 @@
 //! Every source of contracts, and the order in which they override each other.
 
 use super::{Driver, HINTS, Project};
-use crate::compile::faulty_functions;
+use crate::clang::faulty_functions;
 use crate::workspace::files::{self, Artifact};
 use anyhow::{Result, anyhow};
 use fuzzwright_analyzer::api::Api;

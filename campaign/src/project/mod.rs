@@ -2,6 +2,7 @@
 //!
 //! Each step of [`prepare`] is keyed by a digest of what it reads, so a second run redoes only what has changed.
 
+mod compiler;
 mod driver;
 mod knowledge;
 mod prepare;
@@ -10,6 +11,7 @@ mod selection;
 pub mod sources;
 mod unlinkable;
 
+pub use compiler::Compiler;
 pub use driver::{Design, Driver};
 pub use knowledge::{CONTRACTS, Knowledge, LEARNED};
 pub use prepare::{Prepared, Warmup, prepare, resume};

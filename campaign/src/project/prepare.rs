@@ -1,8 +1,9 @@
 //! Everything that comes before the clock starts: gathering, analysis, planning and the first compiles.
 
+use super::Compiler;
 use super::knowledge::INFERRED;
 use super::{Driver, HINTS, Knowledge, Project, Reading, Roster, Selection, extension, sources, unlinkable};
-use crate::compile::{self, Built, Compiler, first_error};
+use crate::clang::{self, Built, first_error};
 use crate::process::trim_heap;
 use crate::progress::Progress;
 use crate::text::{count, one_line};
@@ -181,7 +182,7 @@ impl Job<'_> {
             let scratch = workspace.scratch()?;
             let source = scratch.path().join("prelude").with_extension(extension(&library));
             files::write(&source, library.api.prelude(&Default::default()))?;
-            manifest.included = compile::included(self.toolchain, &source, &library.api.compile_flags(&build))?;
+            manifest.included = clang::included(self.toolchain, &source, &library.api.compile_flags(&build))?;
             sources::copy_headers(workspace, &sources::header_files(&build, &manifest.included))?;
         }
         let key = key(&manifest.included);
@@ -275,8 +276,7 @@ impl Job<'_> {
         self.progress.stage("compiling the library");
         let (workspace, started) = (&project.workspace, Instant::now());
         let target = (&workspace.object(), project.object_key.as_str());
-        if compile::library_into(workspace, self.toolchain, &workspace.instrumented().path, target, None)?
-            != Built::Done
+        if clang::library_into(workspace, self.toolchain, &workspace.instrumented().path, target, None)? != Built::Done
         {
             bail!("interrupted while compiling the library");
         }

@@ -5,7 +5,7 @@
 
 use super::knowledge::CONTRACTS;
 use super::{Design, Driver, Knowledge, Project};
-use crate::compile::{self, Built};
+use crate::clang::{self, Built};
 use crate::workspace::files;
 use anyhow::Result;
 use fuzzwright_analyzer::contract::Contracts;
@@ -139,7 +139,7 @@ impl Roster {
         if !plans.is_empty() && !object.is_current(&key) {
             let hooked = scratch.path().join("hooked.bc");
             lazy::hook(&workspace.instrumented().path, &plans, &hooked)?;
-            if compile::library_into(workspace, toolchain, &hooked, (&object, &key), deadline)? != Built::Done {
+            if clang::library_into(workspace, toolchain, &hooked, (&object, &key), deadline)? != Built::Done {
                 return Ok(None);
             }
         }

@@ -1,7 +1,7 @@
 //! The part of a library that needs symbols which nothing defines. Drivers are planned and linked without it.
 
 use super::{Driver, Prepared, Project, Roster};
-use crate::compile::Undefined;
+use crate::clang::Undefined;
 use crate::text::count;
 use crate::workspace::files::{self, Artifact};
 use anyhow::Result;

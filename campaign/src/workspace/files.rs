@@ -1,5 +1,6 @@
 //! Atomic writes, content digests, and artifacts that are remade only when what they were made from changes.
 
+pub use crate::checksum::checksum;
 use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -18,15 +19,6 @@ pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
         hash.update(part.as_ref());
     }
     hash.digest().to_string()
-}
-
-/// A quick hash that is the same in every build. It tells inputs apart and detects torn writes.
-pub fn checksum(bytes: &[u8]) -> u64 {
-    let mix = |hash: u64, word: u64| (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
-    let (words, tail) = bytes.as_chunks::<8>();
-    let start = mix(0x243f_6a88_85a3_08d3, bytes.len() as u64);
-    let hash = words.iter().fold(start, |hash, word| mix(hash, u64::from_le_bytes(*word)));
-    mix(tail.iter().fold(hash, |hash, &byte| mix(hash, byte.into())), 0)
 }
 
 pub fn write_error(path: &Path, error: io::Error) -> anyhow::Error {

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use fuzzwright_wire::message::FailureKind;
 
-use crate::entry::TestOneInput;
+use crate::host::TestOneInput;
 use crate::link;
 use crate::sys::{self, Context};
 

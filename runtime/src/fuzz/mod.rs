@@ -18,7 +18,7 @@ use fuzzwright_wire::message::{Command, MAX_INPUT};
 pub use notes::note;
 use session::Session;
 
-use crate::{entry, link, sys};
+use crate::{host, link, sys};
 
 /// The session does its own timing, crash handling, memory checks and reporting.
 const FLAGS: &str = "-verbosity=0 -len_control=0 -timeout=0 -rss_limit_mb=0 -detect_leaks=0 -reload=0 -print_funcs=0 \
@@ -38,7 +38,7 @@ pub fn start() -> Vec<CString> {
     let setup = loop {
         match commands.receive() {
             Command::Setup(setup) => break setup,
-            Command::Feed(input) => entry::warm_up(&input),
+            Command::Feed(input) => host::warm_up(&input),
             _ => sys::quit(link::BROKEN),
         }
     };

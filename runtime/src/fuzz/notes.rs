@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use fuzzwright_wire::message::board::Word;
 use fuzzwright_wire::note::{CALL, OUTPUT, RETURN, WITH_BYTES};
 
-use crate::entry::readable;
+use crate::host::readable;
 use crate::{link, track};
 
 /// Longer output is cut. It would make a slow seed.

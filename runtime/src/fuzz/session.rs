@@ -24,7 +24,7 @@ use crate::compare::{self, Scope};
 use crate::coverage::{self, Seen, TRACE_COMPARES, TRACE_HASH};
 use crate::mutate::Mutator;
 use crate::pick::Picker;
-use crate::{entry, link, sys, track};
+use crate::{host, link, sys, track};
 
 /// A parent with slow children loses the rest of its turn after this long.
 const MAX_TURN: Duration = Duration::from_millis(30);
@@ -188,7 +188,7 @@ impl Session {
         let parent = self.turn.parent.map_or(libfuzzers_choice, |id| self.queue.input(id));
         let other = self.queue.any(self.random.word()).map_or(parent, |id| self.queue.input(id));
         let max_length = MAX_MUTANT.max(parent.len());
-        self.mutator.mutate(parent, other, max_length, &mut entry::mutate_bytes, &mut self.input);
+        self.mutator.mutate(parent, other, max_length, &mut host::mutate_bytes, &mut self.input);
         self.turn.left -= u32::from(!self.mutator.followed_up());
         self.purpose = Purpose::Mutant(self.turn.parent);
         &self.input
@@ -234,7 +234,7 @@ impl Session {
         track::begin_input();
 
         let started = Instant::now();
-        let outcome = guard::run(entry::DRIVER, input);
+        let outcome = guard::run(host::DRIVER, input);
         self.now = Instant::now();
 
         compare::stop();

@@ -5,7 +5,12 @@
 //! An indirect call leads to a *dispatch* node, one for each signature, which leads to every function of that signature
 //! whose address is taken. That keeps the number of edges linear.
 
+pub mod attributes;
 mod encoding;
+mod marks;
+pub mod structure;
+
+pub(crate) use marks::Marks;
 
 pub use encoding::DecodeError;
 
@@ -110,7 +115,7 @@ impl Graph {
                 graph.counted.push(id);
             }
         }
-        graph.attributes = crate::importance::attributes::of(&graph, blocks);
+        graph.attributes = attributes::of(&graph, blocks);
         graph
     }
 

@@ -3,9 +3,9 @@
 //! [`attributes`] works out each block's importance once, when the graph is built. [`Importance`] adjusts it as blocks
 //! are hit, and [`seeds`] turns it into a choice of inputs. Equations are numbered as in the paper.
 
-pub mod attributes;
 pub mod seeds;
-pub mod structure;
+
+pub use crate::graph::{attributes, structure};
 
 use std::time::Duration;
 

@@ -1,6 +1,6 @@
 //! The two structural attributes. Both take quadratic time exactly, so both are estimated on all but small graphs.
 
-use crate::coverage::Marks;
+use super::Marks;
 use crate::{BlockId, Graph, Random};
 
 /// Graphs of up to this many blocks get exact answers.

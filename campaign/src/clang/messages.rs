@@ -25,7 +25,7 @@ pub(crate) struct Undefined(pub Vec<String>);
 
 impl Undefined {
     /// Those that the linker's `log` says `object` needs, if there are any.
-    pub(super) fn in_log(log: &str, object: &str) -> Option<Self> {
+    pub(crate) fn in_log(log: &str, object: &str) -> Option<Self> {
         let user = format!("{object}:(");
         let symbols: Vec<_> =
             undefined(log).filter(|(_, uses)| uses.contains(&user)).map(|(name, _)| name.to_owned()).collect();
