@@ -1,6 +1,9 @@
 //! Which blocks of a function must run before or after which.
 
 use super::program::{Function, Instruction};
+use petgraph::algo::dominators::simple_fast;
+use petgraph::graph::DiGraph;
+use petgraph::visit::{DfsPostOrder, Walker};
 
 pub struct Cfg {
     pub predecessors: Vec<Vec<usize>>,
@@ -20,27 +23,16 @@ struct Tree {
 const UNREACHED: usize = usize::MAX;
 
 impl Tree {
-    /// Cooper, Harvey and Kennedy's algorithm. Node 0 is the root.
-    fn new(edges: &[Vec<usize>], reverse: &[Vec<usize>]) -> Self {
-        let order = post_order(edges);
-        let mut rank = vec![0; edges.len()];
-        order.iter().enumerate().for_each(|(position, &node)| rank[node] = position);
-        let mut parent = vec![UNREACHED; edges.len()];
+    /// Node 0 is the root.
+    fn new(edges: &[Vec<usize>]) -> Self {
+        let mut graph = DiGraph::<(), (), usize>::default();
+        edges.iter().for_each(|_| _ = graph.add_node(()));
+        graph.extend_with_edges(edges.iter().enumerate().flat_map(|(from, all)| all.iter().map(move |&to| (from, to))));
+        let found = simple_fast(&graph, 0.into());
+        let parent_of = |node: usize| found.immediate_dominator(node.into()).map_or(UNREACHED, |parent| parent.index());
+        let mut parent: Vec<_> = (0..edges.len()).map(parent_of).collect();
         parent[0] = 0;
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for &node in order.iter().rev().skip(1) {
-                let meet = |mut a: usize, mut b: usize| {
-                    while a != b {
-                        if rank[a] < rank[b] { a = parent[a] } else { b = parent[b] }
-                    }
-                    a
-                };
-                let found = reverse[node].iter().copied().filter(|&from| parent[from] != UNREACHED).reduce(meet);
-                let found = found.unwrap_or(0);
-                changed |= std::mem::replace(&mut parent[node], found) != found;
-            }
-        }
+        let order: Vec<_> = DfsPostOrder::new(&graph, 0.into()).iter(&graph).map(|node| node.index()).collect();
         let mut size = vec![1; edges.len()];
         order.iter().filter(|&&node| node != 0).for_each(|&node| size[parent[node]] += size[node]);
         let (mut span, mut next) = (vec![(UNREACHED, 0); edges.len()], vec![1; edges.len()]);
@@ -56,22 +48,6 @@ impl Tree {
     fn covers(&self, ancestor: usize, node: usize) -> bool {
         (self.span[ancestor].0..self.span[ancestor].1).contains(&self.span[node].0)
     }
-}
-
-fn post_order(edges: &[Vec<usize>]) -> Vec<usize> {
-    let (mut seen, mut order, mut stack) = (vec![false; edges.len()], Vec::new(), vec![(0, 0)]);
-    seen[0] = true;
-    while let Some((node, position)) = stack.pop() {
-        let Some(&next) = edges[node].get(position) else {
-            order.push(node);
-            continue;
-        };
-        stack.push((node, position + 1));
-        if !std::mem::replace(&mut seen[next], true) {
-            stack.push((next, 0));
-        }
-    }
-    order
 }
 
 fn reversed(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
@@ -95,9 +71,9 @@ impl Cfg {
                 _ => edges[block].iter().map(|next| count - next).collect(),
             };
         }
-        let after = Tree::new(&reversed(&towards_exit), &towards_exit);
+        let after = Tree::new(&reversed(&towards_exit));
         let doomed = (0..count).map(|block| after.parent[count - block] == UNREACHED).collect();
-        Self { before: Tree::new(&edges, &predecessors), predecessors, doomed, after }
+        Self { before: Tree::new(&edges), predecessors, doomed, after }
     }
 
     /// The last block that runs on every path to `block`.

@@ -1,141 +1,85 @@
 //! What one function, with everything that it calls, may do to its arguments and to globals.
 
 use super::path::{Origins, Path, Root};
+use bitflags::bitflags;
 use fuzzwright_model::contract::Op;
 
-macro_rules! flags {
-    ($(#[$doc:meta])* $name:ident { $($(#[$flag_doc:meta])* $flag:ident,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Default, PartialEq, Eq)]
-        pub struct $name(u64);
-
-        const _: () = {
-            #[allow(non_camel_case_types, clippy::upper_case_acronyms, reason = "only numbers the constants")]
-            enum Bit { $($flag,)* }
-            impl $name {
-                $($(#[$flag_doc])* pub const $flag: Self = Self(1 << Bit::$flag as u64);)*
-            }
-        };
-
-        impl $name {
-            pub const NONE: Self = Self(0);
-
-            /// Whether any of `flags` is set.
-            pub fn has(self, flags: Self) -> bool {
-                self.0 & flags.0 != 0
-            }
-
-            pub const fn with(self, flags: Self) -> Self {
-                Self(self.0 | flags.0)
-            }
-
-            pub const fn without(self, flags: Self) -> Self {
-                Self(self.0 & !flags.0)
-            }
-
-            pub fn only(self, flags: Self) -> Self {
-                Self(self.0 & flags.0)
-            }
-        }
-
-        impl std::ops::BitOr for $name {
-            type Output = Self;
-            fn bitor(self, flags: Self) -> Self {
-                self.with(flags)
-            }
-        }
-
-        impl std::ops::BitOrAssign for $name {
-            fn bitor_assign(&mut self, flags: Self) {
-                self.0 |= flags.0;
-            }
-        }
-
-        impl std::fmt::Debug for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                let all = [$((Self::$flag, stringify!($flag)),)*];
-                let set: Vec<_> = all.iter().filter(|flag| self.has(flag.0)).map(|flag| flag.1).collect();
-                f.write_str(&set.join("|"))
-            }
-        }
-    };
-}
-
-flags! {
+bitflags! {
     /// What may be done with a value, or to the place that holds it.
-    Use {
-        READ,
-        WRITE,
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Use: u64 {
+        const READ = 1 << 0;
+        const WRITE = 1 << 1;
         /// Read or written at an offset that is not constant.
-        INDEXED,
+        const INDEXED = 1 << 2;
         /// Its start is overwritten as a whole, as by `memset`, before anything reads it.
-        CLEARED,
+        const CLEARED = 1 << 3;
         /// Given to a function that needs a terminator.
-        STRING,
+        const STRING = 1 << 4;
         /// As `STRING`, and no number among the arguments decides that.
-        ALWAYS_STRING,
-        FORMAT,
-        FREED,
+        const ALWAYS_STRING = 1 << 5;
+        const FORMAT = 1 << 6;
+        const FREED = 1 << 7;
         /// Freed on every call that has valid arguments.
-        ALWAYS_FREED,
+        const ALWAYS_FREED = 1 << 8;
         /// Freed by code that can have been given nothing else.
-        ALONE_FREED,
+        const ALONE_FREED = 1 << 9;
         /// Compared with zero or NULL.
-        TESTED,
+        const TESTED = 1 << 10;
         /// Dereferenced or called where no test protects it.
-        UNCHECKED,
+        const UNCHECKED = 1 << 11;
         /// As `UNCHECKED`, on every call that has valid arguments.
-        NEEDED,
+        const NEEDED = 1 << 12;
         /// Tested on every call that has valid arguments.
-        ALWAYS_TESTED,
-        CALLED,
+        const ALWAYS_TESTED = 1 << 13;
+        const CALLED = 1 << 14;
         /// Called where the function can no longer return.
-        CALLED_LAST,
+        const CALLED_LAST = 1 << 15;
         /// Handed to a function that the caller supplied.
-        HANDED_BACK,
+        const HANDED_BACK = 1 << 16;
         /// Handed to a function that is neither defined nor modelled.
-        ESCAPES,
-        PATH,
-        DESCRIPTOR,
+        const ESCAPES = 1 << 17;
+        const PATH = 1 << 18;
+        const DESCRIPTOR = 1 << 19;
         /// As a path, stream or descriptor, it is read from.
-        INPUT,
-        OUTPUT,
-        CLOSED,
-        JUMP_BUFFER,
-        ALLOCATION_SIZE,
+        const INPUT = 1 << 20;
+        const OUTPUT = 1 << 21;
+        const CLOSED = 1 << 22;
+        const JUMP_BUFFER = 1 << 23;
+        const ALLOCATION_SIZE = 1 << 24;
         /// The count for a call such as `memcpy`.
-        COUNT,
-        INDEX,
-        LOOP_BOUND,
+        const COUNT = 1 << 25;
+        const INDEX = 1 << 26;
+        const LOOP_BOUND = 1 << 27;
         /// Multiplied by a variable.
-        FACTOR,
-        DIVISOR,
-        SHIFT,
+        const FACTOR = 1 << 28;
+        const DIVISOR = 1 << 29;
+        const SHIFT = 1 << 30;
         /// Compared for order with a constant.
-        LIMITED,
+        const LIMITED = 1 << 31;
         /// Compared with a variable.
-        RELATED,
+        const RELATED = 1 << 32;
         /// Compared for order with zero or -1, as a signed number.
-        SIGN_TESTED,
+        const SIGN_TESTED = 1 << 33;
         /// The place is read before it is written.
-        EXPOSED,
+        const EXPOSED = 1 << 34;
         /// The place is given a value other than zero.
-        ASSIGNED,
+        const ASSIGNED = 1 << 35;
         /// The place is given a value that is not a constant.
-        COMPUTED,
-        ZEROED,
+        const COMPUTED = 1 << 36;
+        const ZEROED = 1 << 37;
         /// The last thing that is stored in the place is zero.
-        LEFT_EMPTY,
+        const LEFT_EMPTY = 1 << 38;
         /// The place is given newly allocated memory.
-        ALLOCATED,
+        const ALLOCATED = 1 << 39;
         /// The place is given the address of a function that never returns.
-        FATAL_DEFAULT,
+        const FATAL_DEFAULT = 1 << 40;
         /// The place is given its old value plus something.
-        INCREMENTED,
-        DECREMENTED,
-        HOLDS_POINTER,
-        HOLDS_FLOAT,
-        HOLDS_LONG,
+        const INCREMENTED = 1 << 41;
+        const DECREMENTED = 1 << 42;
+        const HOLDS_POINTER = 1 << 43;
+        const HOLDS_FLOAT = 1 << 44;
+        const HOLDS_LONG = 1 << 45;
     }
 }
 
@@ -145,24 +89,64 @@ impl Use {
     pub const CHANGED: Use = Use::ASSIGNED.with(Use::ZEROED);
     pub const SIZE: Use = Use::ALLOCATION_SIZE.with(Use::COUNT).with(Use::LOOP_BOUND).with(Use::INDEX);
     /// What is said of a place, as opposed to the value in it.
-    pub const PLACE: Use = Use(!(Use::EXPOSED.0 - 1));
+    pub const PLACE: Use = Use::from_bits_truncate(!(Use::EXPOSED.bits() - 1));
     /// What is only true if the code that does it is sure to run.
     pub const CERTAIN: Use = Use::NEEDED.with(Use::ALWAYS_FREED).with(Use::ALWAYS_TESTED);
+    pub const NONE: Self = Self::empty();
+
+    /// Whether any of `flags` is set.
+    pub fn has(self, flags: Self) -> bool {
+        self.intersects(flags)
+    }
+
+    pub const fn with(self, flags: Self) -> Self {
+        self.union(flags)
+    }
+
+    pub const fn without(self, flags: Self) -> Self {
+        self.difference(flags)
+    }
+
+    pub fn only(self, flags: Self) -> Self {
+        self & flags
+    }
 }
 
-flags! {
+bitflags! {
     /// What a call may do, whatever its arguments.
-    Trait {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Trait: u64 {
         /// Leaves by `longjmp`, or calls a handler that must not return.
-        JUMPS,
-        THROWS,
+        const JUMPS = 1 << 0;
+        const THROWS = 1 << 1;
         /// Sleeps, waits for the outside world, or starts a process, on every call.
-        BLOCKS,
+        const BLOCKS = 1 << 2;
         /// Writes memory that outlives the call, or does input or output.
-        CHANGES,
-        NEVER_RETURNS,
+        const CHANGES = 1 << 3;
+        const NEVER_RETURNS = 1 << 4;
         /// Holds a loop, or calls something that does.
-        LOOPS,
+        const LOOPS = 1 << 5;
+    }
+}
+
+impl Trait {
+    pub const NONE: Self = Self::empty();
+
+    /// Whether any of `flags` is set.
+    pub fn has(self, flags: Self) -> bool {
+        self.intersects(flags)
+    }
+
+    pub const fn with(self, flags: Self) -> Self {
+        self.union(flags)
+    }
+
+    pub const fn without(self, flags: Self) -> Self {
+        self.difference(flags)
+    }
+
+    pub fn only(self, flags: Self) -> Self {
+        self & flags
     }
 }
 

@@ -1,13 +1,11 @@
 //! Lists the members of `ar` archives: GNU, BSD and thin. Unlike `ar x`, this keeps members that share a name.
 
-use super::{Damage, slice};
+use super::Damage;
+use object::archive::{MAGIC, THIN_MAGIC};
+use object::read::archive::{ArchiveFile, ArchiveMember};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-
-const MAGIC: &[u8] = b"!<arch>\n";
-const THIN_MAGIC: &[u8] = b"!<thin>\n";
-const HEADER: usize = 60;
 
 #[derive(Debug, PartialEq)]
 pub struct Member<'a> {
@@ -17,43 +15,22 @@ pub struct Member<'a> {
 }
 
 pub fn is(bytes: &[u8]) -> bool {
-    bytes.starts_with(MAGIC) || bytes.starts_with(THIN_MAGIC)
+    bytes.starts_with(&MAGIC) || bytes.starts_with(&THIN_MAGIC)
 }
 
-pub fn members(bytes: &[u8]) -> Result<Vec<Member<'_>>, Damage> {
-    let thin = bytes.starts_with(THIN_MAGIC);
-    let mut members = Vec::new();
-    let mut long_names: &[u8] = &[];
-    let mut offset = MAGIC.len();
-    while offset < bytes.len() {
-        let header = slice(bytes, offset, HEADER)?;
-        let mut name = header[..16].trim_ascii_end();
-        let is_table = matches!(name, b"/" | b"//" | b"/SYM64/");
-        let size = if thin && !is_table { 0 } else { decimal(&header[48..58])? };
-        let mut body = slice(bytes, offset + HEADER, size)?;
-        offset += HEADER + size.next_multiple_of(2);
-        if name == b"//" {
-            long_names = body;
-        }
-        if is_table {
-            continue;
-        }
-        if let Some(length) = name.strip_prefix(b"#1/") {
-            (name, body) = body.split_at_checked(decimal(length)?).ok_or(Damage::Malformed)?;
-        } else if let Some(start) = name.strip_prefix(b"/") {
-            name = long_names.get(decimal(start)?..).ok_or(Damage::Malformed)?;
-        }
-        name = name.split(|byte| matches!(byte, b'\n' | 0)).next().unwrap_or(name);
-        if !name.starts_with(b"__.SYMDEF") {
-            let name = Path::new(OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name)));
-            members.push(Member { name, bytes: (!thin).then_some(body) });
-        }
-    }
-    Ok(members)
+pub fn members<'a>(bytes: &'a [u8]) -> Result<Vec<Member<'a>>, Damage> {
+    let archive = ArchiveFile::parse(bytes).map_err(damage)?;
+    let read = |member: ArchiveMember<'a>| -> object::Result<Member<'a>> {
+        let name = Path::new(OsStr::from_bytes(member.name()));
+        Ok(Member { name, bytes: (!member.is_thin()).then(|| member.data(bytes)).transpose()? })
+    };
+    let members: Vec<_> = archive.members().map(|member| read(member?)).collect::<Result<_, _>>().map_err(damage)?;
+    // An archive that ends inside its table of symbols seems to have no members.
+    if members.is_empty() && archive.symbols().is_err() { Err(Damage::Truncated) } else { Ok(members) }
 }
 
-/// The number that starts a field.
-fn decimal(field: &[u8]) -> Result<usize, Damage> {
-    let digits = field.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    String::from_utf8_lossy(&field[..digits]).parse().map_err(|_| Damage::Malformed)
+/// The reader's errors differ only in their text.
+fn damage(error: object::Error) -> Damage {
+    let past_the_end = ["member header", "too large"].iter().any(|words| error.to_string().contains(words));
+    if past_the_end { Damage::Truncated } else { Damage::Malformed }
 }

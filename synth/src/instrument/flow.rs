@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use inkwell::basic_block::BasicBlock;
 use inkwell::llvm_sys::LLVMOpcode;
 use inkwell::values::FunctionValue;
+use petgraph::algo::dominators::simple_fast;
+use petgraph::graph::DiGraph;
 
 use super::ir;
 
@@ -68,26 +70,14 @@ fn reverse_postorder(function: FunctionValue<'_>) -> Vec<BasicBlock<'_>> {
     order
 }
 
-/// Cooper, Harvey and Kennedy's iteration, over blocks in reverse postorder.
+/// Every block must be reachable from block 0.
 fn dominators(predecessors: &[Vec<usize>]) -> Vec<usize> {
-    const UNKNOWN: usize = usize::MAX;
-    let mut dominators = vec![UNKNOWN; predecessors.len()];
-    dominators[0] = 0;
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for block in 1..predecessors.len() {
-            let known = predecessors[block].iter().copied().filter(|&before| dominators[before] != UNKNOWN);
-            let common = known.reduce(|mut a, mut b| {
-                while a != b {
-                    if a > b { a = dominators[a] } else { b = dominators[b] }
-                }
-                a
-            });
-            let common = common.unwrap_or(UNKNOWN);
-            changed |= std::mem::replace(&mut dominators[block], common) != common;
-        }
-    }
-    dominators
+    let edges = predecessors.iter().enumerate().flat_map(|(to, all)| all.iter().map(move |&from| (from, to)));
+    let mut graph = DiGraph::<(), (), usize>::default();
+    let entry = graph.add_node(());
+    graph.extend_with_edges(edges);
+    let tree = simple_fast(&graph, entry);
+    (0..predecessors.len()).map(|block| tree.immediate_dominator(block.into()).unwrap_or(entry).index()).collect()
 }
 
 #[cfg(test)]
