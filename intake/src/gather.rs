@@ -5,10 +5,12 @@
 
 use crate::build::Flags;
 use crate::build::{Remembered, absolute, extend_unique, file_name, macro_name};
-use crate::checked::Compile;
 use crate::format::{self, archive, bitcode, elf};
 use crate::link::{self, Part};
-use crate::{Build, Error, LLVM_VERSION, Recipe, Recorded, SIZE_LIMIT, Toolchain, child, compile, header_only, headers};
+use crate::recipe::Compile;
+use crate::{
+    Build, Error, LLVM_VERSION, Recipe, Recorded, SIZE_LIMIT, Toolchain, child, compile, header_only, headers,
+};
 use std::path::{Path, PathBuf};
 
 /// Archives may hold archives, but a thin one that lists itself must not be followed for ever.

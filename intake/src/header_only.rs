@@ -5,8 +5,8 @@
 
 use crate::build::Flags;
 use crate::build::{extend_unique, macro_name};
-use crate::checked::Compile;
 use crate::link::Symbols;
+use crate::recipe::Compile;
 use crate::{Build, Error, Toolchain, compile, headers};
 use std::path::{Path, PathBuf};
 

@@ -16,13 +16,14 @@ mod header_only;
 mod headers;
 mod limits;
 mod link;
+mod recipe;
 mod strip;
 mod toolchain;
 
 pub use build::{Build, Recorded};
-pub use checked::Recipe;
 pub use compile::{SANITIZER_AWARE, to_bitcode};
 pub use error::Error;
 pub use gather::{Gathered, gather};
 pub use limits::{LLVM_VERSION, SIZE_LIMIT};
+pub use recipe::Recipe;
 pub use toolchain::Toolchain;

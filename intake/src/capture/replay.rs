@@ -3,9 +3,9 @@
 use super::Stop;
 use super::catalog::{Catalog, Target, Unit};
 use crate::build::file_name;
-use crate::checked::Compile;
 use crate::headers::{self, is_header};
 use crate::link::{Part, Symbols};
+use crate::recipe::Compile;
 use crate::{Error, Toolchain, child, compile};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

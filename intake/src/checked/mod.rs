@@ -5,11 +5,10 @@
 mod switches;
 
 use crate::build::file_name;
+use crate::recipe::{Compile, Recipe};
 use crate::{Error, Toolchain, child, compile, headers};
-use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 /// As quick to compile as can be. AddressSanitizer stays, or a real overflow could go on to upset an assertion. A `main`
@@ -29,33 +28,7 @@ const FLAGS: &[&str] = &[
     "-fno-crash-diagnostics",
 ];
 
-/// How each of a library's sources was compiled.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Recipe {
-    compiles: Vec<Compile>,
-    /// The sources, and the headers that they include, other than the system's.
-    files: BTreeSet<PathBuf>,
-    /// Of those files, as they were.
-    digest: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Compile {
-    pub source: PathBuf,
-    pub flags: Vec<String>,
-}
-
 impl Recipe {
-    pub(crate) fn new(compiles: Vec<Compile>, headers: impl IntoIterator<Item = PathBuf>) -> Self {
-        let files = compiles.iter().map(|compile| compile.source.clone()).chain(headers).collect();
-        Self { digest: digest(&files), compiles, files }
-    }
-
-    /// Whether the sources are as they were. If not, they compile to another library.
-    pub fn is_current(&self) -> bool {
-        digest(&self.files) == self.digest
-    }
-
     /// The `-D` and `-U` flags that turn checks on.
     pub fn switches(&self) -> Vec<String> {
         let texts: Vec<String> = self.files.iter().map(|file| headers::text(file)).collect();
@@ -114,10 +87,4 @@ impl Compile {
             result => result.map(|()| true),
         }
     }
-}
-
-fn digest(files: &BTreeSet<PathBuf>) -> String {
-    let mut hash = sha1_smol::Sha1::new();
-    files.iter().for_each(|file| hash.update(&std::fs::read(file).unwrap_or_default()));
-    hash.digest().to_string()
 }
