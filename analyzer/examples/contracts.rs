@@ -1,8 +1,9 @@
 //! Prints the inferred contracts of a library, and how long inference took.
 //!
-//! `cargo run -p fuzzwright-analyzer --example contracts -- LIB.bc [HEADERS] [-IDIR] [-DNAME] [--effects=SYMBOL]`
+//! `cargo run -p fuzzwright-analyzer --example contracts -- LIB.bc [HEADERS] [-IDIR] [-DNAME] [--toml] [--effects=SYMBOL]`
 //!
-//! With `--effects`, it prints what that function's code was found to do instead.
+//! With `--toml`, it prints each fact with its source and evidence. With `--effects`, it prints what that function's code
+//! was found to do instead.
 
 #[path = "../tests/contracts/brief.rs"]
 mod brief;
@@ -21,6 +22,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut args = std::env::args().skip(1);
     let path = PathBuf::from(args.next().ok_or("give the path of a bitcode file")?);
     let (mut build, mut symbols) = (Build::default(), Vec::new());
+    let (toml, args): (Vec<_>, Vec<_>) = args.partition(|arg| arg == "--toml");
     for arg in args {
         match (arg.strip_prefix("-I"), arg.strip_prefix("-D"), arg.strip_prefix("--effects=")) {
             (Some(folder), ..) => build.include_dirs.push(folder.into()),
@@ -39,7 +41,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let start = Instant::now();
     let contracts = contract::infer(lift(&module), &library);
     eprintln!("inferred {} contracts in {:.2?}", contracts.functions.len(), start.elapsed());
-    brief::lines(&library.api, &contracts).iter().for_each(|line| println!("{line}"));
+    fuzzwright_model::verify::against_types(&library.api, &contracts).iter().for_each(|breach| eprintln!("{breach}"));
+    let lines = if toml.is_empty() { brief::lines(&library.api, &contracts) } else { vec![contracts.to_toml()] };
+    lines.iter().for_each(|line| println!("{line}"));
     Ok(())
 }
 

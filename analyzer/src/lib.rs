@@ -50,7 +50,7 @@ pub fn survey(bitcode: &Path, build: &Build, toolchain: &Toolchain) -> Result<Li
 /// Everything that drivers are planned from: a [`survey`] with its dictionary, and the contracts of its interface.
 pub fn analyze(bitcode: &Path, build: &Build, toolchain: &Toolchain) -> Result<(Library, Contracts), Error> {
     // The module and the summaries are the two largest things that fuzzwright holds, so one goes before the other comes.
-    let (library, program) = {
+    let (mut library, program) = {
         let context = Context::create();
         let module = bitcode::load(&context, bitcode)?;
         let mut library = Library::describe(&module, api::read(&module, bitcode, build, toolchain)?);
@@ -58,6 +58,8 @@ pub fn analyze(bitcode: &Path, build: &Build, toolchain: &Toolchain) -> Result<(
         library.tokens = tokens::collect(&module);
         (library, effects::lift(&module))
     };
-    let contracts = contract::infer(program, &library);
+    let effects = effects::Effects::of(program);
+    library.siblings = effects.siblings(&library.api);
+    let contracts = contract::infer_from(&effects, &library);
     Ok((library, contracts))
 }

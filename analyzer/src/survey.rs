@@ -55,7 +55,13 @@ impl Code<Survey> for Module<'_> {
                 references: node.references.clone(),
             });
         }
-        Library { functions, api, tokens: Vec::new(), replaced_allocator: allocator::replaced(module) }
+        Library {
+            functions,
+            api,
+            tokens: Vec::new(),
+            siblings: Vec::new(),
+            replaced_allocator: allocator::replaced(module),
+        }
     }
 }
 

@@ -15,6 +15,16 @@ pub struct Library {
     /// Those of `malloc`, `operator new` and their kin that the library defines. AddressSanitizer's run in their place.
     #[serde(default)]
     pub replaced_allocator: Vec<String>,
+    /// Groups of numbers that public functions pass unchecked to the same code, so that one range holds for all.
+    #[serde(default)]
+    pub siblings: Vec<Vec<Sibling>>,
+}
+
+/// A parameter of a public function.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Sibling {
+    pub function: String,
+    pub param: String,
 }
 
 /// Compiled code that can say what it defines. `Reader` is a type of the crate that knows how.
@@ -23,7 +33,7 @@ pub trait Code<Reader> {
 }
 
 impl Library {
-    /// Describes a module that the analyzer has loaded. Leaves `tokens` empty.
+    /// Describes a module that the analyzer has loaded. Leaves `tokens` and `siblings` empty.
     pub fn describe<Reader>(module: &impl Code<Reader>, api: Api) -> Self {
         module.describe(api)
     }

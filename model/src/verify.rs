@@ -11,9 +11,46 @@
 //! - only a step that always runs takes an object over, and only one that the driver owns;
 //! - a step follows one of the calls that it must, with none between that undoes it, and none of those that it must not;
 //! - every owned slot is released exactly once, and no borrowed one is.
+//!
+//! For the contracts that plans are made from:
+//! - declared types hold ([`against_types`]);
+//! - what is known to succeed is not forbidden ([`against_usage`], [`against_recorded`]);
+//! - what lessons leave uncallable is counted ([`cost`]).
+
+mod reach;
+#[cfg(test)]
+mod tests;
+mod types;
+mod usage;
+
+pub use reach::{Cost, cost};
+pub use types::{against_types, within_types};
+pub use usage::{Passed, Succeeded, against_recorded, against_usage};
 
 use crate::plan::*;
 use std::collections::BTreeSet;
+
+/// A fact that breaks an invariant.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Breach {
+    /// The function or the record.
+    pub place: String,
+    /// As in a hints file: `fails`, `params.size.role`, or a field's name.
+    pub key: String,
+    pub why: String,
+}
+
+impl Breach {
+    fn new(place: &str, key: impl Into<String>, why: impl Into<String>) -> Self {
+        Self { place: place.to_owned(), key: key.into(), why: why.into() }
+    }
+}
+
+impl std::fmt::Display for Breach {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "`{}` of `{}`: {}", self.key, self.place, self.why)
+    }
+}
 
 /// Every fault in the plan, each with its place.
 pub fn verify(plan: &Plan) -> Vec<String> {

@@ -1,4 +1,11 @@
-//! What names and comments suggest. Names only break ties, or stand in where there is no code to read.
+//! The one lexicon: what names suggest, and what documentation says in stock phrases.
+//!
+//! A fact that a name decides has the source [`crate::contract::Source::Name`], and is never firm.
+
+pub mod phrases;
+mod prose;
+
+pub use prose::{Prose, RESULT, Said, Sentence};
 
 /// The lower-case words of an identifier in any style. Digits part words and are dropped.
 pub fn split(name: &str) -> Vec<String> {
@@ -57,23 +64,140 @@ pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
 }
 
+// Sizes and counts.
 pub const LENGTH: &str = "*len *length *size sz *count cnt n nb num* *bytes nchars nitems nelem* nmemb nsamples cap \
                           capacity avail* room argc cb cch max";
 pub const NOT_LENGTH: &str = "*flag *flags *option *options opts mode type kind index idx *offset off pos position \
                               start id level code version enc encoding format fd line value seed port family";
+/// Surely a size, where [`LENGTH`] only may be one.
+pub const SIZE: &str = "*len *length *size";
+/// A size, or a table of them.
+pub const SIZES: &str = "*len *length *lengths *size *sizes *bytes n";
+/// Of a whole block, and never of one item in it.
+pub const TOTAL: &str = "*len *length *bytes";
+pub const IN_BYTES: &str = "*bytes *size";
+pub const CAPACITY: &str = "len maxlen max";
+/// How many elements or arguments there are.
+pub const COUNT: &str = "count n num* argc";
+/// A function that says how many elements there are.
+pub const MEASURE: &str = "count size len length num*";
+/// How far a call got.
+pub const PROGRESS: &str = "*offset pos consumed used read";
+pub const LIMIT: &str = "limit limits max maximum threshold";
+pub const MEMORY: &str = "mem memory heap malloc";
+pub const EXPONENT: &str = "*bits log* shift order";
+/// Words in the name of a length that do not say what it measures.
+pub const LENGTH_FILLER: &str = "len length size count num n next avail p ptr of out outlen";
 
-pub const INDEX: &str = "index idx which nth slot row col column";
+// Images.
 pub const WIDTH: &str = "*width w cols columns";
 pub const HEIGHT: &str = "*height h rows lines";
 pub const STRIDE: &str = "*stride *pitch";
+pub const DIMENSION: &str = "*width *height";
+pub const CHANNELS: &str = "channels components";
+/// A third factor beside a width and a height.
+pub const PER_PIXEL: &str = "channel* components bpp depth";
+pub const STRIDES: &str = "strides pitches";
+
+// Other numbers.
+pub const INDEX: &str = "index idx which nth slot row col column";
+pub const FLAGS: &str = "*flags *options";
+pub const MAY_BE_FLAGS: &str = "*flag *flags *option *options opt opts mode mask";
+pub const VERSION: &str = "version ver abi structsize";
+pub const DESCRIPTOR: &str = "fd fildes";
+pub const START: &str = "start* pos position begin";
+
+// Pointers and fields.
 pub const OUTPUT: &str = "out* dst dest* result* to target";
 pub const USER_DATA: &str = "user* *opaque ctx ctxt context arg cookie closure priv* client* baton payload";
+pub const PATH: &str = "*path filename fname pathname file";
+pub const POSITION: &str = "pos position it iter where";
+pub const INPUT: &str = "in input src source";
+/// Surely written, where [`OUTPUT`] only may be.
+pub const SURE_OUTPUT: &str = "out output dst dest";
+pub const BUFFER: &str = "buf buffer";
+pub const CURSOR: &str = "start at pos position cur cursor from range";
+pub const END_POINTER: &str = "*end last limit stop";
+/// Surely a file's name, where [`PATH`] only may be one.
+pub const FILE_NAME: &str = "filename fname pathname";
+pub const FORMAT: &str = "fmt format msg message";
+/// A `void *` that is no handle.
+pub const CALLERS_OWN: &str = "user* opaque data";
+/// A `void *` that is no cursor.
+pub const CONTENT: &str = "user* opaque data buf* ptr key value";
+pub const UNUSED: &str = "reserved* pad padding unused private";
+pub const DIAGNOSIS: &str = "err* warning* status";
+pub const JUMP_BUFFER: &str = "*jmpbuf jmp";
+
+// Types.
 /// In the name of a `void *` type that stands for any memory.
 pub const ANY_POINTER: &str = "void* ptr pointer gpointer";
-pub const PATH: &str = "*path filename fname pathname file";
+/// In the name of a type.
+pub const ITERATOR: &str = "*iterator iter";
+pub const BOOLEAN: &str = "*bool *boolean";
+pub const CHARACTER: &str = "char gchar text";
+pub const PLAIN_INTEGER: &str = "int uint size ssize u i s long ulong";
+
+// Functions.
 pub const DESTROY: &str = "*free *destroy *delete del *close release unref decref dispose end fini* cleanup deinit \
                            term terminate drop done discard uninit shutdown";
 pub const CREATE: &str = "new create* make *open alloc* dup* copy clone parse* read* load* compile build init*";
+pub const BEGIN: &str = "begin cbegin rbegin crbegin";
+pub const END: &str = "end cend rend crend";
+/// A function that returns a position, which is the end if there is none.
+pub const SEEKS: &str = "find erase bound search next";
+/// Surely a destructor, where [`DESTROY`] only may be one.
+pub const FREES: &str = "*free *destroy *delete release unref decref dispose";
+pub const FREES_AT_ONCE: &str = "free delete destroy";
+pub const UNREFERENCES: &str = "unref decref";
+pub const EMPTIES: &str = "delete destroy erase clear";
+pub const DETACHES: &str = "detach* take steal pop remove* unlink extract release shift dequeue";
+pub const DUPLICATES: &str = "dup* clone copy";
+pub const BUILDS: &str = "parse compile build";
+pub const ALLOCATES: &str = "*malloc *calloc *realloc";
+pub const GIVES_ROOM: &str = "*alloc *buffer buf";
+/// Surely prepares an object, where [`STARTS`] only may.
+pub const PREPARES: &str = "init* begin";
+pub const STARTS: &str = "init* begin start open";
+/// Prepares the whole library.
+pub const SETS_UP: &str = "init* setup startup start";
+pub const ASKS: &str = "get is";
+pub const FILLS: &str = "*read *gets recv get";
+pub const OPENS_FILE: &str = "*file *open load save";
+pub const WRITES_OUT: &str = "*write* *save* dump* print* out* export store";
+pub const ADVANCES: &str = "next step pull poll";
+pub const PULLS: &str = "next pull poll";
+pub const CONSUMES: &str = "*read scan parse decode";
+pub const CONFIGURES: &str = "set reset header info";
+pub const OF_MANY: &str = "list all";
+
+// Callbacks.
+pub const ERROR_HANDLER: &str = "err* fatal panic fail* die abort";
+pub const ALLOCATOR: &str = "*alloc alloc*";
+pub const REALLOCATOR: &str = "*realloc* resize";
+pub const SOURCE: &str = "*read read* recv* in input fill source get* pull";
+pub const SINK: &str = "*write write* send* out output sink put* emit";
+
+// Constants.
+pub const GO_ON: &str = "ok continue success";
+pub const ERROR: &str = "err error";
+pub const DENIAL: &str = "no none";
+/// A run of constants that the library gives, and does not take.
+pub const NO_ARGUMENT: &str = "err error ok version";
+/// The last of an enum, which is no choice.
+pub const SENTINEL: &str = "count num* last end sentinel total force";
+pub const REQUEST: &str = "get set opt option ctl request";
+pub const NUMBER_REQUEST: &str = "reset level size limit max min count mode depth width";
+pub const CALLBACK_REQUEST: &str = "callback cb *function fn func handler hook";
+pub const TEXT_REQUEST: &str = "name string str path text label";
+pub const QUERY: &str = "get query";
+pub const POINTER: &str = "ptr pointer";
+pub const GOOD: &str = "ok success* none noerr* good";
+pub const BAD: &str = "err* *error fail* invalid bad nomem";
+pub const FINISHED: &str = "end eof eos done finished";
+/// Words that too many parameters and prefixes share to tie one to the other.
+pub const VAGUE: &str =
+    "type types flag flags mask size num max min data value val option options opt mode set get info len";
 
 #[cfg(test)]
 mod tests {

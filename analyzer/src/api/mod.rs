@@ -1,9 +1,12 @@
 //! The public interface in source types, from headers or else from debug info.
 
 mod abi;
+mod attributes;
 mod debug;
 mod definitions;
+mod handles;
 mod headers;
+mod manual;
 mod metadata;
 mod source;
 mod symbols;
@@ -46,6 +49,8 @@ pub fn read(module: &Module, bitcode: &Path, build: &Build, toolchain: &Toolchai
         headers::read(&symbols, build, toolchain)?
     };
     definitions::complete(&mut api, module);
+    handles::drop_extra_stars(&mut api);
+    manual::read(&mut api);
     if api.origin == Origin::Headers && api.functions.is_empty() {
         return Err(match api.left_out.into_values().next() {
             Some(first) => Error::DoNotCompile { first },

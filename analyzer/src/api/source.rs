@@ -130,6 +130,17 @@ impl Source {
         hashes.map(|hash| self.directive_from(hash.start, hash.end))
     }
 
+    /// The tokens of each declaration or statement, without the directives among them.
+    pub fn statements(&self) -> impl Iterator<Item = Vec<String>> {
+        let directives: Vec<_> = self.directives().map(|directive| directive.span).collect();
+        let is_code = move |token: &&Range<usize>| {
+            let next = directives.get(directives.partition_point(|span| span.end <= token.start));
+            next.is_none_or(|span| token.start < span.start)
+        };
+        let statements = self.tokens.split(|token| matches!(self.text[token.start], b';' | b'{' | b'}'));
+        statements.map(move |tokens| tokens.iter().filter(&is_code).map(|token| self.slice(token)).collect())
+    }
+
     /// The directive that contains the offset `at`.
     pub fn directive_at(&self, at: usize) -> Directive {
         let hash = self.tokens_in(0..at).iter().rfind(|token| self.text[token.start] == b'#');

@@ -5,3 +5,4 @@ mod infer;
 pub use fuzzwright_model::contract::*;
 pub use fuzzwright_model::words;
 pub use infer::infer;
+pub(crate) use infer::infer_from;

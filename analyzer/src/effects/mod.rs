@@ -17,6 +17,7 @@ mod outcomes;
 mod path;
 mod program;
 mod scan;
+mod siblings;
 mod standard;
 mod summary;
 mod targets;

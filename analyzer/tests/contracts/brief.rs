@@ -24,7 +24,7 @@ pub fn lines(api: &Api, contracts: &Contracts) -> Vec<String> {
 
 fn param(contract: &ParamContract) -> String {
     let mut text = contract.role.as_ref().map_or_else(|| "NO ROLE".to_owned(), role);
-    text.extend(contract.nullable.as_ref().map(|_| "|null"));
+    text.extend(contract.nullable.as_ref().map(|fact| if fact.value { "|null" } else { "|not null" }));
     text.extend(contract.fate.as_ref().map(|fate| format!(" {:?}", fate.value)));
     text.extend(contract.survives_failure.as_ref().map(|fact| if fact.value { " on success" } else { " always" }));
     text.extend(contract.room.as_ref().map(|room| format!(" in {}", term(&room.value))));

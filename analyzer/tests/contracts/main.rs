@@ -5,6 +5,8 @@
 mod brief;
 
 use fuzzwright_analyzer::analyze;
+use fuzzwright_analyzer::contract::{Contracts, Source};
+use fuzzwright_analyzer::library::Library;
 use fuzzwright_intake::{Build, Toolchain};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -19,8 +21,13 @@ fn listing(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// Compiles `source` and infers its contracts, from `header` or else from debug info.
 fn infer(source: &Path, header: &Path, optimization: &str, with_header: bool) -> Vec<String> {
+    let (library, contracts) = analyzed(source, header, optimization, with_header);
+    brief::lines(&library.api, &contracts)
+}
+
+/// Compiles `source` and infers its contracts, from `header` or else from debug info.
+fn analyzed(source: &Path, header: &Path, optimization: &str, with_header: bool) -> (Library, Contracts) {
     let (toolchain, scratch) = (Toolchain::find().unwrap(), tempfile::tempdir().unwrap());
     let bitcode = scratch.path().join("lib.bc");
     let mut clang = Command::new(toolchain.tool("clang"));
@@ -28,7 +35,8 @@ fn infer(source: &Path, header: &Path, optimization: &str, with_header: bool) ->
     assert!(clang.arg(header.parent().unwrap()).arg(source).arg("-o").arg(&bitcode).status().unwrap().success());
     let build = Build { headers: with_header.then(|| header.to_owned()).into_iter().collect(), ..Build::default() };
     let (library, contracts) = analyze(&bitcode, &build, &toolchain).unwrap();
-    brief::lines(&library.api, &contracts)
+    assert_eq!(fuzzwright_model::verify::against_types(&library.api, &contracts), []);
+    (library, contracts)
 }
 
 fn check(found: &[String], expected: &Path, what: &str) {
@@ -77,4 +85,28 @@ fn debug_info_stands_in_for_the_header() {
         assert!(found.iter().any(|found| found == line), "{line} is not among {found:#?}");
     }
     assert!(found.iter().any(|line| line.starts_with("replace_hooks(") && line.contains("excluded")));
+}
+
+#[test]
+fn documentation_and_attributes_are_evidence() {
+    let folder = test_libs().join("documented");
+    let (library, contracts) = analyzed(&folder.join("lib.c"), &folder.join("include/lib.h"), "-O1", true);
+    check(&brief::lines(&library.api, &contracts), &folder.join("lib.expected"), "test-libs/documented");
+    for (function, sentence) in [
+        ("pen_dip", "@param ink Between 0 and 5."),
+        ("pen_press", "x must be between 2 and 40."),
+        ("pen_unlock", "key must be at least 16 bytes."),
+        ("pen_engrave", "text must remain valid until the pen is freed."),
+        ("pen_matches", "other must not be NULL."),
+        ("pen_describe", "The caller must free the result with pen_drop."),
+    ] {
+        assert_eq!(contracts.functions[function].quotes(), [sentence]);
+    }
+    let source =
+        |function: &str, param: &str| contracts.functions[function].params[param].role.as_ref().unwrap().source;
+    assert_eq!(source("pen_trace", "c"), Source::Header);
+    assert_eq!(source("pen_dip_again", "which"), Source::Documentation);
+    assert_eq!(source("pen_tilt", "x"), Source::Code);
+    assert_eq!(source("pen_resize", "width"), Source::Name);
+    assert!(library.api.function("pen_press").unwrap().doc.starts_with("Sets how hard the pen presses."));
 }

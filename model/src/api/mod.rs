@@ -3,6 +3,7 @@
 mod prelude;
 pub mod spelling;
 
+use crate::words;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -41,6 +42,18 @@ pub struct Api {
     pub families: Vec<Family>,
     /// Function-like macros, and object-like ones that expand to a string.
     pub macros: Vec<Macro>,
+    /// By [`Declaration::id`].
+    #[serde(default)]
+    pub attributes: BTreeMap<String, Vec<Attribute>>,
+}
+
+/// What GCC's attributes say of a function. Parameters are counted from 0.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Attribute {
+    /// `size` counts the elements that `pointer` leads to.
+    Access { pointer: usize, size: Option<usize>, reads: bool },
+    /// The result is new memory, which the deallocator frees.
+    Malloc { deallocator: Option<String> },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,7 +100,7 @@ pub struct Declaration {
     /// The index of the parameter with a `format(printf)` attribute.
     pub format: Option<usize>,
     pub deprecated: bool,
-    /// The comment that goes with the declaration, in any style, without its markers.
+    /// The comment that goes with the declaration, in any style, without its markers, and then its manual page.
     pub doc: String,
     /// The header or source file that declares it.
     pub file: String,
@@ -234,6 +247,39 @@ impl Constant {
 }
 
 impl Api {
+    /// Whether a record holds a pointer to data, itself or in a record that it embeds.
+    pub fn holds_pointers(&self, record: &Record) -> bool {
+        fn holds(api: &Api, ty: &Type, depth: u32) -> bool {
+            match &ty.shape {
+                Shape::Pointer(to) | Shape::Reference { to, .. } => !matches!(to.shape, Shape::Function { .. }),
+                Shape::Standard(standard) => *standard != Standard::JmpBuf,
+                Shape::Array { of, .. } => holds(api, of, depth),
+                Shape::Record(name) if depth < 4 => api
+                    .records
+                    .get(name)
+                    .is_some_and(|record| record.fields.iter().any(|field| holds(api, &field.ty, depth + 1))),
+                _ => false,
+            }
+        }
+        record.fields.iter().any(|field| holds(self, &field.ty, 0))
+    }
+
+    /// Whether a function gives the end of a container's range: it is the `end` of some `begin`.
+    pub fn ends_range(&self, function: &Declaration) -> bool {
+        let stem = |function: &Declaration, list| {
+            let mut words = words::split(&function.name);
+            words.pop().filter(|last| words::is(last, list) && function.params.len() == 1).map(|_| words)
+        };
+        let is_position = matches!(function.returns.shape, Shape::Pointer(_) | Shape::Record(_));
+        stem(function, words::END).filter(|_| is_position).is_some_and(|own| {
+            let alike = |other: &&Declaration| {
+                other.returns == function.returns
+                    && other.params.first().map(|first| &first.ty) == Some(&function.params[0].ty)
+            };
+            self.functions.iter().filter(alike).any(|other| stem(other, words::BEGIN).as_ref() == Some(&own))
+        })
+    }
+
     /// The `#define`s with this value.
     pub fn constants_equal_to(&self, value: i64) -> impl Iterator<Item = &Constant> {
         self.families.iter().flat_map(|family| &family.constants).filter(move |constant| constant.value == value)

@@ -82,6 +82,20 @@ pub struct Fact<T> {
     pub against: Vec<Clue<T>>,
 }
 
+/// How a fact is known, whatever it claims.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Grounds<'f> {
+    pub source: Source,
+    pub evidence: Option<&'f str>,
+    agreed: &'f [Source],
+}
+
+impl Grounds<'_> {
+    pub fn rests_on(&self, source: Source) -> bool {
+        self.source == source || self.agreed.contains(&source)
+    }
+}
+
 impl<T> From<Clue<T>> for Fact<T> {
     fn from(Clue { claim, source, evidence }: Clue<T>) -> Self {
         Self { value: claim, source, evidence, agreed: Vec::new(), against: Vec::new() }
@@ -106,7 +120,11 @@ impl<T> Fact<T> {
 
     /// Whether `source` made this claim, as the winner or in agreement.
     pub fn rests_on(&self, source: Source) -> bool {
-        self.source == source || self.agreed.contains(&source)
+        self.grounds().rests_on(source)
+    }
+
+    pub(super) fn grounds(&self) -> Grounds<'_> {
+        Grounds { source: self.source, evidence: self.evidence.as_deref(), agreed: &self.agreed }
     }
 
     /// The same evidence, for a claim that follows from this one.

@@ -2,6 +2,7 @@
 
 mod fact;
 mod overlay;
+mod siblings;
 mod table;
 mod text;
 

@@ -3,6 +3,7 @@
 //! A line gives a fact its field, its key in files and in `ignore`, its place among the layers, and the [`form`] in which
 //! it is read and written. Facts are written in this order.
 
+use super::fact::Grounds;
 use super::overlay::{Layer, lay, yields};
 use super::text::{Lines, Reading, form};
 use super::*;
@@ -20,6 +21,10 @@ macro_rules! facts {
 
             pub(super) fn read(from: &mut Reading) -> Self {
                 Self { $($other: Default::default(),)? $($key: from.fact(stringify!($key), form::$form),)* }
+            }
+
+            fn own_grounds(&self) -> impl Iterator<Item = Grounds<'_>> {
+                [$(self.$key.as_ref().map(Fact::grounds)),*].into_iter().flatten()
             }
 
             pub(super) fn write(&self, to: &mut Lines, prefix: &str) {
@@ -93,3 +98,17 @@ facts!(ParamContract {
     /// For input that the library also writes in: how many bytes its block has in all.
     room: Term = TERM,
 });
+
+impl FunctionContract {
+    /// How each fact about the function or one of its parameters is known.
+    pub(crate) fn grounds(&self) -> impl Iterator<Item = Grounds<'_>> {
+        self.own_grounds().chain(self.params.values().flat_map(ParamContract::own_grounds))
+    }
+
+    /// The sentences of the documentation that its facts rest on, each once.
+    pub fn quotes(&self) -> Vec<&str> {
+        let stated = self.grounds().filter(|grounds| grounds.source == Source::Documentation);
+        let mut seen = std::collections::BTreeSet::new();
+        stated.filter_map(|grounds| grounds.evidence).filter(|sentence| seen.insert(*sentence)).collect()
+    }
+}

@@ -52,6 +52,7 @@ pub fn read(symbols: &Symbols, build: &Build, toolchain: &Toolchain) -> Result<A
             best = other;
         }
     }
+    super::attributes::read(&mut best, headers.files.iter().map(|header| header.path.as_path()));
     Ok(best)
 }
 

@@ -5,7 +5,7 @@ use super::memory::Pointer;
 use super::subject::*;
 use super::words;
 use crate::api::{Shape, Type};
-use crate::contract::{Direction, Fact, Role, Size, Source, Term};
+use crate::contract::{Clue, Direction, Fact, Role, Size, Source, Term};
 use crate::effects::{ANY, Use};
 
 /// Whether a pointer leads to a struct, or is a `void *` with a name of its own.
@@ -26,8 +26,8 @@ impl Group<'_, '_> {
             let bytes = target(block.ty()).filter(|to| is_pointer(to)).and_then(target).is_some_and(is_byte);
             let allocated = [0, ANY].iter().any(|&at| self.summary.of(block.path.at(at)).has(Use::ALLOCATED));
             let kept = self.summary.stores.iter().any(|store| store.value == block.path && store.place.is_arg());
-            let measures = target(size.ty()).is_some_and(|to| is_integer(to) && !to.is_const)
-                && size.is_named("*size *sizes *len *length *lengths");
+            let measures =
+                target(size.ty()).is_some_and(|to| is_integer(to) && !to.is_const) && size.is_named(words::SIZES);
             if !(bytes && allocated && kept && measures) || self.roles[at].is_some() {
                 continue;
             }
@@ -50,10 +50,10 @@ impl Group<'_, '_> {
             (false, true) => true,
             (true, true) => {
                 slot.is_named(words::OUTPUT)
-                    || (other_input && !slot.is_named("in input src source"))
+                    || (other_input && !slot.is_named(words::INPUT))
                     || ((self.reads_into || self.writes_out) && is_byte(pointer.element))
             }
-            (true, false) => slot.is_named("out output dst dest") && !self.has_body,
+            (true, false) => slot.is_named(words::SURE_OUTPUT) && !self.has_body,
             (false, false) => slot.is_named(words::OUTPUT) || self.reads_into,
         }
     }
@@ -64,18 +64,17 @@ impl Group<'_, '_> {
         let fills = self.is_output(pointer, pointers) && !held.has(Use::ACCESS);
         let holds_pointers = record_name(pointer.element)
             .and_then(|name| self.api.records.get(name))
-            .is_some_and(|record| holds_pointers(self.api, record));
-        let role = match target(pointer.element).filter(|_| is_pointer(pointer.element)) {
-            _ if fills => Role::Output(size.value),
-            Some(inner) if is_text(inner) => Role::Strings(count),
+            .is_some_and(|record| self.api.holds_pointers(record));
+        size.map(|size| match target(pointer.element).filter(|_| is_pointer(pointer.element)) {
+            _ if fills => Role::Output(size),
+            Some(inner) if is_text(inner) => Role::Strings(count.clone()),
             // Drivers build no arrays of objects, but can pass an empty one.
             Some(_) if is_handle(pointer.element) && count.is_some() => Role::Fixed("0".to_owned()),
             Some(_) if is_handle(pointer.element) => array_of(pointer.element),
-            Some(_) => Role::Rows(count),
+            Some(_) => Role::Rows(count.clone()),
             None if holds_pointers => Role::Struct,
-            None => Role::Buffer(size.value),
-        };
-        Fact::new(role, size.source)
+            None => Role::Buffer(size),
+        })
     }
 
     /// The role of a pointer that nothing measures, unless it leads to a single value.
@@ -96,18 +95,25 @@ impl Group<'_, '_> {
             return match () {
                 () if !listed || function_type(element).is_some() => None,
                 () if only_written => fact(Role::Output(Size::Unknown), Source::Guess),
-                () if is_text(inner) => fact(Role::Strings(None), self.declared),
+                () if is_text(inner) => {
+                    fact(Role::Strings(None), if uses.has(Use::INDEXED) { Source::Code } else { Source::Name })
+                }
                 () if is_handle(element) => fact(array_of(element), Source::Code),
                 () => fact(Role::Rows(None), Source::Guess),
             };
         }
         let character = matches!(element.shape, Shape::Int { bits: 8, .. }) || is_text(element);
-        let scanned = uses.has(Use::STRING)
+        // A struct that starts with an array of characters is passed to `strlen` too.
+        let scanned = (uses.has(Use::STRING) && (is_number(element) || is_byte(element)))
             || (matches!(element.shape, Shape::Int { .. })
                 && (character || element.is_const)
                 && slot.is_scanned(self.summary));
         if scanned && !only_written {
-            return Some(self.text(slot, Source::Code));
+            let mut text = self.text(slot, Source::Code);
+            if is_text(element) && element.is_const && text.value == Role::String {
+                text.weigh(Clue::new(Role::String, self.declared));
+            }
+            return Some(text);
         }
         if fixed && !(is_text(element) && element.is_const) && record_name(element).is_none() {
             let size = Size::Product(vec![Term::Constant(slot.ever.extent.into())]);
@@ -119,7 +125,13 @@ impl Group<'_, '_> {
         }
         let writes = only_written || (!element.is_const && !uses.has(Use::READ) && slot.is_named(words::OUTPUT));
         if is_text(element) && !writes {
-            return Some(self.text(slot, if element.is_const { self.declared } else { Source::Guess }));
+            // The type says that it is a string only if nothing beside it could be a length.
+            let measurable = self
+                .slots
+                .iter()
+                .any(|other| is_size(other.ty()) || is_integer(other.ty()) && other.is_named(words::LENGTH));
+            let source = if measurable { Source::Name } else { self.declared };
+            return Some(self.text(slot, if element.is_const { source } else { Source::Guess }));
         }
         let one = slot.ever.extent > 0 && !uses.has(Use::INDEXED | Use::ESCAPES) && element.shape != Shape::Void;
         let unseen = element.is_const && self.has_body && !one;
@@ -133,14 +145,24 @@ impl Group<'_, '_> {
             () if element.shape == Shape::Void && !uses.has(Use::READ) && !element.is_const => {
                 fact(Role::Output(Size::Unknown), Source::Guess)
             }
+            () if element.shape == Shape::Void && !writes && self.is_followed(slot) => {
+                fact(Role::Object(slot.ty().spelling.clone()), Source::Code)
+            }
             () if writes => fact(Role::Output(Size::Unknown), Source::Guess),
             () => fact(Role::Buffer(Size::Unknown), Source::Guess),
         }
     }
 
+    /// Whether the code takes it for a struct, and follows a pointer that it finds there.
+    fn is_followed(&self, slot: &Slot) -> bool {
+        let mut members = self.summary.members(slot.path.root).filter(|_| slot.path.depth == 0);
+        slot.now.record.is_some()
+            && members.any(|(_, uses)| uses.has(Use::EXPOSED) && uses.has(Use::ACCESS | Use::CALLED))
+    }
+
     fn text(&self, slot: &Slot, source: Source) -> Fact<Role> {
         let uses = &slot.ever;
-        let names_file = slot.is_named("filename fname pathname") || (slot.is_named(words::PATH) && self.reads_files);
+        let names_file = slot.is_named(words::FILE_NAME) || (slot.is_named(words::PATH) && self.reads_files);
         if slot.now.has(Use::FORMAT) && self.variadic {
             Fact::new(Role::Format, Source::Code)
         } else if slot.now.has(Use::PATH) || (uses.has(Use::PATH) && slot.is_named(words::PATH)) || names_file {
@@ -167,7 +189,7 @@ impl Group<'_, '_> {
             let indexes = self.pairs(pointer, at).any(|pair| !pair.limits && !pair.factor);
             let checked =
                 length.is_some_and(|length| self.summary.relates(length, self.number_path(at).unwrap_or(slot.path)));
-            let named = slot.is_named("start* pos position begin") && checked;
+            let named = slot.is_named(words::START) && checked;
             let unread = target(slot.ty()).is_some() && !self.summary.of(slot.path.at(0)).has(Use::EXPOSED);
             if self.roles[at].is_some() || unread || !(indexes || named) {
                 continue;

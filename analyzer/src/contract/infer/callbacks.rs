@@ -36,12 +36,15 @@ impl Group<'_, '_> {
             let mut result = self.inference.effects.later_result(&slot.now);
             result.merge(self.summary.of(slot.path.at(CALL)));
             if self.must_not_return(slot, returns, &names) {
-                return (Some(Callback::Fail), Source::Code);
+                let seen = slot.ever.has(Use::CALLED_LAST | Use::FATAL_DEFAULT)
+                    || self.inference.effects.later(&slot.now).has(Use::FATAL_DEFAULT);
+                return (Some(Callback::Fail), if seen { Source::Code } else { Source::Name });
             }
             let known = self
                 .allocator(returns, params, &names)
                 .or_else(|| self.transfer(slot, returns, params, &names, &result));
-            (known.or_else(|| Some(self.notification(slot, returns, params))), self.declared)
+            let source = if known.is_some() { Source::Name } else { self.declared };
+            (known.or_else(|| Some(self.notification(slot, returns, params))), source)
         });
         Fact::new(Role::Callback(callback.unwrap_or(Callback::Notify { results: Vec::new() })), source)
     }
@@ -53,13 +56,12 @@ impl Group<'_, '_> {
     fn must_not_return(&self, slot: &Slot, returns: &Type, names: &str) -> bool {
         let later = self.inference.effects.later(&slot.now);
         let fatal = slot.ever.has(Use::CALLED_LAST) && !slot.ever.has(Use::CALLED);
-        let documented =
-            words::says(&self.doc_of(slot), "must not return|never return|should not return|does not return");
+        let documented = words::says(&self.doc_of(slot), words::phrases::NEVER_RETURNS);
         returns.shape == Shape::Void
             && (fatal
                 || later.has(Use::FATAL_DEFAULT)
                 || slot.now.has(Use::FATAL_DEFAULT)
-                || (documented && words::has(names, "err* fatal panic fail* die abort")))
+                || (documented && words::has(names, words::ERROR_HANDLER)))
     }
 
     fn allocator(&self, returns: &Type, params: &[Param], names: &str) -> Option<Callback> {
@@ -85,12 +87,12 @@ impl Group<'_, '_> {
         };
         if is_void_pointer(returns) && (1..=2).contains(&sizes.len()) && params.len() <= 4 {
             let resizes = pointers.len() == 2
-                || words::has(names, "*realloc* resize")
+                || words::has(names, words::REALLOCATOR)
                 || (pointers.len() == 1
                     && sibling.is_some_and(|first| context.is_none() || first.len() < params.len()));
             return match block.filter(|_| resizes) {
                 Some(pointer) => Some(Callback::Reallocate { pointer, size: sizes[sizes.len() - 1] }),
-                None => (is_size(&params[sizes[0]].ty) || words::has(names, "*alloc alloc*") || sibling.is_some())
+                None => (is_size(&params[sizes[0]].ty) || words::has(names, words::ALLOCATOR) || sibling.is_some())
                     .then_some(Callback::Allocate { size: sizes }),
             };
         }
@@ -105,10 +107,7 @@ impl Group<'_, '_> {
         let is_count = |at: usize| {
             params.get(at).is_some_and(|param| is_integer(&param.ty) && !words::has(&param.name, words::NOT_LENGTH))
         };
-        let named = words::has(
-            names,
-            "*read read* recv* in input fill source get* pull *write write* send* out output sink put* emit",
-        );
+        let named = words::has(names, words::SOURCE) || words::has(names, words::SINK);
         let lone_context = |at: usize| {
             at == 0
                 && is_void_pointer(&params[0].ty)
@@ -119,7 +118,7 @@ impl Group<'_, '_> {
         let element = target(&params[buffer].ty)?;
         let both_sizes = is_count(buffer + 2) && is_size(&params[buffer + 1].ty) && is_size(&params[buffer + 2].ty);
         let length = if both_sizes { vec![buffer + 1, buffer + 2] } else { vec![buffer + 1] };
-        let writes = element.is_const || words::has(names, "*write write* send* out output sink put* emit");
+        let writes = element.is_const || words::has(names, words::SINK);
         let measured = is_size(&params[buffer + 1].ty) || words::has(&params[buffer + 1].name, words::LENGTH);
         if !(named
             || (measured && params.len() <= 4)
@@ -131,10 +130,8 @@ impl Group<'_, '_> {
         let count =
             (0..params.len()).find(|&at| target(&params[at].ty).is_some_and(|to| is_integer(to) && !to.is_const));
         let doc = self.doc_of(slot);
-        let counted = result.has(Use::RELATED | Use::SIZE)
-            || words::says(&doc, "number of bytes|how many|bytes read|bytes written");
-        let zero_is_good =
-            words::says(&doc, "0 on success|zero on success|non-zero to|nonzero to|non-zero on|nonzero on");
+        let counted = result.has(Use::RELATED | Use::SIZE) || words::says(&doc, words::phrases::GIVES_COUNT);
+        let zero_is_good = words::says(&doc, words::phrases::GIVES_STATUS);
         let one_is_good = returns.shape == Shape::Bool || self.inference.one_means_success;
         let status = match one_is_good && !zero_is_good {
             true => Transfer::Status { ok: 1, failed: 0, count },
@@ -164,12 +161,11 @@ impl Group<'_, '_> {
             &doc,
             "0 to stop|zero to stop|false to stop|1 to continue|true to continue\
              |non-zero to continue|nonzero to continue",
-        ) && !words::says(&doc, "non-zero to stop|nonzero to stop");
+        ) && !words::says(&doc, words::phrases::NONZERO_STOPS);
         let results = match &returns.shape {
             Shape::Enum(name) => {
                 let mut constants: Vec<_> = self.api.enums.get(name).into_iter().flatten().collect();
-                constants
-                    .sort_by_key(|constant| (!words::has(&constant.name, "ok continue success"), constant.value < 0));
+                constants.sort_by_key(|constant| (!words::has(&constant.name, words::GO_ON), constant.value < 0));
                 constants.iter().take(8).map(|constant| constant.value).collect()
             }
             // Anything but zero would promise that a pointer was handed back.
@@ -186,8 +182,7 @@ impl Group<'_, '_> {
             Shape::Bool => vec![1, 0],
             Shape::Int { .. }
                 if goes_on
-                    || (self.inference.one_means_success
-                        && !words::says(&doc, "non-zero to|nonzero to|0 to continue")) =>
+                    || (self.inference.one_means_success && !words::says(&doc, words::phrases::ZERO_GOES_ON)) =>
             {
                 vec![1, 0]
             }

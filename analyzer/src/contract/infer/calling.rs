@@ -75,7 +75,7 @@ impl Inference<'_> {
             () if replaces_allocator || takes_allocator => {
                 ("it replaces the allocator of the whole library", Source::Code)
             }
-            () if subject.declaration.name == "main" => ("it is a program, not a part of the library", self.declared),
+            () if subject.declaration.name == "main" => ("it is a program, not a part of the library", Source::Name),
             () => return None,
         };
         Some(Fact::new(reason.to_owned(), source))
@@ -97,7 +97,7 @@ impl Inference<'_> {
                 .find(|field| field.ty.shape == Shape::Standard(Standard::JmpBuf));
             let by_macro = self.api.macros.iter().find(|found| {
                 found.params.as_ref().is_some_and(|params| params.len() == 1)
-                    && words::has(&found.name, "*jmpbuf jmp")
+                    && words::has(&found.name, words::JUMP_BUFFER)
                     && !found.body.iter().any(|token| token.ends_with("setjmp"))
             });
             let by_function = self.subjects.iter().find(|other| {
@@ -131,9 +131,11 @@ impl Inference<'_> {
             _ => None,
         };
         let last = subject.slots.iter().rev().find(|slot| matches!(role_of(contract, slot), Some(Role::Number(_))));
-        let count = subject.slots.iter().rev().find(|slot| {
-            is_integer(slot.ty()) && (slot.now.has(Use::LOOP_BOUND) || slot.is_named("count n num* argc"))
-        });
+        let count = subject
+            .slots
+            .iter()
+            .rev()
+            .find(|slot| is_integer(slot.ty()) && (slot.now.has(Use::LOOP_BOUND) || slot.is_named(words::COUNT)));
         let requests =
             last.map(|slot| (slot, self.requests(subject, slot))).filter(|(_, requests)| !requests.is_empty());
         let (variadic, limited) = match (requests, count, each) {
@@ -157,11 +159,17 @@ impl Inference<'_> {
                 return;
             }
         };
+        // What each request takes is read from its name.
+        let source = match &variadic {
+            Variadic::Counted { .. } if count.is_some_and(|slot| slot.now.has(Use::LOOP_BOUND)) => Source::Code,
+            Variadic::Terminated { .. } if taken.has(Use::TESTED) => Source::Code,
+            _ => Source::Name,
+        };
         if let Some((slot, values)) = limited {
             contract.params.entry(slot.name().to_owned()).or_default().role =
-                Some(Fact::new(Role::Number(values), Source::Code));
+                Some(Fact::new(Role::Number(values), source));
         }
-        contract.variadic = Some(Fact::new(variadic, Source::Code));
+        contract.variadic = Some(Fact::new(variadic, source));
     }
 
     /// The request codes that a function switches on, each with the arguments that its macro or its name gives it.
@@ -173,7 +181,7 @@ impl Inference<'_> {
             defined.filter(|constant| code.now.compared.contains(&constant.value) && code.now.compared.len() > 1);
         let own = |constant: &&Constant| match &code.ty().shape {
             Shape::Enum(name) => self.api.enums.get(name).is_some_and(|constants| constants.contains(constant)),
-            _ => constant.value > 16 || words::has(&constant.name, "get set opt option ctl request"),
+            _ => constant.value > 16 || words::has(&constant.name, words::REQUEST),
         };
         let request = |constant: &Constant| {
             let wrapper = self
@@ -182,12 +190,12 @@ impl Inference<'_> {
                 .iter()
                 .find(|found| found.params.is_some() && found.body.first() == Some(&constant.name));
             let text = wrapper.map(|found| found.body[1..].join(" ")).unwrap_or_default();
-            let numeric = words::has(&constant.name, "reset level size limit max min count mode depth width");
-            let calls = words::has(&constant.name, "callback cb *function fn func handler hook");
+            let numeric = words::has(&constant.name, words::NUMBER_REQUEST);
+            let calls = words::has(&constant.name, words::CALLBACK_REQUEST);
             let extras = match () {
-                () if words::has(&constant.name, "get query") => vec![Extra::Out],
-                () if words::has(&text, "ptr pointer") => return None,
-                () if words::has(&constant.name, "name string str path text label") && taken.has(Use::READ) => {
+                () if words::has(&constant.name, words::QUERY) => vec![Extra::Out],
+                () if words::has(&text, words::POINTER) => return None,
+                () if words::has(&constant.name, words::TEXT_REQUEST) && taken.has(Use::READ) => {
                     vec![Extra::String]
                 }
                 // A string is harmless as a number or as user data, and the code shows no struct that it could be taken for.

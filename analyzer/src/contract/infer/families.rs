@@ -10,10 +10,6 @@ use crate::api::{Api, Constant, Family};
 use crate::contract::{Domain, Source};
 use crate::effects::{Use, Uses};
 
-/// Words that too many parameters and prefixes share to tie one to the other.
-const VAGUE: &str =
-    "type types flag flags mask size num max min data value val option options opt mode set get info len";
-
 pub fn are_flags(constants: &[Constant]) -> bool {
     let nonzero = constants.iter().filter(|constant| constant.value != 0).count();
     let single = constants.iter().filter(|constant| constant.value.count_ones() == 1).count();
@@ -66,7 +62,7 @@ impl Clues<'_> {
         };
         let prefix = words::split(&family.prefix);
         let shared = prefix.iter().zip(&self.namespace).take_while(|(a, b)| a == b).count();
-        let specific = prefix.iter().skip(shared).filter(|word| word.len() > 2 && !words::is(word, VAGUE));
+        let specific = prefix.iter().skip(shared).filter(|word| word.len() > 2 && !words::is(word, words::VAGUE));
         let named = specific
             .clone()
             .filter(|word| self.words.iter().any(|own| own == *word || own.strip_suffix('s') == Some(word)))
@@ -79,7 +75,7 @@ impl Clues<'_> {
         });
         let size = family.constants.len();
         let close = hits > 0 && 4 * hits >= 3 * wanted && 3 * hits >= size;
-        let is_status = family.constants.iter().any(|constant| words::has(&constant.name, "err error ok version"));
+        let is_status = family.constants.iter().any(|constant| words::has(&constant.name, words::NO_ARGUMENT));
         let contradicted = (size > 1 && values().min() == values().max())
             || (wanted > 1 && 3 * hits < wanted)
             || (!flags && self.optional && self.bits.count_ones() > 1);
@@ -104,7 +100,7 @@ impl Clues<'_> {
 
 impl Group<'_, '_> {
     pub fn family(&self, slot: &Slot, uses: &Uses) -> Option<(Domain, Source)> {
-        let optional = slot.is_named("*flag *flags *option *options opt opts mode mask transforms");
+        let optional = slot.is_named(words::MAY_BE_FLAGS);
         let alone = !self.is_record && self.slots.iter().filter(|other| is_integer(other.ty())).count() == 1;
         // A run of low bits takes a number apart, and is no test of flags.
         let is_test = |mask: &i64| mask.count_ones() <= if optional { 4 } else { 1 } && (optional || *mask > 0);
@@ -128,7 +124,8 @@ impl Group<'_, '_> {
             clues.words.extend(words::split(self.name).into_iter().skip(1));
         }
         if !optional
-            && (slot.is_named("*width *height max limit")
+            && (slot.is_named(words::DIMENSION)
+                || slot.is_named(words::LIMIT)
                 || (uses.has(Use::SIZE) && uses.compared.is_empty() && bits == 0))
         {
             return None;
@@ -151,7 +148,7 @@ impl Group<'_, '_> {
         constants.extend(others.map(|value| Constant { name: format!("{value:#x}"), value }));
         constants.sort_by_key(|constant| constant.value & bits == 0);
         // A mode that is compared as well as masked is an ordinary number.
-        let plain = best.is_none() && uses.compared.iter().any(|value| *value > 1) && !slot.is_named("*flags *options");
+        let plain = best.is_none() && uses.compared.iter().any(|value| *value > 1) && !slot.is_named(words::FLAGS);
         (!constants.is_empty() && !plain).then_some((Domain::Flags(constants), source))
     }
 }

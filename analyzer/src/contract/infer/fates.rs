@@ -1,14 +1,70 @@
 //! What becomes of each argument: kept, moved, destroyed, retained or disturbed.
 
+use super::documented::{clue, lifetime};
 use super::ownership::{Destructor, Owners, escapes, kind_of};
 use super::subject::*;
+use super::words::phrases::{STAYS_OPEN, TAKES};
 use super::{role_of, words};
 use crate::api::{Form, Shape, Standard};
-use crate::contract::{Fact, Fate, FunctionContract, Holder, Product, Role, Source};
-use crate::effects::{ANY, Path, Root, Store, Use};
+use crate::contract::{Clue, Fact, Fate, FunctionContract, Holder, Product, Role, Source};
+use crate::effects::{ANY, Path, Root, Store, Use, Uses};
 
-const TAKES: &str = "takes ownership|take ownership|takes over|ownership is transferred|ownership passes|owns it from\
-                     |then belongs to|takes responsibility|takes the responsibility|steals the reference";
+/// Weighs what the documentation says of an argument's lifetime against the fate that was `seen`.
+pub fn with_lifetime(
+    seen: Option<Fact<Fate>>,
+    subject: &Subject,
+    position: usize,
+    contract: &FunctionContract,
+) -> Option<Fact<Fate>> {
+    let slot = &subject.slots[position];
+    let role = role_of(contract, slot)?;
+    let is_data = matches!(role, Role::Buffer(_) | Role::String);
+    let must_last = lifetime(subject, slot, true);
+    match seen {
+        Some(mut fact @ Fact { value: Fate::Kept(_), .. }) => match must_last {
+            Some(said) => {
+                fact.weigh(clue(fact.value.clone(), &said));
+                Some(fact)
+            }
+            None => Some(fact).filter(|_| !is_data || lifetime(subject, slot, false).is_none()),
+        },
+        None if must_last.is_some()
+            && (is_data || matches!(role, Role::Object(_) | Role::Struct | Role::Output(_))) =>
+        {
+            let made = matches!(contract.returns, Some(Fact { value: Product::Object { .. }, .. }));
+            let first =
+                subject.slots.first().filter(|first| position > 0 && kind_of(role_of(contract, first)).is_some());
+            let holder = made.then_some(Holder::Result).or(first.map(|first| Holder::Param(first.name().to_owned())))?;
+            Some(clue(Fate::Kept(holder), &must_last?).into())
+        }
+        other => other,
+    }
+}
+
+/// The clue of a sentence that holds one of the phrases.
+fn quoted(fate: &Fate, subject: &Subject, phrases: &str) -> Option<Clue<Fate>> {
+    Some(Clue::because(fate.clone(), Source::Documentation, subject.prose.quote(phrases)?))
+}
+
+/// The fate of an object that is given to its destructor.
+fn destroyed(subject: &Subject, slot: &Slot, declared: Source) -> Option<Fact<Fate>> {
+    let frees = |uses: &Uses| uses.has(Use::FREED | Use::CLOSED);
+    let seen = frees(&slot.now)
+        || slot.now.table.is_some()
+        || subject.summary.parts(slot.path.root).any(|(_, uses)| frees(uses));
+    let source = match subject.declaration.form {
+        Form::Destructor { .. } => declared,
+        _ if seen => Source::Code,
+        _ => Source::Name,
+    };
+    let stated = subject
+        .prose
+        .sentences
+        .first()
+        .filter(|first| first.has(words::phrases::RELEASES) && !first.has(words::phrases::DENIALS));
+    let stated = stated.map(|first| Clue::because(Fate::Destroyed, Source::Documentation, &first.text));
+    Fact::resolve(stated.into_iter().chain([Clue::new(Fate::Destroyed, source)]))
+}
 
 impl Owners<'_, '_> {
     pub fn fate(
@@ -27,7 +83,7 @@ impl Owners<'_, '_> {
         if kind
             .is_some_and(|kind| self.of_kind(kind).any(|found| (found.function, found.position) == (index, position)))
         {
-            return code(Fate::Destroyed);
+            return destroyed(subject, slot, self.inference.declared);
         }
         if matches!(
             role,
@@ -101,14 +157,21 @@ impl Owners<'_, '_> {
         };
         let unique = matches!(slot.ty().shape, Shape::Standard(Standard::UniquePtr(_)));
         if let Some(((holder, holder_kind), store)) = holders.first() {
-            let documented = kind.is_some() && !constant && position > 0 && words::says(&subject.doc, TAKES);
+            let (taken, kept) = (Fate::Moved(holder.clone()), Fate::Kept(holder.clone()));
+            let documented = quoted(&taken, subject, TAKES).filter(|_| kind.is_some() && !constant && position > 0);
+            let declared = unique.then(|| Clue::new(taken.clone(), self.inference.declared));
             let moved = owned(holder_kind, store)
-                || documented
-                || unique
                 || ((subject.gives_up(position, slot.path) || swallowed(store)) && kind.is_some());
             // Being pointed to by a later argument matters less than losing parts to it.
-            if moved || position > 0 || !subject.frees_parts(slot) || kind.is_none() || *holder == Holder::Result {
-                return code(if moved { Fate::Moved(holder.clone()) } else { Fate::Kept(holder.clone()) });
+            if moved
+                || unique
+                || position > 0
+                || !subject.frees_parts(slot)
+                || kind.is_none()
+                || *holder == Holder::Result
+            {
+                let seen = Clue::new(if moved { taken } else { kept }, Source::Code);
+                return Fact::resolve([declared, documented, Some(seen)].into_iter().flatten());
             }
         }
         if unique || (slot.now.has(Use::ALONE_FREED) && !constant && is_pointer(slot.ty()) && kind.is_none()) {
@@ -129,9 +192,10 @@ impl Owners<'_, '_> {
             return code(Fate::Kept(Holder::Result));
         }
         // Parts that go back to a pool of the library's own are not seen to be freed.
-        let unseen = position == 0 && (!subject.has_body || subject.is_named("delete destroy erase clear"));
-        let loses = !constant && (subject.frees_parts(slot) || detached || unseen);
-        (matches!(role, Role::Object(_)) && loses).then(|| Fact::new(Fate::Disturbed, Source::Code))
+        let unseen = position == 0 && (!subject.has_body || subject.is_named(words::EMPTIES));
+        let seen = subject.frees_parts(slot) || detached;
+        (matches!(role, Role::Object(_)) && !constant && (seen || unseen))
+            .then(|| Fact::new(Fate::Disturbed, if seen { Source::Code } else { Source::Name }))
     }
 
     /// What the header says where the code shows no store: views that a constructor may keep, and documented moves.
@@ -141,8 +205,12 @@ impl Owners<'_, '_> {
         let holder = first.map_or(Holder::Result, |first| Holder::Param(first.name().to_owned()));
         let is_object = matches!(role_of(contract, slot), Some(Role::Object(_)))
             && target(slot.ty()).is_some_and(|to| !to.is_const);
-        if is_object && first.is_some() && is_pointer(slot.ty()) && words::says(&subject.doc, TAKES) {
-            return Some(Fact::new(Fate::Moved(holder), Source::Header));
+        if is_object
+            && first.is_some()
+            && is_pointer(slot.ty())
+            && let Some(clue) = quoted(&Fate::Moved(holder), subject, TAKES)
+        {
+            return Some(clue.into());
         }
         let constructs = matches!(subject.declaration.form, Form::Constructor { .. });
         let lends =
@@ -178,11 +246,11 @@ impl Owners<'_, '_> {
             other.slots.iter().any(|slot| slot.now.has(Use::PATH))
                 && records.any(|record| record.is_some() && record == kind.as_deref())
         });
-        let stays_open =
-            words::says(&subject.doc, "not close|not be closed|never close|left open|leaves|stays open|remains open");
-        let flagged = opens && !words::says(&subject.doc, "close|takes ownership");
-        let fate = if closed && !stays_open && !flagged { Fate::Moved(holder) } else { Fate::Kept(holder) };
-        Some(Fact::new(fate, Source::Code))
+        let flagged = opens && !words::says(&subject.doc, words::phrases::CLOSES);
+        let stays_open = quoted(&Fate::Kept(holder.clone()), subject, STAYS_OPEN);
+        let fate = if closed && !flagged { Fate::Moved(holder) } else { Fate::Kept(holder) };
+        let seen = Clue::new(fate, if closed && flagged { Source::Guess } else { Source::Code });
+        Fact::resolve(stays_open.into_iter().chain([seen]))
     }
 
     /// Who holds a stored value, with the holder's kind and the place within it.

@@ -2,7 +2,7 @@
 
 use super::subject::*;
 use super::{Inference, words};
-use crate::api::{Api, Shape, Standard};
+use crate::api::{Api, Attribute, Shape, Standard};
 use crate::contract::{Direction, Fact, Relation, Role, Source};
 use crate::effects::{Summary, Use};
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,6 +17,8 @@ pub struct Group<'a, 'b> {
     pub name: &'b str,
     /// As written.
     pub doc: &'b str,
+    pub prose: &'b words::Prose,
+    pub attributes: &'b [Attribute],
     /// The source of facts that follow from types.
     pub declared: Source,
     pub is_record: bool,
@@ -35,7 +37,13 @@ pub struct Group<'a, 'b> {
 }
 
 impl<'a, 'b> Group<'a, 'b> {
-    pub fn new(inference: &'b Inference<'a>, name: &'b str, slots: &'b [Slot<'a>], summary: &'b Summary) -> Self {
+    pub fn new(
+        inference: &'b Inference<'a>,
+        name: &'b str,
+        slots: &'b [Slot<'a>],
+        summary: &'b Summary,
+        prose: &'b words::Prose,
+    ) -> Self {
         Self {
             inference,
             api: inference.api,
@@ -43,13 +51,15 @@ impl<'a, 'b> Group<'a, 'b> {
             summary,
             name,
             doc: "",
+            prose,
+            attributes: &[],
             declared: inference.declared,
             is_record: false,
             has_body: true,
             variadic: false,
-            reads_into: words::has(name, "*read *gets recv get"),
-            reads_files: words::has(name, "*file *open load save"),
-            writes_out: words::has(name, "*write* *save* dump* print* out* export store"),
+            reads_into: words::has(name, words::FILLS),
+            reads_files: words::has(name, words::OPENS_FILE),
+            writes_out: words::has(name, words::WRITES_OUT),
             roles: vec![None; slots.len()],
             requires: Vec::new(),
             dimensions: BTreeSet::new(),
@@ -94,10 +104,14 @@ impl<'a, 'b> Group<'a, 'b> {
                 let used =
                     slot.ever.has(Use::DESCRIPTOR) && (slot.now.has(Use::DESCRIPTOR) || !slot.ever.has(Use::SIZE));
                 let source = if used { Source::Code } else { Source::Name };
-                (used || slot.is_named("fd fildes")).then(|| Fact::new(Role::Descriptor(self.direction(slot)), source))
+                (used || slot.is_named(words::DESCRIPTOR))
+                    .then(|| Fact::new(Role::Descriptor(self.direction(slot)), source))
             }
             Shape::Void if slot.now.has(Use::JUMP_BUFFER) => Some(Fact::new(Role::JumpBuffer, Source::Code)),
-            Shape::Void if self.is_user_data(at) => Some(Fact::new(Role::UserData, Source::Code)),
+            Shape::Void if self.is_user_data(at) => {
+                let seen = self.has_body && !slot.ever.has(Use::ACCESS) && slot.ever.has(Use::HANDED_BACK);
+                Some(Fact::new(Role::UserData, if seen { Source::Code } else { Source::Name }))
+            }
             _ => None,
         }
     }
@@ -123,7 +137,7 @@ impl<'a, 'b> Group<'a, 'b> {
                 || (untouched
                     && (named
                         || (!measured
-                            && (handed_to || slot.ever.has(Use::HANDED_BACK) && !slot.is_named("buf buffer"))))))
+                            && (handed_to || slot.ever.has(Use::HANDED_BACK) && !slot.is_named(words::BUFFER))))))
     }
 
     /// Drivers build one struct where the library takes an array of structs that hold pointers.

@@ -46,7 +46,7 @@ fn crossings<'a>(subjects: &[Subject<'a>]) -> BTreeMap<&'a str, Vec<Crossing>> {
     for (function, subject) in subjects.iter().enumerate() {
         let summary = &subject.summary;
         // An allocator that can be replaced hides what becomes of its size behind a function pointer.
-        let allocator = subject.is_named("*malloc *calloc *realloc");
+        let allocator = subject.is_named(words::ALLOCATES);
         let sized = allocator || subject.slots.iter().any(|slot| slot.now.has(Use::ALLOCATION_SIZE));
         if let Some(name) = alias(&subject.declaration.returns) {
             let layout = summary.of(Path::RESULT).record;
@@ -57,7 +57,7 @@ fn crossings<'a>(subjects: &[Subject<'a>]) -> BTreeMap<&'a str, Vec<Crossing>> {
         for (position, slot) in subject.slots.iter().enumerate() {
             let indirect = target(slot.ty()).and_then(alias);
             let Some(name) = alias(slot.ty()).or(indirect) else { continue };
-            if name == UNNAMED && position > 0 && slot.is_named("user* opaque data") {
+            if name == UNNAMED && position > 0 && slot.is_named(words::CALLERS_OWN) {
                 continue;
             }
             let path = if indirect.is_some() { slot.path.at(0) } else { slot.path };
@@ -122,6 +122,16 @@ impl Handles {
                 families.push((layout(maker), format!("handle from {}", subjects[maker.function].id())));
             }
         }
+        // A handle may also be lent, or come from a pool.
+        let returned = crossings.iter().any(|crossing| crossing.position.is_none());
+        if families.is_empty()
+            && dedicated
+            && returned
+            && 2 * users.iter().filter(|user| user.layout.is_some()).count()
+                >= crossings.iter().filter(|crossing| crossing.position.is_some()).count().max(1)
+        {
+            families.push((None, name.to_owned()));
+        }
         match &mut families[..] {
             [] => return,
             [only] if dedicated => only.1 = name.to_owned(),
@@ -159,8 +169,7 @@ impl Handles {
         let mut takers: BTreeMap<String, Vec<Site>> = BTreeMap::new();
         for (index, subject) in subjects.iter().enumerate() {
             for (position, slot) in subject.slots.iter().enumerate().filter(|(_, slot)| alias(slot.ty()).is_some()) {
-                let named =
-                    words::has(subject.id(), slot.name()) && !slot.is_named("user* opaque data buf* ptr key value");
+                let named = words::has(subject.id(), slot.name()) && !slot.is_named(words::CONTENT);
                 let measured = subject.summary.pairs.iter().any(|pair| pair.pointer == slot.path);
                 if named && !measured && !self.params.contains_key(&(index, position)) {
                     takers.entry(slot.name().to_owned()).or_default().push((index, position));
@@ -194,7 +203,7 @@ impl Handles {
             let mut makers = Vec::new();
             for (index, subject) in subjects.iter().enumerate() {
                 let takes = sites.iter().any(|site| site.0 == index);
-                if (takes && !subject.is_named("dup* clone copy")) || !does(subject, Use::ASSIGNED) {
+                if (takes && !subject.is_named(words::DUPLICATES)) || !does(subject, Use::ASSIGNED) {
                     continue;
                 }
                 let written = |slot: &Slot| target(slot.ty()).is_some_and(is_integer) && slot.now.has(Use::WRITE);
@@ -255,5 +264,5 @@ impl Handles {
 
 /// The typedef of an integer type, unless it is one of the standard ones.
 fn own_typedef(ty: &Type) -> Option<&str> {
-    ty.typedefs.first().map(String::as_str).filter(|name| !words::has(name, "int uint size ssize u i s long ulong"))
+    ty.typedefs.first().map(String::as_str).filter(|name| !words::has(name, words::PLAIN_INTEGER))
 }

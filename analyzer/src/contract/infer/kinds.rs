@@ -55,7 +55,7 @@ impl<'a> Kinds<'a> {
             let usage = Summary::merged(parts);
             let life = Life { name, record, subjects, sites: &sites, usage: &usage };
             let freed = usage.of(Path::arg(0)).has(Use::FREED);
-            let pointers = holds_pointers(api, record);
+            let pointers = api.holds_pointers(record);
             let allocated = made.contains(name.as_str()) && (freed || pointers || life.is_stateful());
             let prepared = !record.system && kinds.prepare(&life, freed && made.contains(name.as_str()));
             if allocated
@@ -94,7 +94,9 @@ impl<'a> Kinds<'a> {
         if freed_whole && finalizers.is_empty() {
             return false;
         }
-        if initializers.is_empty() || (finalizers.is_empty() && !life.is_stateful()) {
+        if initializers.is_empty()
+            || (finalizers.is_empty() && (!life.is_stateful() || life.is_property(&initializers)))
+        {
             return false;
         }
         let ends: Vec<_> = initializers.iter().map(|&site| life.closest(site, &finalizers)).collect();
@@ -122,6 +124,7 @@ impl<'a> Kinds<'a> {
         for name in self.objects.clone() {
             let record = &api.records[name];
             let mut others = ancestors(api, name);
+            let mut source = if api.origin == Origin::Headers { Source::Header } else { Source::DebugInfo };
             for &(base, prefix) in
                 taken.iter().filter(|(base, prefix)| *base != name && prefix.is_aggregate && !prefix.system)
             {
@@ -134,10 +137,11 @@ impl<'a> Kinds<'a> {
                     || (embedded && self.objects.contains(base.as_str()))
                 {
                     others.push(base.clone());
+                    source = if embedded { source } else { Source::Name };
                 }
             }
             if !others.is_empty() {
-                self.passes_as.insert(name.to_owned(), Fact::new(others, Source::Header));
+                self.passes_as.insert(name.to_owned(), Fact::new(others, source));
             }
         }
         for &(base, record) in &taken {
@@ -248,7 +252,7 @@ impl<'a> Life<'a, '_> {
         });
         let has_handler = self.usage.members(Root::Arg(0)).any(|(_, uses)| uses.has(Use::FATAL_DEFAULT));
         let private =
-            self.record.fields.iter().any(|field| words::says(&words::flatten(&field.doc), "private|internal"));
+            self.record.fields.iter().any(|field| words::says(&words::flatten(&field.doc), words::phrases::PRIVATE));
         relied_on || has_handler || private || self.writable().any(updates)
     }
 
@@ -258,6 +262,17 @@ impl<'a> Life<'a, '_> {
         self.record.fields.iter().all(|field| plain(&field.ty))
             && self.owned().is_empty()
             && self.record.fields.len() <= 4
+    }
+
+    /// Whether it is a value that callers get from another object and set on one, with nothing of the library's in it.
+    fn is_property(&self, fillers: &[Site]) -> bool {
+        let plain = |ty: &Type| match &ty.shape {
+            Shape::Array { of, .. } => is_number(of),
+            _ => is_number(ty) || target(ty).is_some_and(|to| to.is_const && is_number(to)),
+        };
+        self.record.fields.iter().all(|field| plain(&field.ty))
+            && self.sites.iter().all(|site| site.1 > 0)
+            && self.writable().all(|site| fillers.contains(&site) && !self.at(site).0.is_named(words::STARTS))
     }
 
     fn finalizers(&self) -> Vec<Site> {
@@ -322,11 +337,11 @@ impl<'a> Life<'a, '_> {
             !self.members(site, Use::ALLOCATED).is_empty() && self.members(site, Use::NEEDED).is_disjoint(&owned)
         };
         let unchecked = |&site: &Site| !self.members(site, Use::UNCHECKED).is_disjoint(&owned);
-        let named = candidates().filter(begins).filter(|&site| self.at(site).0.is_named("init* begin start open"));
+        let named = candidates().filter(begins).filter(|&site| self.at(site).0.is_named(words::STARTS));
         let named: Vec<_> = named
             .filter(|site| {
                 !found.contains(site)
-                    && (found.is_empty() || !unchecked(site) && self.at(*site).0.is_named("init* begin"))
+                    && (found.is_empty() || !unchecked(site) && self.at(*site).0.is_named(words::PREPARES))
             })
             .collect();
         found.extend(named);

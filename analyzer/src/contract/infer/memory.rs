@@ -8,7 +8,7 @@ use super::group::Group;
 use super::subject::*;
 use super::words;
 use crate::api::{Shape, Type};
-use crate::contract::{Fact, Op, Relation, Role, Size, Source, Term};
+use crate::contract::{Clue, Fact, Op, Relation, Role, Size, Source, Term};
 use crate::effects::{Pair, Path, Use};
 
 /// The score at which a number is taken for a pointer's length.
@@ -85,7 +85,7 @@ impl<'a> Group<'a, '_> {
             if matches!(self.roles[pointer.at], Some(Fact { value: Role::Fixed(_), .. }))
                 && self.roles.iter().flatten().any(sets_count)
             {
-                self.roles[pointer.at] = Some(Fact::new(array_of(pointer.element), Source::Code));
+                self.roles[pointer.at] = Some(Fact::new(array_of(pointer.element), Source::Guess));
             }
         }
     }
@@ -141,8 +141,7 @@ impl<'a> Group<'a, '_> {
 
     /// The size of a pointer that is indexed by a product, such as rows times a stride.
     fn area(&mut self, pointer: &Pointer) -> Option<Fact<Size>> {
-        if !(is_number(pointer.element) || is_byte(pointer.element))
-            || self.slots[pointer.at].is_named("strides pitches")
+        if !(is_number(pointer.element) || is_byte(pointer.element)) || self.slots[pointer.at].is_named(words::STRIDES)
         {
             return None;
         }
@@ -150,11 +149,11 @@ impl<'a> Group<'a, '_> {
         let numbers: Vec<_> = (0..self.slots.len()).filter(plain).collect();
         let mut factors: Vec<_> =
             numbers.iter().copied().filter(|&at| self.pairs(pointer, at).any(|pair| pair.factor)).collect();
-        let is_length = |at: &usize| self.slots[*at].is_named("*len *length *bytes");
+        let is_length = |at: &usize| self.slots[*at].is_named(words::TOTAL);
         if numbers.iter().any(|at| *at == pointer.at + 1 && is_length(at))
             && is_byte(pointer.element)
             && !factors.contains(&(pointer.at + 2))
-            || numbers.iter().any(|at| *at == pointer.at + 1 && self.slots[*at].is_named("len maxlen max"))
+            || numbers.iter().any(|at| *at == pointer.at + 1 && self.slots[*at].is_named(words::CAPACITY))
         {
             return None;
         }
@@ -168,7 +167,7 @@ impl<'a> Group<'a, '_> {
         let nested = match (&factors[..], &inner[..]) {
             (&[rows], &[columns]) => {
                 self.slots[rows].ty() == self.slots[columns].ty()
-                    && !self.slots[columns].is_named("*len *length *size")
+                    && !self.slots[columns].is_named(words::SIZE)
                     && self.pairs(pointer, rows).all(|pair| pair.limits)
             }
             _ => false,
@@ -198,8 +197,7 @@ impl<'a> Group<'a, '_> {
         }
         if !(2..=3).contains(&factors.len()) || row == [true, true] {
             let uses = self.uses(pointer);
-            let measured =
-                numbers.iter().any(|&at| at == pointer.at + 1 && self.slots[at].is_named("*len *length *size"));
+            let measured = numbers.iter().any(|&at| at == pointer.at + 1 && self.slots[at].is_named(words::SIZE));
             let pixels = !is_text(pointer.element) && (is_number(pointer.element) || is_byte(pointer.element));
             if measured
                 || !pixels
@@ -254,7 +252,7 @@ impl<'a> Group<'a, '_> {
             && position.element == range.element
             && position.path == slot.path
             && !slot.now.has(Use::STRING)
-            && (related || slot.is_named("start at pos position cur cursor from range"))
+            && (related || slot.is_named(words::CURSOR))
         {
             let source = if related { Source::Code } else { Source::Name };
             self.roles[position.at] = Some(Fact::new(Role::Inside(self.slots[range.at].name().to_owned()), source));
@@ -267,7 +265,7 @@ impl<'a> Group<'a, '_> {
             let alike =
                 other.at != pointer.at && other.element.shape == pointer.element.shape && other.path == slot.path;
             let compared = self.summary.relates(pointer.path, other.path);
-            let named = slot.is_named("*end last limit stop") && other.at > pointer.at && !slot.now.has(Use::STRING);
+            let named = slot.is_named(words::END_POINTER) && other.at > pointer.at && !slot.now.has(Use::STRING);
             let unread = !slot.now.has(Use::ACCESS) && self.uses(pointer).has(Use::ACCESS);
             // A cursor that may come to equal the end makes the end look read as well.
             let bounds = other.at == pointer.at + 1
@@ -301,7 +299,7 @@ impl<'a> Group<'a, '_> {
         let stem = |name| {
             words::split(name)
                 .into_iter()
-                .filter(|word| !words::is(word, "len length size count num n next avail p ptr of"))
+                .filter(|word| !words::is(word, words::LENGTH_FILLER))
                 .collect::<Vec<_>>()
                 .concat()
         };
@@ -330,8 +328,11 @@ impl<'a> Group<'a, '_> {
             && count.now != *crate::effects::Uses::NONE
             && !by_address
             && !count.now.has(Use::RELATED);
-        let spacing =
-            count.is_named(words::STRIDE) || (count.ever.has(Use::SHIFT) && count.is_named("*bits log* shift order"));
+        let spacing = count.is_named(words::STRIDE) || (count.ever.has(Use::SHIFT) && count.is_named(words::EXPONENT));
+        let stated = self.stated_length(pointer.at, number).map(|clue| clue.source);
+        if stated == Some(Source::Header) {
+            return Some(i32::from(i16::MAX));
+        }
         if unread
             || spacing
             || unrelated
@@ -354,6 +355,7 @@ impl<'a> Group<'a, '_> {
         });
         let clues = [
             (limits, 6),
+            (stated.is_some(), 6),
             (indexes && !limits, 2),
             (twin && !indexes, 4),
             (moves_together, 3),
@@ -406,8 +408,8 @@ impl<'a> Group<'a, '_> {
                     least
                 }
             }
-            (Some(1), Some(1)) if self.slots[number].is_named("*bytes *size") => 1,
-            (None, _) if self.is_system(pointer.element) && self.slots[number].is_named("*len *size") => 1,
+            (Some(1), Some(1)) if self.slots[number].is_named(words::IN_BYTES) => 1,
+            (None, _) if self.is_system(pointer.element) && self.slots[number].is_named(words::SIZE) => 1,
             (Some(least), _) => least.max(element),
             _ => element,
         };
@@ -423,11 +425,11 @@ impl<'a> Group<'a, '_> {
         let unit = if interleaved { unit.max(4) * MAX_CHANNELS } else { unit };
         let count = &self.slots[number];
         let proved = self.pairs(pointer, number).next().is_some();
+        let typed = is_size(target(count.ty()).unwrap_or(count.ty()));
         let source = match () {
             () if interleaved => Source::Guess,
             () if proved => Source::Code,
-            () if is_size(target(count.ty()).unwrap_or(count.ty())) => self.declared,
-            () if count.is_named(words::LENGTH) => Source::Name,
+            () if typed || count.is_named(words::LENGTH) => Source::Name,
             () => Source::Guess,
         };
         let (name, uses) = (count.name().to_owned(), self.uses(pointer));
@@ -439,12 +441,23 @@ impl<'a> Group<'a, '_> {
         {
             self.requires.push(Relation { left: Term::Param(name.clone()), op: Op::Gt, right: Term::Constant(0) });
         }
-        self.roles[number].get_or_insert(Fact::new(Role::Length, source));
+        let mut size = Fact::new(Size::Length { param: name.clone(), unit }, source);
+        // A size type just after a pointer is how C declares an array.
+        if typed && number == pointer.at + 1 && !interleaved && (proved || unit == element) {
+            size.weigh(Clue::new(size.value.clone(), self.declared));
+        }
+        // Documentation is loose about units, so only an attribute overrules the code's.
+        if let Some(Clue { claim, source, evidence }) = self.stated_length(pointer.at, number)
+            && (source == Source::Header || !interleaved && claim.unwrap_or(element) == unit)
+        {
+            size.weigh(Clue { claim: Size::Length { param: name, unit: claim.unwrap_or(unit) }, source, evidence });
+        }
+        self.roles[number].get_or_insert(Fact::new(Role::Length, size.source));
         if shared && is_text(pointer.element) && uses.has(Use::WRITE) {
             // Text that is made from other data usually has a terminator, and may grow.
             return Fact::new(Size::Unknown, Source::Guess);
         }
-        Fact::new(Size::Length { param: name, unit }, source)
+        size
     }
 
     fn is_system(&self, ty: &Type) -> bool {

@@ -1,4 +1,5 @@
-//! Infers contracts from what the code does ([`crate::effects`]), then from types and comments, and last from names.
+//! Infers contracts from types, documentation, what the code does ([`crate::effects`]) and names. Each fact is stamped
+//! with the weakest thing that it needs to be right.
 //!
 //! The passes run in order, each over the whole interface, since a fact about one function often rests on another: an
 //! argument is moved only if its holder's destructor frees it. Where the evidence is weak they lean towards the rule
@@ -7,6 +8,7 @@
 mod blocks;
 mod callbacks;
 mod calling;
+mod documented;
 mod families;
 mod fates;
 mod group;
@@ -19,6 +21,7 @@ mod ownership;
 mod params;
 mod preconditions;
 mod products;
+mod ranges;
 mod records;
 mod releases;
 mod stages;
@@ -51,11 +54,14 @@ pub fn infer(program: Program, library: &Library) -> Contracts {
     if library.api.functions.is_empty() {
         return Contracts::default();
     }
-    let (api, effects) = (&library.api, Effects::of(program));
-    let subjects = Subject::all(library, &effects);
+    infer_from(&Effects::of(program), library)
+}
+
+pub fn infer_from(effects: &Effects, library: &Library) -> Contracts {
+    let (api, subjects) = (&library.api, Subject::all(library, effects));
     let inference = Inference {
         api,
-        effects: &effects,
+        effects,
         kinds: kinds::Kinds::new(api, &subjects),
         families: families::all(api),
         wrappers: calling::wrappers(&api.macros),
@@ -64,7 +70,9 @@ pub fn infer(program: Program, library: &Library) -> Contracts {
         sizes_carry_errors: status::sizes_carry_errors(&subjects),
         subjects,
     };
-    inference.run()
+    let mut contracts = inference.run();
+    contracts.share_ranges(&effects.siblings(api), Source::Documentation);
+    contracts
 }
 
 impl Inference<'_> {
@@ -86,8 +94,11 @@ impl Inference<'_> {
             self.variadic(subject, contract);
         }
         self.order(&mut contracts);
+        let mut positions = Vec::new();
+        self.ranges(&mut contracts, &mut positions);
+        self.subjects.iter().zip(&mut contracts).for_each(|(subject, contract)| self.limit_lengths(subject, contract));
         let functions = self.subjects.iter().map(|subject| subject.id().to_owned()).zip(contracts).collect();
-        Contracts { functions, records, passes_as: self.kinds.passes_as }
+        Contracts { functions, records, passes_as: self.kinds.passes_as.into_iter().chain(positions).collect() }
     }
 }
 

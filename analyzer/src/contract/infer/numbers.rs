@@ -1,5 +1,6 @@
 //! Works out which values a number may take, and which is the least surprising.
 
+use super::documented;
 use super::families::are_flags;
 use super::group::Group;
 use super::subject::*;
@@ -15,6 +16,8 @@ const MAX_DIMENSION: i64 = 64;
 const MAX_INDEX: i64 = 80;
 /// The width of a row whose stride the library does not check.
 const MAX_UNCHECKED_WIDTH: i64 = 16;
+/// The logarithm of a size that is cheap to allocate.
+const MAX_SHIFT: i64 = 15;
 const USUAL_SIZE: i64 = 8;
 const USUAL_STRIDE: i64 = 32;
 
@@ -102,7 +105,7 @@ impl Group<'_, '_> {
         if let Some(found) = accepted(&checks).filter(|_| {
             matches!(domain, Domain::Range { .. }) && !self.dimensions.contains(&at) && !self.strides.contains_key(&at)
         }) {
-            domain = found;
+            (domain, source) = (found, Source::Code);
         }
         if let Domain::Range { min, max } = &mut domain {
             (*min, *max) = ((*min).clamp(least, most), (*max).clamp(least, most));
@@ -130,22 +133,36 @@ impl Group<'_, '_> {
         });
         let default = candidates.first().copied().unwrap_or(usual);
         if let [only @ (1..)] = slot.now.compared[..]
-            && slot.is_named("version ver abi structsize")
+            && slot.is_named(words::VERSION)
             && !uses.has(Use::LIMITED | Use::SIGN_TESTED)
         {
-            return Fact::new(Role::Fixed(only.to_string()), Source::Code);
+            return Fact::new(Role::Fixed(only.to_string()), Source::Name);
         }
-        Fact::new(Role::Number(Values { domain, default, compared }), source)
+        let mut fact = Fact::new(Role::Number(Values { domain, default, compared }), source);
+        // The numbers that size a block stay small, and what the code asserts is not widened.
+        let free = !self.dimensions.contains(&at) && !self.strides.contains_key(&at) && asserted.is_empty();
+        let counts = matches!(ty.shape, Shape::Int { .. }) && path == slot.path;
+        if let Some(bounds) = documented::bounds(self.api, self.prose, slot.name()).filter(|_| free && counts) {
+            documented::limit(&mut fact, &bounds, (least, most), MAX_SIZE);
+        }
+        fact
     }
 
     fn domain(&self, at: usize, ty: &Type, uses: &Uses) -> (Domain, i64, Source) {
         let slot = &self.slots[at];
-        let range = |min, max, usual| (Domain::Range { min, max }, usual, Source::Code);
+        let by = |seen: bool, min, max, usual| {
+            (Domain::Range { min, max }, usual, if seen { Source::Code } else { Source::Name })
+        };
+        let (range, named) =
+            (|min, max, usual| by(true, min, max, usual), |min, max, usual| by(false, min, max, usual));
+        // That a type can hold a value does not make the value legal.
+        let unlimited = if self.has_body { Source::Code } else { Source::Name };
+        let addresses = self.summary.pairs.iter().any(|pair| pair.number == slot.path);
         match &ty.shape {
             Shape::Bool => return (Domain::Range { min: 0, max: 1 }, 0, self.declared),
-            Shape::Float { .. } => return (Domain::Any, 1, self.declared),
+            Shape::Float { .. } => return (Domain::Any, 1, unlimited),
             Shape::Enum(name) => return (self.enumeration(name, uses), 0, self.declared),
-            _ if ty.typedefs.iter().any(|name| words::has(name, "*bool *boolean")) => {
+            _ if ty.typedefs.iter().any(|name| words::has(name, words::BOOLEAN)) => {
                 return (Domain::Range { min: 0, max: 1 }, 0, self.declared);
             }
             _ => {}
@@ -156,46 +173,47 @@ impl Group<'_, '_> {
         if let Some(entry @ (_, &(_, unit))) = self.strides.get_key_value(&at) {
             let least = MAX_UNCHECKED_WIDTH * unit;
             return if unchecked(&entry) {
-                range(least, least + MAX_DIMENSION, least)
+                by(addresses, least, least + MAX_DIMENSION, least)
             } else {
-                range(1, 4 * MAX_DIMENSION, USUAL_STRIDE)
+                by(addresses, 1, 4 * MAX_DIMENSION, USUAL_STRIDE)
             };
         }
         if self.dimensions.contains(&at) {
             let narrow = self.strides.iter().filter(unchecked).any(|(_, (width, _))| *width == at);
-            let few = self.dimensions.len() > 2 && slot.is_named("channel* components bpp depth");
+            let few = self.dimensions.len() > 2 && slot.is_named(words::PER_PIXEL);
             return if few {
-                range(1, 4, 1)
+                named(1, 4, 1)
             } else {
-                range(1, if narrow { MAX_UNCHECKED_WIDTH } else { MAX_DIMENSION }, USUAL_SIZE)
+                by(addresses, 1, if narrow { MAX_UNCHECKED_WIDTH } else { MAX_DIMENSION }, USUAL_SIZE)
             };
         }
-        // A few large, unround constants, such as sample rates, are all that the code accepts.
-        let large = slot.now.compared.iter().filter(|&&value| (MAX_SIZE..1 << 20).contains(&value) && value % 25 == 0);
-        if large.clone().count() > 2 && !slot.is_named(words::LENGTH) {
+        // Where the code mostly tests for large constants that are no limits or masks, it accepts little else.
+        let is_round = |value: i64| value.count_ones() == 1 || (value + 1).count_ones() == 1;
+        let large = slot.now.compared.iter().filter(|&&value| (MAX_SIZE..1 << 20).contains(&value) && !is_round(value));
+        if large.clone().count() > 2.max(slot.now.compared.len() / 2) && !slot.is_named(words::LENGTH) {
             let choices = large.map(|&value| Constant { name: value.to_string(), value }).collect();
             return (Domain::Choice(choices), 0, Source::Code);
         }
         if slot.is_named(words::STRIDE) && uses.has(Use::TESTED) {
-            return range(0, 0, 0);
+            return named(0, 0, 0);
         }
-        if slot.is_named("channels components") {
-            return range(1, 4, 1);
+        if slot.is_named(words::CHANNELS) {
+            return named(1, 4, 1);
         }
-        let sizes = slot.now.has(Use::ALLOCATION_SIZE | Use::COUNT) || slot.is_named("*len *length *size count");
-        if let Some((domain, source)) = self.family(slot, uses).filter(|_| !sizes || slot.is_named("*flags *options")) {
+        let sizes =
+            slot.now.has(Use::ALLOCATION_SIZE | Use::COUNT) || slot.is_named(words::SIZE) || slot.is_named("count");
+        if let Some((domain, source)) = self.family(slot, uses).filter(|_| !sizes || slot.is_named(words::FLAGS)) {
             return (domain, 0, source);
         }
         if matches!(ty.shape, Shape::Int { bits: ..=8, .. }) || slot.param.bit_width.is_some() {
-            return (Domain::Any, i64::from(uses.has(Use::DIVISOR)), self.declared);
+            return (Domain::Any, i64::from(uses.has(Use::DIVISOR)), unlimited);
         }
         let checked = uses.has(Use::LIMITED | Use::RELATED | Use::LOOP_BOUND) || !uses.masks.is_empty();
         let beyond = |least: i64| {
             uses.compared.iter().filter(|&&value| value < MAX_SIZE).map(|value| 2 * value).fold(least, i64::max)
         };
         let floor = i64::from(uses.has(Use::DIVISOR) && !uses.has(Use::TESTED | Use::SIGN_TESTED));
-        let is_limit = slot.is_named("limit max maximum threshold")
-            || (words::has(self.name, "limit limits max") && !self.is_record);
+        let is_limit = slot.is_named(words::LIMIT) || (words::has(self.name, words::LIMIT) && !self.is_record);
         let is_index = slot.is_named(words::INDEX)
             || (slot.now.has(Use::INDEX)
                 && !sizes
@@ -203,32 +221,27 @@ impl Group<'_, '_> {
                 && !uses.has(Use::ALLOCATION_SIZE | Use::COUNT | Use::LOOP_BOUND));
         match () {
             // A low limit would stop the library before it does anything.
-            () if is_limit && !slot.now.has(Use::SIZE) && words::has(self.name, "mem memory heap malloc") => {
-                range(0, MAX_MEMORY, MAX_MEMORY)
+            () if is_limit && !slot.now.has(Use::SIZE) && words::has(self.name, words::MEMORY) => {
+                named(0, MAX_MEMORY, MAX_MEMORY)
             }
-            () if is_limit && !slot.now.has(Use::SIZE) => range(0, MAX_SIZE, MAX_SIZE),
+            () if is_limit && !slot.now.has(Use::SIZE) => named(0, MAX_SIZE, MAX_SIZE),
             () if uses.has(Use::SHIFT) && uses.has(Use::ALLOCATION_SIZE) && checked => {
-                let most = uses
-                    .compared
-                    .iter()
-                    .copied()
-                    .filter(|bits| (8..=16).contains(bits))
-                    .min_by_key(|bits| (bits - 15).abs());
+                let most = uses.compared.iter().copied().filter(|bits| (USUAL_SIZE..=MAX_SHIFT).contains(bits)).max();
                 range(
                     uses.compared.iter().copied().filter(|&bits| bits > -MAX_DIMENSION).fold(0, i64::min),
                     MAX_DIMENSION,
                     most.unwrap_or(USUAL_SIZE),
                 )
             }
-            () if slot.is_named("*width *height") || (uses.has(Use::FACTOR) && uses.has(Use::ALLOCATION_SIZE)) => {
-                range(1, MAX_DIMENSION, USUAL_SIZE)
+            () if slot.is_named(words::DIMENSION) || (uses.has(Use::FACTOR) && uses.has(Use::ALLOCATION_SIZE)) => {
+                by(uses.has(Use::FACTOR), 1, MAX_DIMENSION, USUAL_SIZE)
             }
             () if is_index && slot.now.has(Use::INDEX) && !checked => {
                 (Domain::Range { min: 0, max: 3 }, 0, Source::Guess)
             }
-            () if is_index => range(floor, beyond(MAX_INDEX), floor),
+            () if is_index => by(uses.has(Use::INDEX), floor, beyond(MAX_INDEX), floor),
             () if uses.has(Use::SHIFT) && !uses.has(Use::COUNT) => {
-                range(0, if checked { MAX_DIMENSION } else { 15 }, 1)
+                range(0, if checked { MAX_DIMENSION } else { MAX_SHIFT }, 1)
             }
             () if uses.has(Use::ALLOCATION_SIZE) => {
                 range(i64::from(!uses.has(Use::TESTED | Use::SIGN_TESTED)), MAX_SIZE, USUAL_SIZE)
@@ -238,14 +251,14 @@ impl Group<'_, '_> {
                 (Domain::Range { min: floor, max: MAX_SIZE }, if sizes { USUAL_SIZE } else { floor }, Source::Name)
             }
             () if floor == 1 && !uses.has(Use::LIMITED) => range(1, i32::MAX.into(), 1),
-            () => (Domain::Any, floor, self.declared),
+            () => (Domain::Any, floor, unlimited),
         }
     }
 
     fn enumeration(&self, name: &str, uses: &Uses) -> Domain {
         let mut constants = self.api.enums.get(name).cloned().unwrap_or_default();
         let is_sentinel = |last: &Constant| {
-            let counts = words::has(&last.name, "count num* last end sentinel total force")
+            let counts = words::has(&last.name, words::SENTINEL)
                 || words::split(&last.name).last().is_some_and(|word| word == "max");
             counts && !uses.compared.contains(&last.value)
         };

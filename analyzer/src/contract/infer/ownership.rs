@@ -74,7 +74,7 @@ impl<'a, 'b> Owners<'a, 'b> {
                 let freed = subject.gives_up(position, object) && is_pointer(slot.ty());
                 let constant = target(slot.ty()).is_some_and(|to| to.is_const);
                 let simple = subject.slots.len() == 1 && subject.returns_nothing();
-                let named = subject.is_named("*free *destroy *delete release unref decref dispose") && simple;
+                let named = subject.is_named(words::FREES) && simple;
                 let unseen = named
                     && (!subject.has_body || slot.now.has(Use::HANDED_BACK | Use::ESCAPES))
                     && is_pointer(slot.ty());
@@ -104,9 +104,9 @@ impl<'a, 'b> Owners<'a, 'b> {
         let mut uncounted = BTreeSet::new();
         for found in destructors.values() {
             let subject = |destructor: &Destructor| &inference.subjects[destructor.function];
-            let counts = |destructor: &Destructor| subject(destructor).is_named("unref decref");
+            let counts = |destructor: &Destructor| subject(destructor).is_named(words::UNREFERENCES);
             if found.iter().any(|destructor| counts(destructor) && subject(destructor).slots.len() == 1) {
-                let raw = |other: &Destructor| !counts(other) && subject(other).is_named("free delete destroy");
+                let raw = |other: &Destructor| !counts(other) && subject(other).is_named(words::FREES_AT_ONCE);
                 let alone = found.iter().filter(|other| raw(other) && subject(other).slots.len() == 1);
                 uncounted.extend(alone.map(|other| other.function));
             }
@@ -176,11 +176,12 @@ impl<'a, 'b> Owners<'a, 'b> {
             let handed = self.left_in(index, position).filter(|_| role_of(contract, slot) == Some(&Role::Out(None)));
             let product = handed.and_then(|handed| self.product(subject, contract, &handed, &mut detached));
             if let (Some(product), Some(param)) = (product, contract.params.get_mut(slot.name())) {
-                param.role = Some(Fact::new(Role::Out(Some(product.value)), product.source));
+                param.role = Some(product.map(|product| Role::Out(Some(product))));
             }
         }
         for (position, slot) in subject.slots.iter().enumerate() {
-            let fate = self.fate(index, position, contract, result_kind.as_deref(), detached);
+            let seen = self.fate(index, position, contract, result_kind.as_deref(), detached);
+            let fate = super::fates::with_lifetime(seen, subject, position, contract);
             if fate.as_ref().is_some_and(|fate| fate.value == Fate::Retained) {
                 contract.returns = None;
             }

@@ -5,13 +5,14 @@ use super::kinds::is_view;
 use super::subject::*;
 use super::{Inference, words};
 use crate::api::{Form, Shape, Standard};
-use crate::contract::{ALLOCATION, Callback, Fact, FunctionContract, ParamContract, Role, Size, Source, Term};
+use crate::contract::{ALLOCATION, Callback, Clue, Fact, FunctionContract, ParamContract, Role, Size, Source, Term};
 use crate::effects::{Operand, Use};
 
 impl Inference<'_> {
     pub fn params(&self, index: usize) -> FunctionContract {
         let subject = &self.subjects[index];
-        let mut group = Group::new(self, &subject.declaration.name, &subject.slots, &subject.summary);
+        let mut group = Group::new(self, &subject.declaration.name, &subject.slots, &subject.summary, &subject.prose);
+        group.attributes = self.attributes(subject);
         group.doc = &subject.declaration.doc;
         group.has_body = subject.has_body;
         group.variadic = subject.declaration.variadic;
@@ -19,15 +20,18 @@ impl Inference<'_> {
             group.roles[at] = self.handshake(subject, at).or_else(|| self.object(index, at));
         }
         if let Some(at) = self.format(subject) {
-            group.roles[at] = Some(Fact::new(
-                Role::Format,
-                if subject.slots[at].now.has(Use::FORMAT) { Source::Code } else { self.declared },
-            ));
+            let source = match () {
+                () if subject.declaration.format == Some(at) => self.declared,
+                () if subject.slots[at].now.has(Use::FORMAT) => Source::Code,
+                () => Source::Name,
+            };
+            group.roles[at] = Some(Fact::new(Role::Format, source));
         }
         group.assign();
         let mut contract = FunctionContract::default();
         for (at, slot) in subject.slots.iter().enumerate() {
-            let role = group.roles[at].clone().unwrap_or_else(|| self.single_value(subject, &group, at));
+            let mut role = group.roles[at].clone().unwrap_or_else(|| self.single_value(subject, &group, at));
+            group.apply_statements(at, &mut role);
             let nullable = nullable(subject, slot, &role.value);
             contract.params.insert(
                 slot.name().to_owned(),
@@ -42,8 +46,7 @@ impl Inference<'_> {
         let last = subject.slots.len().checked_sub(1).filter(|_| subject.declaration.variadic);
         let is_format = |&at: &usize| {
             let slot = &subject.slots[at];
-            target(slot.ty()).is_some_and(is_text)
-                && (slot.now.has(Use::FORMAT) || slot.is_named("fmt format msg message"))
+            target(slot.ty()).is_some_and(is_text) && (slot.now.has(Use::FORMAT) || slot.is_named(words::FORMAT))
         };
         let declared = subject.declaration.format.filter(|&at| at < subject.slots.len());
         declared
@@ -62,16 +65,16 @@ impl Inference<'_> {
         for (wrapper, args) in self.wrappers.get(subject.declaration.name.as_str()).into_iter().flatten() {
             let Some(arg) = args.get(at).filter(|_| args.len() == subject.slots.len()) else { continue };
             let varies = arg.iter().any(|token| wrapper.params.iter().flatten().any(|param| param == token));
-            let proves = arg.iter().any(|token| token == "sizeof" || words::has(token, "version ver abi"));
+            let proves = arg.iter().any(|token| token == "sizeof" || words::has(token, words::VERSION));
             if proves && !varies && !slot.now.has(Use::ALLOCATION_SIZE | Use::COUNT) {
                 return fixed(arg.join(" "), Source::Header);
             }
         }
-        if !is_string || !slot.is_named("version ver") || !slot.now.has(Use::READ) {
+        if !is_string || !slot.is_named(words::VERSION) || !slot.now.has(Use::READ) {
             return None;
         }
         let versions =
-            self.api.macros.iter().filter(|found| found.params.is_none() && words::has(&found.name, "version ver"));
+            self.api.macros.iter().filter(|found| found.params.is_none() && words::has(&found.name, words::VERSION));
         let is_numeric = |text: &str| text.trim_start_matches('"').starts_with(|c: char| c.is_ascii_digit());
         let numeric = versions.filter(|found| matches!(&found.body[..], [text] if is_numeric(text)));
         let first = subject.summary.of(slot.path.at(0)).compared.iter().find(|digit| (48..58).contains(*digit));
@@ -131,7 +134,21 @@ impl Inference<'_> {
                 let destructor = end.map(|end| self.subjects[end].id().to_owned());
                 Fact::new(Role::Initialized { kind, destructor }, Source::Code)
             }
-            None => Fact::new(Role::Object(kind), self.declared),
+            None => {
+                // The type of a plain `void *` or `int` says nothing.
+                let typed = record_name(slot.ty()).is_some() || slot.ty().spelling.contains(&kind);
+                let seen = slot.now.has(Use::ACCESS | Use::FREED | Use::INDEX);
+                Fact::new(
+                    Role::Object(kind),
+                    if typed {
+                        self.declared
+                    } else if seen {
+                        Source::Code
+                    } else {
+                        Source::Name
+                    },
+                )
+            }
         })
     }
 
@@ -183,6 +200,16 @@ impl Inference<'_> {
 }
 
 fn nullable(subject: &Subject, slot: &Slot, role: &Role) -> Option<Fact<bool>> {
+    if !is_pointer(slot.ty()) || slot.name() == "this" {
+        return None;
+    }
+    // A block with a length may be NULL only if that is zero, and an error handler is how drivers survive.
+    let can_be_absent = super::blocks::length_of(role).is_none() && *role != Role::Callback(Callback::Fail);
+    let stated = super::documented::nullable(subject, slot).into_iter().filter(|clue| can_be_absent || !clue.claim);
+    Fact::resolve(stated.chain(copes_with_null(subject, slot, role).then(|| Clue::new(true, Source::Code))))
+}
+
+fn copes_with_null(subject: &Subject, slot: &Slot, role: &Role) -> bool {
     let mut checks = subject.summary.assertions.iter().filter(|check| check.left == Operand::Value(slot.path, 0));
     let optional = match role {
         Role::Object(_) | Role::Out(_) | Role::Struct | Role::Callback(_) | Role::String | Role::Strings(_) => true,
@@ -190,13 +217,8 @@ fn nullable(subject: &Subject, slot: &Slot, role: &Role) -> Option<Fact<bool>> {
         Role::Buffer(Size::Unknown | Size::Product(_)) => slot.now.has(Use::TESTED) && checks.clone().next().is_none(),
         _ => false,
     };
-    if !optional
-        || *role == Role::Callback(Callback::Fail)
-        || !is_pointer(slot.ty())
-        || slot.param.nonnull
-        || slot.name() == "this"
-    {
-        return None;
+    if !optional || *role == Role::Callback(Callback::Fail) {
+        return false;
     }
     let asserted = checks.any(|check| check.aborts);
     let stored = !slot.now.fields.is_empty();
@@ -210,5 +232,5 @@ fn nullable(subject: &Subject, slot: &Slot, role: &Role) -> Option<Fact<bool>> {
         && subject.summary.stores.iter().all(|store| store.value != slot.path)
         && subject.summary.returns.origins.iter().all(|origin| origin.path != slot.path);
     let only_freed = slot.now.has(Use::FREED) && !slot.now.has(Use::ACCESS);
-    ((tested || ignored || only_freed) && !trusted && !asserted).then(|| Fact::new(true, Source::Code))
+    (tested || ignored || only_freed) && !trusted && !asserted
 }

@@ -138,7 +138,7 @@ impl Inference<'_> {
             let merit = (
                 documented,
                 measures,
-                getter.is_named("count size len length num*")
+                getter.is_named(words::MEASURE)
                     && !slot.is_named(words::LENGTH)
                     && words::likeness(subject.id(), getter.id()) >= 50,
             );

@@ -1,15 +1,17 @@
 //! What a call hands back, and whether the caller owns it.
 
+use super::documented::{clue, plainly};
 use super::ownership::{Owners, kind_of};
 use super::subject::*;
+use super::words::phrases::{self, GIVES, LENDS};
 use super::{role_of, words};
-use crate::api::{Form, Shape, Type};
-use crate::contract::{Fact, FunctionContract, Op, Product, Role, Source};
+use crate::api::{Attribute, Form, Shape, Type};
+use crate::contract::{Clue, Fact, FunctionContract, Op, ParamContract, Product, Role, Source};
 use crate::effects::{ANY, Operand, Path, Root, Store, Trait, Use};
 
-const GIVES: &str = "caller must free|caller frees|caller owns|caller is responsible|must be freed|to the caller\
-                     |must be released|freed by the caller";
-const LENDS: &str = "still owned|must not be freed|do not free|not be freed|don't free|borrowed";
+fn may_be_null(param: &ParamContract) -> bool {
+    param.nullable.as_ref().is_some_and(|fact| fact.value)
+}
 
 /// What a function hands back in one place.
 pub struct Handed<'a> {
@@ -85,33 +87,64 @@ impl<'a> Owners<'a, '_> {
         let takes_part = self.detaches(subject, contract, handed);
         *detached |= takes_part;
         let unknown = !handed.fresh && handed.others.is_empty();
-        let (owned, source) = match () {
-            () if words::says(&subject.doc, LENDS) && !handed.fresh
-                || matches!(handed.ty.shape, Shape::Reference { .. }) =>
-            {
-                (false, Source::Header)
-            }
+        let seen = match () {
+            () if matches!(handed.ty.shape, Shape::Reference { .. }) => Clue::new(false, self.inference.declared),
             // Kept for the thread or the process, in a way that the code does not show.
-            () if subject.slots.is_empty() && handed.kind.is_some() && subject.is_named("get") => (false, Source::Name),
-            () if unknown && words::says(&subject.doc, GIVES) => (true, Source::Header),
+            () if subject.slots.is_empty() && handed.kind.is_some() && subject.is_named("get") => {
+                Clue::new(false, Source::Name)
+            }
             () if unknown && subject.has_body && !subject.summary.returns.varies && handed.path == Path::RESULT => {
-                (false, Source::Code)
+                Clue::new(false, Source::Code)
             }
-            () if unknown => {
-                (handed.kind.is_some() && subject.is_named(words::CREATE) && !subject.is_named("get"), Source::Name)
-            }
-            () => {
-                (takes_part || self.is_new(subject, contract, handed) || self.is_shared(subject, handed), Source::Code)
-            }
+            () if unknown => Clue::new(
+                handed.kind.is_some() && subject.is_named(words::CREATE) && !subject.is_named("get"),
+                Source::Name,
+            ),
+            () => Clue::new(
+                takes_part || self.is_new(subject, contract, handed) || self.is_shared(subject, handed),
+                Source::Code,
+            ),
         };
-        let product = match &handed.kind {
-            Some(kind) => Product::Object {
+        let stated = self.stated_owner(subject, handed, seen.claim);
+        let owned = Fact::resolve(stated.into_iter().chain([seen]))?;
+        let product = |owned: bool| match &handed.kind {
+            Some(kind) => Some(Product::Object {
                 kind: kind.clone(),
                 destructor: self.destructor(subject, kind, handed).filter(|_| owned),
-            },
-            None => self.data(subject, contract, handed, owned)?,
+            }),
+            None => self.data(subject, contract, handed, owned),
         };
-        Some(Fact::new(product, source))
+        let (value, other) = (product(owned.value)?, product(!owned.value));
+        let mut fact =
+            owned.clone().map(|claim| other.clone().filter(|_| claim != owned.value).unwrap_or(value.clone()));
+        fact.against.retain(|clue| clue.claim != value);
+        Some(fact)
+    }
+
+    /// What attributes and documentation say of whether the caller owns it. A sentence that is not plainly about it counts
+    /// only where it does not contradict the code, which found `seen`.
+    fn stated_owner(&self, subject: &Subject, handed: &Handed, seen: bool) -> Vec<Clue<bool>> {
+        let place = subject.position(handed.path.root).filter(|_| handed.path != Path::RESULT);
+        let name = place.map_or(words::RESULT, |at| subject.slots[at].name());
+        let is_malloc = |attribute: &Attribute| matches!(attribute, Attribute::Malloc { .. });
+        let declared =
+            (place.is_none() && self.inference.attributes(subject).iter().any(is_malloc) && (seen || !handed.fresh))
+                .then(|| Clue::because(true, Source::Header, "it has the `malloc` attribute"));
+        let plain = |patterns, claim| plainly(&subject.prose, patterns, name).next().map(|said| clue(claim, &said));
+        let loose = |phrases, claim| Some(Clue::because(claim, Source::Documentation, subject.prose.quote(phrases)?));
+        let unknown = !handed.fresh && handed.others.is_empty();
+        let lent =
+            plain(phrases::LENT, false).or_else(|| loose(phrases::LENDS, false).filter(|_| !handed.fresh || !seen));
+        let released = subject.prose.find(phrases::CALLER_RELEASES).into_iter().find(|said| {
+            let is_vague = said.subjects.is_empty() && (seen || unknown);
+            // Freeing what is only lent would look like a bug of the library's, so that needs new memory as well.
+            !said.denied
+                && (is_vague
+                    || said.is_about(name)
+                        && (seen || unknown || handed.fresh && handed.others.is_empty() && !said.sentence.is_hedged()))
+        });
+        let given = released.map(|said| clue(true, &said)).or_else(|| loose(phrases::GIVES, true).filter(|_| unknown));
+        [declared, lent, given].into_iter().flatten().collect()
     }
 
     /// Whether an object that is returned by value only points into those that were passed: it is a pointer or two in
@@ -150,7 +183,7 @@ impl<'a> Owners<'a, '_> {
             .any(|check| check.left == Operand::Value(parent.path, 0) && check.op == Op::Ne);
         let destructor =
             self.destructor(subject, kind, handed).filter(|_| adds && !refused && !parent.now.has(Use::ALONE_FREED))?;
-        let param = contract.params.get_mut(parent.name()).filter(|param| param.nullable.is_some())?;
+        let param = contract.params.get_mut(parent.name()).filter(|param| may_be_null(param))?;
         (param.role, param.nullable) = (Some(Fact::new(Role::Fixed("0".to_owned()), Source::Code)), None);
         Some(Fact::new(Product::Object { kind: kind.clone(), destructor: Some(destructor) }, Source::Code))
     }
@@ -169,7 +202,7 @@ impl<'a> Owners<'a, '_> {
                 let owning = kind_of(holder).is_some_and(|kind| {
                     let same = handed.kind.as_deref() == Some(kind);
                     let standalone = handed.kind.iter().any(|own| self.of_kind(own).next().is_some())
-                        && subject.is_named("parse compile build");
+                        && subject.is_named(words::BUILDS);
                     if standalone && !same && self.of_kind(kind).next().is_some() {
                         return self.frees(kind, store.place) && store.place.depth == 1;
                     }
@@ -219,7 +252,7 @@ impl<'a> Owners<'a, '_> {
     fn unlinks(&self, subject: &Subject, contract: &FunctionContract, handed: &Handed, store: &Store) -> bool {
         let Some(parent) = subject.position(store.place.root).map(|at| &subject.slots[at]) else { return false };
         let refused = subject.summary.assertions.iter().any(|check| check.left == Operand::Value(parent.path, 0));
-        let optional = contract.params.get(parent.name()).is_some_and(|param| param.nullable.is_some()) && !refused;
+        let optional = contract.params.get(parent.name()).is_some_and(may_be_null) && !refused;
         let links =
             subject.summary.stores.iter().filter(|link| link.value == parent.path && link.place.root == Root::Result);
         optional
@@ -251,8 +284,7 @@ impl<'a> Owners<'a, '_> {
         {
             return false;
         }
-        let says_so = subject.is_named("detach* take steal pop remove* unlink extract release shift dequeue")
-            || words::says(&subject.doc, GIVES);
+        let says_so = subject.is_named(words::DETACHES) || words::says(&subject.doc, GIVES);
         if handed.others.iter().any(|path| path.is_param()) && !says_so {
             return false;
         }
@@ -276,7 +308,7 @@ impl<'a> Owners<'a, '_> {
         let element = target(handed.ty)?;
         let is_length = |slot: &&Slot| {
             let counts = target(slot.ty()).is_some_and(|to| {
-                is_size(to) || (is_integer(to) && (slot.is_named(words::LENGTH) || slot.is_named("*sizes *lengths")))
+                is_size(to) || (is_integer(to) && (slot.is_named(words::LENGTH) || slot.is_named(words::SIZES)))
             });
             counts && role_of(contract, slot) == Some(&Role::Out(None))
         };
@@ -285,7 +317,7 @@ impl<'a> Owners<'a, '_> {
             let name = subject.position(handed.path.root).map_or("out", |at| subject.slots[at].name());
             !is_text(element)
                 || slot.name().starts_with(name)
-                || words::split(slot.name()).iter().all(|word| words::is(word, "len length size n out outlen p"))
+                || words::split(slot.name()).iter().all(|word| words::is(word, words::LENGTH_FILLER))
         };
         let beside = |slot: &&Slot| {
             subject
@@ -296,8 +328,8 @@ impl<'a> Owners<'a, '_> {
         let length = lengths.next().filter(|slot| {
             is_byte(element)
                 && lengths.next().is_none()
-                && (slot.is_named("*len *length *lengths *size *sizes *bytes n")
-                    || target(slot.ty()).is_some_and(is_size) && !slot.is_named("*offset pos consumed used read"))
+                && (slot.is_named(words::SIZES)
+                    || target(slot.ty()).is_some_and(is_size) && !slot.is_named(words::PROGRESS))
                 && is_own(slot)
         });
         let measured = subject.slots.iter().any(|slot| {
@@ -308,7 +340,7 @@ impl<'a> Owners<'a, '_> {
         let terminated = is_text(element)
             && !measured
             && !counted
-            && !subject.is_named("*alloc *buffer buf")
+            && !subject.is_named(words::GIVES_ROOM)
             && (handed.path == Path::RESULT || handed.fresh);
         let destructor = self
             .deallocator(subject, handed)

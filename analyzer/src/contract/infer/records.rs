@@ -94,7 +94,8 @@ impl<'a> Inference<'a> {
         let nothing = Summary::default();
         let usage = self.kinds.usage.get(name).unwrap_or(&nothing);
         let slots = self.slots(record, usage);
-        let mut group = Group::new(self, name, &slots, usage);
+        let prose = words::Prose::new("", &record.fields);
+        let mut group = Group::new(self, name, &slots, usage, &prose);
         (group.is_record, group.has_body, group.reads_into) = (true, !usage.uses.is_empty(), false);
         for (at, slot) in slots.iter().enumerate() {
             let kind = self.kinds.of_type(slot.ty()).filter(|_| is_pointer(slot.ty()));
@@ -106,8 +107,8 @@ impl<'a> Inference<'a> {
             let role = role.or_else(|| self.embedded(name, slot));
             let is_array = matches!(slot.ty().shape, Shape::Array { .. });
             let unsafe_in_union = record.is_union && !is_number(slot.ty());
-            let reserved = slot.ty().shape == Shape::Standard(crate::api::Standard::JmpBuf)
-                || slot.is_named("reserved* pad padding unused private");
+            let reserved =
+                slot.ty().shape == Shape::Standard(crate::api::Standard::JmpBuf) || slot.is_named(words::UNUSED);
             if let Some(role) = role.filter(|role| {
                 !reserved && !unsafe_in_union && (!is_array || matches!(role.value, Role::Buffer(_) | Role::String))
             }) {
@@ -150,9 +151,7 @@ impl<'a> Inference<'a> {
 
         let mut fields = self.fields(name, record);
         let slots = self.slots(record, usage);
-        let private = |slot: &Slot| {
-            words::says(&words::flatten(&slot.param.doc), "private|internal|read-only|read only|not visible|do not ")
-        };
+        let private = |slot: &Slot| words::says(&words::flatten(&slot.param.doc), words::phrases::NOT_FOR_CALLERS);
         let provided = |slot: &Slot| {
             let anywhere = self.effects.later(&slot.now);
             let assigning = sites.iter().filter(|site| self.field_uses(site, slot.param).has(Use::ASSIGNED)).count();
@@ -177,7 +176,7 @@ impl<'a> Inference<'a> {
                     let copied =
                         callers_own && record.fields.len() > 16 && reading > 1 && self.is_only_copied(sites, slot);
                     let constant = !slot.now.assigned.is_empty();
-                    (callers_own && self.read_at_start(sites, slot) && !slot.is_named("err* warning* status"))
+                    (callers_own && self.read_at_start(sites, slot) && !slot.is_named(words::DIAGNOSIS))
                         || ((never_set || copied) && !constant)
                 }
                 Role::Object(_) => callers_own && assigning == 0 && slot.now.has(Use::UNCHECKED),

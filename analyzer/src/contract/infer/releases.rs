@@ -4,12 +4,30 @@ use super::ownership::{Destructor, Owners};
 use super::products::Handed;
 use super::subject::*;
 use super::words;
-use crate::api::{Form, Type};
+use crate::api::{Attribute, Form, Type};
 use crate::contract::ALLOCATION;
 use crate::effects::{Path, Use};
 use std::collections::BTreeSet;
 
+/// The strongest kind of mention.
+const DECLARED: u8 = 3;
+
 impl Owners<'_, '_> {
+    /// How strongly a function is named as the one that releases what `subject` hands back: by an attribute, in a sentence
+    /// about releasing, anywhere in its documentation, or not at all.
+    fn mention(&self, subject: &Subject, name: &str) -> u8 {
+        let declared = Attribute::Malloc { deallocator: Some(name.to_owned()) };
+        let sentences = subject.prose.sentences.iter().filter(|sentence| sentence.words().any(|word| word == name));
+        let strength = |sentence: &words::Sentence| {
+            1 + u8::from(sentence.has(words::phrases::RELEASES) && !sentence.has(words::phrases::DENIALS))
+        };
+        if self.inference.attributes(subject).contains(&declared) {
+            DECLARED
+        } else {
+            sentences.map(strength).max().unwrap_or(0)
+        }
+    }
+
     pub fn destructor(&self, subject: &Subject, kind: &str, handed: &Handed) -> Option<String> {
         let allocated: Vec<_> = subject
             .summary
@@ -34,7 +52,7 @@ impl Owners<'_, '_> {
                     && subject.is_named(words::DESTROY)
                     && own.len() < theirs.len()
                     && own.is_subset(&theirs)
-                    && !subject.is_named("list all")
+                    && !subject.is_named(words::OF_MANY)
             })
         };
         let merit = |destructor: &&Destructor| {
@@ -44,7 +62,7 @@ impl Owners<'_, '_> {
                 .iter()
                 .filter(|&&offset| other.summary.of(destructor.object.at(offset)).has(Use::FREED))
                 .count();
-            let documented = words::identifiers(&subject.declaration.doc).any(|word| word == other.declaration.name);
+            let documented = self.mention(subject, &other.declaration.name);
             let plain = target(&other.declaration.returns).is_none();
             let needless =
                 other.slots.iter().filter(|slot| !subject.slots.iter().any(|own| own.ty() == slot.ty())).count();
@@ -92,7 +110,7 @@ impl Owners<'_, '_> {
             {
                 Some("delete".to_owned())
             }
-            None if words::says(&subject.doc, "free()|free(3)") => Some("free".to_owned()),
+            None if words::says(&subject.doc, words::phrases::PLAIN_FREE) => Some("free".to_owned()),
             None => {
                 self.deallocator(subject, handed).filter(|found| {
                     handed.fresh
@@ -107,7 +125,7 @@ impl Owners<'_, '_> {
 
     /// The function that frees plain memory from this library.
     pub fn deallocator(&self, subject: &Subject, handed: &Handed) -> Option<String> {
-        let mentioned = |name: &str| words::identifiers(&subject.declaration.doc).any(|word| word == name);
+        let mentioned = |name: &str| self.mention(subject, name) > 0;
         let merit = |destructor: &Destructor| {
             let other = &self.inference.subjects[destructor.function];
             let ty = other.slots[destructor.position].ty();
@@ -145,8 +163,9 @@ impl Owners<'_, '_> {
         };
         match (best, hook) {
             (Some(((true, ..), id)), _) => Some(id.to_owned()),
+            _ if self.mention(subject, "free") == DECLARED => Some("free".to_owned()),
             (_, Some(hook)) => Some(hook.name.clone()),
-            _ if words::says(&subject.doc, " free()| free(3)") => Some("free".to_owned()),
+            _ if words::says(&subject.doc, words::phrases::PLAIN_FREE) => Some("free".to_owned()),
             (Some((_, id)), None) => Some(id.to_owned()),
             (None, None)
                 if inside || subject.declaration.symbol.starts_with("_Z") && !words::says(&subject.doc, "free") =>

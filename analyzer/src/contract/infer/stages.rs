@@ -52,7 +52,7 @@ impl Inference<'_> {
                     && !uses.has(Use::NEEDED)
                     && !uses.has(Use::LEFT_EMPTY) | uses.has(Use::ALLOCATED)
             });
-            let named = subject.is_named("init* setup startup start");
+            let named = subject.is_named(words::SETS_UP);
             let documented = words::says(
                 &subject.doc,
                 "before anything else|before any other|before using|call first|called first\
@@ -63,7 +63,7 @@ impl Inference<'_> {
                 || !set.is_disjoint(&checked) && (subject.slots.is_empty() || named && plain);
             if standalone(index, contracts)
                 && !subject.is_named(words::DESTROY)
-                && !subject.is_named("get is")
+                && !subject.is_named(words::ASKS)
                 && (needed || (documented && plain && subject.summary.traits.has(Trait::CHANGES)))
             {
                 let covered = !set.is_empty() && set.is_subset(&prepared) && !documented;

@@ -1,14 +1,11 @@
 //! What a function's result says: whether it failed, whether the object survives that, and whether to call again.
 
 use super::subject::*;
+use super::words::phrases;
 use super::{Inference, role_of, words};
 use crate::api::{Constant, Shape};
 use crate::contract::{Fact, Fate, FunctionContract, Op, Product, Role, Source, Test};
 use crate::effects::{Trait, Use};
-
-const GOOD: &str = "ok success* none noerr* good";
-const BAD: &str = "err* *error fail* invalid bad nomem";
-const FINISHED: &str = "end eof eos done finished";
 
 fn test(op: Op, value: i64) -> Test {
     Test { op, value }
@@ -32,7 +29,7 @@ pub fn sizes_carry_errors(subjects: &[Subject]) -> bool {
     subjects.iter().any(|subject| {
         matches!(&subject.slots[..], [code] if matches!(code.ty().shape, Shape::Int { bits: 64, signed: false, .. }))
             && subject.is_named("is")
-            && subject.is_named("err error")
+            && subject.is_named(words::ERROR)
     })
 }
 
@@ -53,8 +50,8 @@ impl Inference<'_> {
         let covers = |constants: &&[Constant]| {
             let named = |list| constants.iter().any(|constant| words::has(&constant.name, list));
             returned.len() > 1
-                && named(GOOD)
-                && named(BAD)
+                && named(words::GOOD)
+                && named(words::BAD)
                 && returned.iter().all(|value| constants.iter().any(|constant| constant.value == *value))
         };
         self.api.families.iter().map(|family| family.constants.as_slice()).find(covers).unwrap_or_default()
@@ -74,35 +71,30 @@ impl Inference<'_> {
         let statuses = self.statuses(subject);
         let bad: Vec<_> = statuses
             .iter()
-            .filter(|constant| words::has(&constant.name, BAD) && !words::has(&constant.name, "no none"))
+            .filter(|constant| words::has(&constant.name, words::BAD) && !words::has(&constant.name, words::DENIAL))
             .collect();
-        if let Some(good) = statuses.iter().find(|constant| words::has(&constant.name, GOOD)).filter(|_| acts) {
+        if let Some(good) = statuses.iter().find(|constant| words::has(&constant.name, words::GOOD)).filter(|_| acts) {
             let found = match bad[..] {
                 [_, ..] if bad.iter().all(|constant| constant.value < 0) && good.value >= 0 => test(Op::Lt, 0),
                 [only] if statuses.len() <= 3 => test(Op::Eq, only.value),
                 _ => test(Op::Ne, good.value),
             };
             if !bad.is_empty() || returns.failures.iter().any(|failure| *failure != good.value) {
-                return Some(Fact::new(found, self.declared));
+                return Some(Fact::new(found, Source::Name));
             }
         }
         let negative = returns.constants.iter().any(|&constant| constant < 0);
         let positive = returns.varies || returns.constants.iter().any(|&constant| constant > 0);
-        let doc = &subject.doc;
+        let stated = |found, sentence| Some(Fact::because(found, Source::Documentation, sentence));
+        let zero =
+            subject.prose.quote(phrases::ZERO_SUCCEEDS).filter(|_| !words::says(&subject.doc, phrases::COUNT_SUCCEEDS));
+        let one = subject.prose.quote(phrases::ONE_SUCCEEDS).filter(|_| !negative);
         let (found, source) = match () {
             () if !acts => return None,
-            () if words::says(doc, "0 on success|0 if success|0 for success|0 in case of success")
-                && !words::says(doc, "> 0 on|>0 on|>= 0 on|>=0 on") =>
-            {
-                (if negative && positive && signed { test(Op::Lt, 0) } else { test(Op::Ne, 0) }, Source::Header)
+            () if zero.is_some() => {
+                return stated(test(if negative && positive && signed { Op::Lt } else { Op::Ne }, 0), zero?);
             }
-            () if words::says(
-                doc,
-                "1 on success|true on success|non-zero on success|nonzero on success|1 if the function succeeded",
-            ) && !negative =>
-            {
-                (test(Op::Eq, 0), Source::Header)
-            }
+            () if one.is_some() => return stated(test(Op::Eq, 0), one?),
             () if negative && signed && is_handle && returns.failures.contains(&0) => (test(Op::Le, 0), Source::Code),
             () if negative && signed => (test(Op::Lt, 0), Source::Code),
             () if returns.constants.contains(&-1) && ty.shape != Shape::Bool => (test(Op::Eq, -1), Source::Code),
@@ -110,8 +102,8 @@ impl Inference<'_> {
             () if !returns.failures.is_empty() && !returns.failures.contains(&0) && returns.constants.contains(&0) => {
                 (test(Op::Ne, 0), Source::Code)
             }
-            () if ty.shape == Shape::Bool || ty.typedefs.iter().any(|name| words::has(name, "*bool *boolean")) => {
-                (test(Op::Eq, 0), self.declared)
+            () if ty.shape == Shape::Bool || ty.typedefs.iter().any(|name| words::has(name, words::BOOLEAN)) => {
+                (test(Op::Eq, 0), Source::Name)
             }
             () if returns.varies
                 || returns.constants.len() < 2
@@ -127,13 +119,10 @@ impl Inference<'_> {
     }
 
     fn fatal(&self, subject: &Subject, contract: &FunctionContract) -> Option<Fact<bool>> {
-        let phrases = "can only be freed|may only be freed|can only be destroyed|may only be destroyed\
-                       |can only be closed|may only be closed|only valid operation|must not be used again\
-                       |must not be called again|is unusable|becomes unusable|no longer usable";
         let first = subject.slots.first().filter(|slot| matches!(role_of(contract, slot), Some(Role::Object(_))))?;
         let fails = contract.fails.as_ref()?.value;
-        if words::says(&subject.doc, phrases) {
-            return Some(Fact::new(true, Source::Header));
+        if let Some(sentence) = subject.prose.quote(phrases::UNUSABLE) {
+            return Some(Fact::because(true, Source::Documentation, sentence));
         }
         let torn_down = subject.summary.returns.after_freeing.iter().any(|&result| fails.accepts(result));
         let relied_on = subject.summary.members(first.path.root).any(|(_, uses)| {
@@ -160,7 +149,7 @@ impl Inference<'_> {
         }
         let statuses = self.statuses(subject);
         let ends = statuses.iter().any(|constant| {
-            words::has(&constant.name, FINISHED) && subject.summary.returns.constants.contains(&constant.value)
+            words::has(&constant.name, words::FINISHED) && subject.summary.returns.constants.contains(&constant.value)
         });
         let streams = subject
             .summary
@@ -168,26 +157,22 @@ impl Inference<'_> {
             .any(|(_, uses)| uses.has(Use::INCREMENTED) && uses.has(Use::HOLDS_POINTER));
         let yields = roles()
             .any(|role| matches!(role, Role::Out(_) | Role::Output(_) | Role::Rows(_) | Role::Initialized { .. }));
-        let named = subject.is_named("next step pull poll")
-            || (yields || subject.slots.len() == 1) && subject.is_named("*read scan parse decode");
+        let named = subject.is_named(words::ADVANCES)
+            || (yields || subject.slots.len() == 1) && subject.is_named(words::CONSUMES);
         let pulls =
             subject.summary.parts(subject.slots[0].path.root).any(|(_, uses)| uses.has(Use::CALLED | Use::INPUT));
-        let documented = (yields || subject.slots.len() == 1)
-            && words::says(&subject.doc, "the next |call again|repeatedly|until it returns");
+        let documented = (yields || subject.slots.len() == 1) && words::says(&subject.doc, phrases::REPEATS);
         if !(ends
             || named
             || documented
             || (streams && first.sets.is_some() && subject.slots.len() <= 2)
             || (yields && (pulls || streams)))
-            || subject.is_named("set reset header info")
-            || (is_pointer(&subject.declaration.returns)
-                && !subject.is_named("next pull poll")
-                && !yields
-                && !documented)
+            || subject.is_named(words::CONFIGURES)
+            || (is_pointer(&subject.declaration.returns) && !subject.is_named(words::PULLS) && !yields && !documented)
         {
             return None;
         }
-        let good = statuses.iter().find(|constant| words::has(&constant.name, GOOD));
+        let good = statuses.iter().find(|constant| words::has(&constant.name, words::GOOD));
         let returns = &subject.summary.returns;
         let more = match (good, &contract.fails) {
             (Some(good), _) if ends => test(Op::Eq, good.value),
@@ -201,6 +186,7 @@ impl Inference<'_> {
             (_, Some(fails)) => test(fails.value.op.negated(), fails.value.value),
             _ => test(Op::Ne, 0),
         };
-        Some(Fact::new(more, if named && !ends { Source::Name } else { Source::Code }))
+        let seen = ends || (streams && first.sets.is_some()) || (yields && (pulls || streams));
+        Some(Fact::new(more, if seen { Source::Code } else { Source::Name }))
     }
 }

@@ -1,7 +1,7 @@
 //! A declaration joined to the summary of its code.
 
 use super::words;
-use crate::api::{Api, Declaration, Form, Param, Record, Shape, Type};
+use crate::api::{Api, Declaration, Form, Param, Shape, Type};
 use crate::effects::{ANY, Body, Effects, Operand, Path, Root, Summary, Use, Uses};
 use crate::library::Library;
 use std::borrow::Cow;
@@ -22,6 +22,7 @@ pub struct Subject<'a> {
     pub rest: Path,
     /// Flattened.
     pub doc: String,
+    pub prose: words::Prose,
     /// The source file that defines it.
     pub file: &'a str,
 }
@@ -110,6 +111,7 @@ impl<'a> Subject<'a> {
             result: if hidden == 1 { Root::Arg(0) } else { Root::Result },
             rest: Path::arg(count),
             doc: words::flatten(&declaration.doc),
+            prose: words::Prose::new(&declaration.doc, &declaration.params),
             file,
         }
     }
@@ -286,7 +288,7 @@ pub fn is_text(ty: &Type) -> bool {
         Shape::Int { character: true, bits: 16.., .. } => true,
         Shape::Int { .. } if ty.typedefs.iter().any(|name| name == "wchar_t") => true,
         Shape::Int { bits: 8, .. } => match ty.typedefs.first() {
-            Some(name) => words::has(name, "char gchar text"),
+            Some(name) => words::has(name, words::CHARACTER),
             None => !ty.spelling.contains("signed"),
         },
         _ => false,
@@ -307,20 +309,4 @@ pub fn size_of(api: &Api, ty: &Type) -> u64 {
         Shape::Record(name) => api.records.get(name).and_then(|record| record.size).unwrap_or(1).max(1),
         _ => 1,
     }
-}
-
-/// Whether a record holds a pointer to data, itself or in a record that it embeds.
-pub fn holds_pointers(api: &Api, record: &Record) -> bool {
-    fn holds(api: &Api, ty: &Type, depth: u32) -> bool {
-        match &ty.shape {
-            Shape::Pointer(_) | Shape::Reference { .. } => function_type(ty).is_none(),
-            Shape::Array { of, .. } => holds(api, of, depth),
-            Shape::Record(name) if depth < 4 => api
-                .records
-                .get(name)
-                .is_some_and(|record| record.fields.iter().any(|field| holds(api, &field.ty, depth + 1))),
-            _ => false,
-        }
-    }
-    record.fields.iter().any(|field| holds(api, &field.ty, 0))
 }
