@@ -69,6 +69,8 @@ pub struct Finding {
     /// The name of the triage rule that decided.
     pub rule: Option<String>,
     pub witness: Option<Witness>,
+    /// The sentences of the library's documentation on which the contract of the failing call rests.
+    pub documentation: Vec<String>,
     /// `data` if an odd document is enough, `arguments` if it takes odd arguments or an odd order of calls.
     pub needs: String,
     /// Where the first library frame is.

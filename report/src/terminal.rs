@@ -77,6 +77,7 @@ pub fn full(report: &Report) -> String {
         finding.source_line.iter().for_each(|line| page.short(11, format!("> {line}")));
         finding.reason.lines().for_each(|line| page.line(indented(line)));
         finding.rule.iter().for_each(|rule| page.line(indented(&format!("decided by the rule {rule}"))));
+        finding.documentation.iter().for_each(|said| page.line(indented(&format!("documented: \"{said}\""))));
         if let Some(witness) = &finding.witness {
             page.line(indented("this passes:"));
             witness.program.lines().for_each(|call| page.line(indented(&format!("  {call}"))));
@@ -236,6 +237,7 @@ mod tests {
             reason: text(),
             rule: Some(text()),
             witness: Some(Witness { program: text(), difference: text() }),
+            documentation: vec![text()],
             location,
             ..Finding::default()
         };
@@ -263,17 +265,20 @@ mod tests {
     #[test]
     fn the_full_report_shows_the_rule_and_the_witness() {
         let witness = Witness { program: "a = make()\nput(a, 3)\n".into(), difference: "`put` is given 4".into() };
-        let finding = Finding { rule: Some("own-memory".into()), witness: Some(witness), ..Finding::default() };
+        let documentation = vec!["n is 0 to 7.".into()];
+        let finding =
+            Finding { rule: Some("own-memory".into()), witness: Some(witness), documentation, ..Finding::default() };
         let text = full(&Report { findings: vec![finding], ..Report::default() });
         let lines: Vec<_> = text.lines().map(str::trim).skip_while(|line| !line.starts_with("decided")).collect();
         let expected = [
             "decided by the rule own-memory",
+            "documented: \"n is 0 to 7.\"",
             "this passes:",
             "a = make()",
             "put(a, 3)",
             "the difference: `put` is given 4",
         ];
-        assert_eq!(lines[..5], expected);
+        assert_eq!(lines[..6], expected);
     }
 
     #[test]

@@ -6,7 +6,8 @@ use crate::workspace::files::{self, Artifact};
 use anyhow::{Result, anyhow};
 use fuzzwright_analyzer::api::Api;
 use fuzzwright_analyzer::contract::{Contracts, Fact, Source};
-use fuzzwright_synth::emit;
+use fuzzwright_analyzer::library::Sibling;
+use fuzzwright_synth::{emit, verify};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub struct Knowledge {
     /// By function, why a call to it does not compile. Forgotten when the library, its headers or -l change.
     uncompilable: BTreeMap<String, String>,
     hints: Arc<Contracts>,
+    siblings: Arc<[Vec<Sibling>]>,
 }
 
 impl Knowledge {
@@ -41,6 +43,7 @@ impl Knowledge {
             learned: stored(LEARNED)?,
             uncompilable: uncompilable.unwrap_or_default(),
             hints: Arc::new(Self::parse_hints(&project.hints, &project.workspace.path(HINTS), api)?),
+            siblings: project.library.siblings.as_slice().into(),
         })
     }
 
@@ -50,8 +53,18 @@ impl Knowledge {
 
     /// What drivers are planned from.
     pub fn contracts(&self) -> Contracts {
+        self.with_lessons(&self.learned)
+    }
+
+    /// What drivers could test before anything was learned, and no longer can.
+    pub fn cost_of_lessons(&self, project: &Project) -> verify::Cost {
+        verify::cost(&project.library, &self.with_lessons(&Contracts::default()), &self.contracts())
+    }
+
+    fn with_lessons(&self, learned: &Contracts) -> Contracts {
         let mut contracts = Contracts::clone(&self.inferred);
-        contracts.overlay(&self.learned);
+        contracts.overlay(learned);
+        contracts.share_ranges(&self.siblings, Source::Experiment);
         for (function, message) in &self.uncompilable {
             let reason = format!("a call to it does not compile: {message}");
             contracts.functions.entry(function.clone()).or_default().exclude =
@@ -68,8 +81,11 @@ impl Knowledge {
         files::digest(sources.into_iter().chain(&project.unlinkable.undefined))
     }
 
-    /// Saves what an experiment showed. Says whether it was news.
+    /// Saves what an experiment showed, unless that forbids a recorded call. Says whether it was news.
     pub fn learn(&mut self, project: &Project, lesson: &Contracts) -> Result<bool> {
+        if !verify::against_recorded(&self.with_lessons(&Contracts::default()), lesson).is_empty() {
+            return Ok(false);
+        }
         let before = self.learned.clone();
         self.learned.overlay(lesson);
         let news = self.learned != before;

@@ -4,12 +4,13 @@ use super::coverage::Tallies;
 use super::warnings::{Evidence, warnings};
 use super::{Blocker, Coverage, Explained, Finding, Function, Location, Report};
 use crate::choose;
-use crate::project::{CONTRACTS, Driver, LEARNED, Project, Roster};
+use crate::project::{CONTRACTS, Driver, Knowledge, LEARNED, Project, Roster};
 use crate::triage::Needs;
 use crate::workspace::findings::{self, Fate, Record};
 use crate::workspace::state::{DriverState, Standing, State};
 use crate::workspace::{Kind, files, queue};
 use anyhow::Result;
+use fuzzwright_analyzer::contract::Contracts;
 use fuzzwright_analyzer::demangle;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
@@ -79,6 +80,9 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
     // What public drivers were taught matters more than the many faults of lazy ones.
     report.explained.sort_by_key(|explained| !roster.drivers.iter().any(|driver| driver.name == explained.driver));
     let findings::Accepted { ids: accepted, warnings: unread } = findings::Accepted::read(workspace, accepted)?;
+    // Contracts that cannot be read stop a run, but must not hide the findings.
+    let knowledge = Knowledge::load(project).ok();
+    let contracts = knowledge.as_ref().map(Knowledge::contracts).unwrap_or_default();
     for record in findings::load(workspace)? {
         if record.fate == Fate::Withdrawn {
             let evidence = format!("finding {} does not happen under the contracts learned or hinted since", record.id);
@@ -89,7 +93,8 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
                 evidence,
             });
         } else {
-            report.findings.push(finding(project, record, &accepted)?);
+            let documentation = quotes(project, &contracts, &record);
+            report.findings.push(Finding { documentation, ..finding(project, record, &accepted)? });
         }
     }
     for blocker in choose::blockers(&project.graph, &public, 2 * BLOCKERS)
@@ -107,7 +112,8 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
         });
     }
     let drivers = rows.iter().map(|row| (row.driver.name.as_str(), row.driver.kind, &row.state)).collect();
-    report.warnings = warnings(&report, &Evidence { project, run: state.last_run.as_ref(), drivers });
+    let lessons = knowledge.map(|knowledge| knowledge.cost_of_lessons(project)).unwrap_or_default();
+    report.warnings = warnings(&report, &Evidence { project, run: state.last_run.as_ref(), drivers, lessons });
     report
         .warnings
         .extend(unread.into_iter().map(|message| super::Warning { kind: "accepted-unread".into(), message }));
@@ -131,6 +137,15 @@ fn source_text(path: &str) -> Option<String> {
 
 fn source_line(at: &Location) -> Option<String> {
     Some(source_text(&at.file)?.lines().nth((at.line as usize).checked_sub(1)?)?.trim().to_owned())
+}
+
+/// The sentences behind the contract of the public call that failed.
+fn quotes(project: &Project, contracts: &Contracts, record: &Record) -> Vec<String> {
+    let Some(outermost) = record.stack.iter().rfind(|frame| frame.in_library) else { return Vec::new() };
+    let mut declared = project.library.api.functions.iter();
+    let called = declared.find(|found| found.id == outermost.function || demangle(&found.symbol) == outermost.function);
+    let contract = called.and_then(|called| contracts.functions.get(&called.id));
+    contract.iter().flat_map(|contract| contract.quotes()).map(str::to_owned).collect()
 }
 
 fn finding(project: &Project, record: Record, accepted: &BTreeSet<String>) -> Result<Finding> {
@@ -158,6 +173,7 @@ fn finding(project: &Project, record: Record, accepted: &BTreeSet<String>) -> Re
         driver: record.driver,
         reason: record.reason,
         rule: None,
+        documentation: Vec::new(),
         witness: None,
         stack: record.stack,
     })

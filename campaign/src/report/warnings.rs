@@ -1,10 +1,11 @@
 //! Says when a run did less than its figures suggest, with the cause and the cure.
 
 use super::{Accounts, Function, Report, Warning};
-use crate::project::Project;
+use crate::project::{LEARNED, Project};
 use crate::text::{count, one_line};
 use crate::workspace::Kind;
 use crate::workspace::state::{DriverState, Effort, Run, Standing};
+use fuzzwright_synth::verify::Cost;
 use std::collections::{BTreeMap, HashSet};
 
 /// A driver dies early if it has lost this many processes, and they passed fewer inputs than this each.
@@ -24,15 +25,17 @@ pub struct Evidence<'a> {
     pub project: &'a Project,
     pub run: Option<&'a Run>,
     pub drivers: Vec<(&'a str, Kind, &'a DriverState)>,
+    pub lessons: Cost,
 }
 
 /// The gravest comes first.
 pub fn warnings(report: &Report, evidence: &Evidence) -> Vec<Warning> {
     let (project, lost) = (evidence.project, lost_drivers(&evidence.drivers));
     let allocator = own_allocator(&project.library.replaced_allocator);
-    let Some(run) = evidence.run else { return [lost, allocator].into_iter().flatten().collect() };
+    let taught = lessons_cost(&evidence.lessons);
+    let Some(run) = evidence.run else { return [taught, lost, allocator].into_iter().flatten().collect() };
     if let Some(nothing) = nothing_fuzzed(report, run, &evidence.drivers) {
-        return [Some(nothing), allocator].into_iter().flatten().collect();
+        return [Some(nothing), taught, allocator].into_iter().flatten().collect();
     }
     let settings = &project.manifest.settings;
     let whole = run.fuzzing && settings.entries.is_empty() && settings.top.is_none() && report.coverage.covered > 0;
@@ -41,6 +44,7 @@ pub fn warnings(report: &Report, evidence: &Evidence) -> Vec<Warning> {
     let gains = evidence.drivers.iter().filter_map(|(_, _, state)| state.sample_edges);
     let found = [
         dies_early(run),
+        taught,
         time_lost(report.time.since(&run.time_before), run).filter(|_| run.fuzzing),
         gains.max().and_then(|gain| samples_unused(gain, report.coverage.edges)),
         main_code_missed(&functions, !settings.seeds.is_empty()).filter(|_| whole),
@@ -91,6 +95,17 @@ fn dies_early(run: &Run) -> Option<Warning> {
         one_line(&effort.last_words, 160)
     );
     warn("dies-early", message)
+}
+
+fn lessons_cost(cost: &Cost) -> Option<Warning> {
+    let message = format!(
+        "what was learned from failures leaves {} uncallable ({}), and with that {}% of the reachable code untested; \
+         {LEARNED} says why, and --hints can overrule it",
+        count(cost.uncallable.len(), "function"),
+        one_line(&cost.uncallable.join(", "), 120),
+        (100 * cost.blocks).div_ceil(cost.reachable.max(1))
+    );
+    warn("lessons-cost", message).filter(|_| !cost.uncallable.is_empty())
 }
 
 fn time_lost(time: Accounts, run: &Run) -> Option<Warning> {
@@ -208,6 +223,14 @@ mod tests {
         let passing = |passed| run_of(Effort { passed, ..Effort::default() });
         assert!(nothing_fuzzed(&report, &passing(0), &[]).is_some());
         assert_eq!(nothing_fuzzed(&report, &passing(1), &[]), None);
+    }
+
+    #[test]
+    fn a_lesson_that_costs_a_function_is_announced() {
+        let cost = Cost { uncallable: vec!["draw".into(), "open".into()], blocks: 11, reachable: 44 };
+        let text = message(lessons_cost(&cost));
+        assert!(text.contains("2 functions uncallable (draw, open), and with that 25% of"), "{text}");
+        assert_eq!(lessons_cost(&Cost { reachable: 44, ..Cost::default() }), None);
     }
 
     #[test]

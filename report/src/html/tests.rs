@@ -18,6 +18,7 @@ fn report_of(text: &str) -> Report {
         reason: text(),
         rule: some(),
         witness: Some(Witness { program: text(), difference: text() }),
+        documentation: vec![text()],
         location: location(),
         stack: vec![Frame { function: text(), location: location(), in_library: true }],
         source_line: some(),

@@ -73,6 +73,7 @@ struct Catalogue<'a> {
 
 impl<'a> Catalogue<'a> {
     fn new(library: &'a Library, contracts: &Contracts, skipped: &mut BTreeMap<String, String>) -> Self {
+        let contracts = &crate::verify::within_types(&library.api, contracts);
         let binder = Binder::new(&library.api, contracts);
         let passes_as = contracts.passes_as.iter().map(|(kind, others)| (kind.clone(), others.value.clone())).collect();
         let (mut calls, mut init, mut shutdown) = (Vec::new(), Vec::new(), Vec::new());

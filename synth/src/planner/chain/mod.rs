@@ -390,14 +390,7 @@ pub fn is_whole(call: &Call) -> bool {
     call.document().is_some_and(|arg| !filler(arg))
 }
 
-/// The words of a name in `snake_case` or `CamelCase`.
-fn words(name: &str) -> BTreeSet<String> {
-    let mut spaced = String::new();
-    for letter in name.split('(').next().unwrap_or_default().chars() {
-        if !letter.is_alphabetic() || (letter.is_uppercase() && spaced.ends_with(char::is_lowercase)) {
-            spaced.push(' ');
-        }
-        spaced.extend(letter.is_alphabetic().then_some(letter));
-    }
-    spaced.split_whitespace().map(str::to_lowercase).collect()
+/// The words of a function's name, without its parameter types.
+fn words(id: &str) -> BTreeSet<String> {
+    fuzzwright_model::words::split(id.split('(').next().unwrap_or_default()).into_iter().collect()
 }
