@@ -1,15 +1,17 @@
 //! Adds to each declaration what the library's manual pages say of it.
 //!
-//! Pages are looked for where a source tree or an installation keeps them, near the headers. Only one that is named after
-//! a function or a header is read, so a folder that is shared with other packages does no harm.
+//! Pages are looked for where a source tree or an installation keeps them, near the headers and the sources. Only one
+//! that is named after a function or a header is read, so a folder that is shared with other packages does no harm.
 
 use super::Api;
+use super::metadata::Subprogram;
 use crate::contract::words;
+use inkwell::module::Module;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-/// The folders that hold pages, under a header's folder or one of those above it.
+/// The folders that hold pages, under the folder of a header or a source file, or one of those above it.
 const FOLDERS: [&str; 6] = ["man", "man3", "doc", "docs", "manpages", "share/man/man3"];
 const LEVELS_UP: usize = 4;
 const LEVELS_DOWN: usize = 3;
@@ -18,11 +20,13 @@ const MAX_PAGE_BYTES: u64 = 1 << 20;
 const MAX_TEXT_BYTES: usize = 6000;
 const SKIPPED_SECTIONS: &str = "name synopsis library example* see author* copyright history availability diagnostics";
 
-pub fn read(api: &mut Api) {
+pub fn read(api: &mut Api, module: &Module) {
     let names: BTreeSet<_> = api.functions.iter().map(|function| function.name.clone()).collect();
     let headers: BTreeSet<_> = api.functions.iter().map(|function| PathBuf::from(&function.file)).collect();
+    let defined = api.functions.iter().filter_map(|function| Subprogram::of(module.get_function(&function.symbol)?));
+    let sources = defined.filter_map(|subprogram| subprogram.node.file()).map(PathBuf::from).collect();
     let mut texts = BTreeMap::new();
-    for (stem, path) in pages(&headers, &names) {
+    for (stem, path) in pages(&headers, &sources, &names) {
         let Ok(page) = load(&path) else { continue };
         for (name, text) in describe(&paragraphs(&page), &stem, &names) {
             // A function's own page is better than a mention on another.
@@ -39,12 +43,14 @@ pub fn read(api: &mut Api) {
 }
 
 /// By the name that it is filed under, one page for each.
-fn pages(headers: &BTreeSet<PathBuf>, functions: &BTreeSet<String>) -> BTreeMap<String, PathBuf> {
+fn pages(
+    headers: &BTreeSet<PathBuf>,
+    sources: &BTreeSet<PathBuf>,
+    functions: &BTreeSet<String>,
+) -> BTreeMap<String, PathBuf> {
     let stems: BTreeSet<_> = headers.iter().filter_map(|header| header.file_stem()?.to_str()).collect();
-    let above = headers
-        .iter()
-        .filter(|header| header.is_absolute())
-        .flat_map(|header| header.ancestors().skip(1).take(LEVELS_UP));
+    let files = headers.union(sources).filter(|file| file.is_absolute());
+    let above = files.flat_map(|file| file.ancestors().skip(1).take(LEVELS_UP));
     let mut found = BTreeMap::new();
     // The deepest folders, which are the nearest, come first.
     for root in above.collect::<BTreeSet<_>>().into_iter().rev() {

@@ -50,7 +50,7 @@ pub fn read(module: &Module, bitcode: &Path, build: &Build, toolchain: &Toolchai
     };
     definitions::complete(&mut api, module);
     handles::drop_extra_stars(&mut api);
-    manual::read(&mut api);
+    manual::read(&mut api, module);
     if api.origin == Origin::Headers && api.functions.is_empty() {
         return Err(match api.left_out.into_values().next() {
             Some(first) => Error::DoNotCompile { first },

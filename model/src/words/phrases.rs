@@ -62,7 +62,7 @@ pub const UNUSABLE: &str = "can only be freed|may only be freed|can only be dest
                             |must not be called again|is unusable|becomes unusable|no longer usable";
 pub const PRIVATE: &str = "private|internal";
 pub const NOT_FOR_CALLERS: &str = "private|internal|read-only|read only|not visible|do not ";
-pub const PLAIN_FREE: &str = " free()| free(3)";
+pub const PLAIN_FREE: &str = " free()| free(3)|`free(|(free(|#free(|'free(|*free(";
 pub const NEVER_RETURNS: &str = "must not return|never return|should not return|does not return";
 pub const GIVES_COUNT: &str = "number of bytes|how many|bytes read|bytes written";
 pub const GIVES_STATUS: &str = "0 on success|zero on success|non-zero to|nonzero to|non-zero on|nonzero on";

@@ -113,6 +113,11 @@ impl Prose {
         }
     }
 
+    /// Whether an identifier stands anywhere in it.
+    pub fn names(&self, identifier: &str) -> bool {
+        self.sentences.iter().any(|sentence| sentence.words().any(|word| word == identifier))
+    }
+
     /// The first sentence that holds any of the `|`-separated phrases.
     pub fn quote(&self, phrases: &str) -> Option<&str> {
         let mut texts = self.sentences.iter().map(|sentence| sentence.text.as_str());

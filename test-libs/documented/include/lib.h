@@ -40,6 +40,14 @@ void pen_drop(char *text);
 PEN_MALLOC(pen_drop) char *pen_serial(pen *p);
 int pen_trace(pen *p, int a, int b, short *c) PEN_ACCESS(write_only, 4, 2);
 void pen_resize(pen *p, int width);
+pen *pen_with_rate(int x);
 void pen_press(pen *p, int x);
+
+typedef struct nib nib;
+
+/* See nib_free(). */
+nib *nib_new(void);
+void nib_unref(nib *n);
+void nib_free(nib *n);
 
 #endif

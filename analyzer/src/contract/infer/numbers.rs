@@ -187,13 +187,6 @@ impl Group<'_, '_> {
                 by(addresses, 1, if narrow { MAX_UNCHECKED_WIDTH } else { MAX_DIMENSION }, USUAL_SIZE)
             };
         }
-        // Where the code mostly tests for large constants that are no limits or masks, it accepts little else.
-        let is_round = |value: i64| value.count_ones() == 1 || (value + 1).count_ones() == 1;
-        let large = slot.now.compared.iter().filter(|&&value| (MAX_SIZE..1 << 20).contains(&value) && !is_round(value));
-        if large.clone().count() > 2.max(slot.now.compared.len() / 2) && !slot.is_named(words::LENGTH) {
-            let choices = large.map(|&value| Constant { name: value.to_string(), value }).collect();
-            return (Domain::Choice(choices), 0, Source::Code);
-        }
         if slot.is_named(words::STRIDE) && uses.has(Use::TESTED) {
             return named(0, 0, 0);
         }

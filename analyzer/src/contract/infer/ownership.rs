@@ -102,12 +102,20 @@ impl<'a, 'b> Owners<'a, 'b> {
             }
         }
         let mut uncounted = BTreeSet::new();
-        for found in destructors.values() {
+        for (kind, found) in &destructors {
             let subject = |destructor: &Destructor| &inference.subjects[destructor.function];
             let counts = |destructor: &Destructor| subject(destructor).is_named(words::UNREFERENCES);
             if found.iter().any(|destructor| counts(destructor) && subject(destructor).slots.len() == 1) {
                 let raw = |other: &Destructor| !counts(other) && subject(other).is_named(words::FREES_AT_ONCE);
-                let alone = found.iter().filter(|other| raw(other) && subject(other).slots.len() == 1);
+                // Unless it is the only one that a maker's documentation sends callers to.
+                let names = |maker: &Subject, other: &Destructor| maker.prose.names(&subject(other).declaration.name);
+                let advised = |other: &Destructor| {
+                    let makers = inference.subjects.iter();
+                    let mut makers = makers.filter(|maker| record_name(&maker.declaration.returns) == Some(kind));
+                    makers.any(|maker| names(maker, other) && !found.iter().any(|one| counts(one) && names(maker, one)))
+                };
+                let alone =
+                    found.iter().filter(|other| raw(other) && subject(other).slots.len() == 1 && !advised(other));
                 uncounted.extend(alone.map(|other| other.function));
             }
         }

@@ -102,7 +102,9 @@ impl Owners<'_, '_> {
         let record = self.inference.api.records.get(kind);
         match best.filter(|best| {
             merit(best).0.1
-                && (merit(best).0.0 || !self.inference.kinds.finalizers.contains(&(best.function, best.position)))
+                && (merit(best).0.0
+                    || handed.fresh && merit(best).0.3 > 0 && merit(best).0.4
+                    || !self.inference.kinds.finalizers.contains(&(best.function, best.position)))
         }) {
             Some(best) => Some(self.inference.subjects[best.function].id().to_owned()),
             None if record
