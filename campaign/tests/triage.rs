@@ -4,21 +4,31 @@ use fuzzwright_analyzer::contract::Contracts;
 use fuzzwright_analyzer::library::Library;
 use fuzzwright_campaign::crash::{SanitizerReport, Symbolizer};
 use fuzzwright_campaign::process::{Prober, Sandbox, link_runtime};
-use fuzzwright_campaign::triage::{Bench, Needs, Outcome, Verdict, examine};
+use fuzzwright_campaign::triage::{Bench, Diagnosis, Lesson, Needs, Outcome, Verdict, examine};
 use fuzzwright_intake::{Build, Toolchain};
 use fuzzwright_synth::emit;
 use fuzzwright_synth::instrument::{COMPILE_FLAGS, instrument};
 use fuzzwright_synth::plan::Plan;
 use fuzzwright_synth::planner::{Request, plan};
+use fuzzwright_triage::recording::{Recorder, Writer};
 use fuzzwright_wire::input::{Call, Input, arg_key, call_key};
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 static BLAME: LazyLock<Rig> = LazyLock::new(|| Rig::new("blame", sequence()));
+/// Set `UPDATE_RECORDINGS` and run all of these tests to rewrite what the triage crate's own tests replay.
+static RECORDING: LazyLock<Mutex<(Writer, File)>> = LazyLock::new(|| {
+    let root = repository().canonicalize().unwrap();
+    let folders = [Path::new(env!("CARGO_TARGET_TMPDIR")), &repository(), &root, &std::env::temp_dir()];
+    let mut writer = Writer::default();
+    writer.private = folders.map(|folder| format!("{}/", folder.display())).into();
+    Mutex::new((writer, File::create(root.join("triage/tests/blame.recording")).unwrap()))
+});
 
 /// One driver of one library, built.
 struct Rig {
@@ -85,10 +95,10 @@ impl Rig {
     }
 
     fn examine(&self, input: &Input) -> Outcome {
-        self.examine_with(input, &[])
+        self.examine_with(input, &[], None)
     }
 
-    fn examine_with(&self, input: &Input, outdated: &[&str]) -> Outcome {
+    fn examine_with(&self, input: &Input, outdated: &[&str], label: Option<String>) -> Outcome {
         let (sandbox, scratch, binary) =
             (Sandbox::new().unwrap(), tempfile::tempdir().unwrap(), self.folder.join("driver"));
         let symbolizer = || Symbolizer::new(&self.toolchain.tool("llvm-symbolizer"));
@@ -127,122 +137,206 @@ impl Rig {
             outdated: &outdated.iter().map(|function| function.to_string()).collect(),
             deadline: Instant::now() + Duration::from_secs(600),
         };
-        examine(&mut bench, &input.encode(self.plan.layout())).unwrap()
+        let input = input.encode(self.plan.layout());
+        let Some(label) = label else { return examine(&mut bench, &input).unwrap() };
+        let (case, mut live) = bench.split();
+        let mut recorder = Recorder::new(&mut live, &case, &input);
+        let outcome = fuzzwright_triage::examine(&case, &input, &mut recorder).unwrap();
+        recorder.answers.label = label;
+        let mut recording = RECORDING.lock().unwrap();
+        let bytes = recording.0.encode(&case, recorder.answers).unwrap();
+        recording.1.write_all(&bytes).unwrap();
+        outcome
+    }
+
+    /// Examines a program, and checks the ruling: `misuse`, `bug`, `suspect` or `resource`, and the rule that decides.
+    #[track_caller]
+    fn ruled(&self, program: &str, ruling: &str) -> Outcome {
+        let label = std::env::var_os("UPDATE_RECORDINGS").map(|_| format!("{ruling}: {program}"));
+        let outcome = self.examine_with(&self.calls(program), &[], label);
+        let found = outcome.ruling().map(|(verdict, rule)| format!("{verdict} {rule}"));
+        assert_eq!(found.as_deref(), Some(ruling), "{program}: {outcome:?}");
+        outcome
+    }
+
+    #[track_caller]
+    fn passes(&self, program: &str) -> bool {
+        matches!(self.examine(&self.calls(program)), Outcome::NotReproduced)
+    }
+
+    /// Calls written as `name argument=bytes ...`, with `;` between them. A driver skips what it does not know, so a
+    /// misspelt name would test nothing.
+    #[track_caller]
+    fn calls(&self, program: &str) -> Input {
+        let call = |text: &str| {
+            let mut words = text.split_whitespace();
+            let name = words.next().unwrap();
+            let planned = self.plan.calls.iter().find(|call| call.key() == call_key(name));
+            let args = planned.unwrap_or_else(|| panic!("the driver has no call `{name}`")).all_args();
+            let mut call = Call::new(call_key(name));
+            for (arg, bytes) in words.map(|word| word.split_once('=').unwrap()) {
+                assert!(args.iter().any(|known| known.name == arg), "`{name}` has no argument `{arg}`");
+                call.set(arg_key(arg), bytes.into());
+            }
+            call
+        };
+        Input { calls: program.split(';').map(call).collect(), ..Input::default() }
     }
 }
 
-/// Calls written as `name argument=bytes ...`, with `;` between them.
-fn calls(program: &str) -> Input {
-    let call = |text: &str| {
-        let mut words = text.split_whitespace();
-        let mut call = Call::new(call_key(words.next().unwrap()));
-        words.filter_map(|word| word.split_once('=')).for_each(|(name, bytes)| call.set(arg_key(name), bytes.into()));
-        call
+/// Checks that a rule puts the program down to misuse of `function`, and that the contract learned has this text.
+#[track_caller]
+fn misuse(program: &str, rule: &str, function: &str, contract: &str) {
+    let lesson = lesson(&BLAME, program, rule);
+    let learned = lesson.contracts.to_toml();
+    assert!(lesson.function == function && learned.contains(contract), "{program}: {learned}");
+}
+
+#[track_caller]
+fn lesson(rig: &Rig, program: &str, rule: &str) -> Lesson {
+    let Outcome::Misuse(lesson) = rig.ruled(program, &format!("misuse {rule}")) else {
+        panic!("{program} is no misuse")
     };
-    Input { calls: program.split(';').map(call).collect(), ..Input::default() }
-}
-
-/// Checks that the program is put down to misuse of `function`, and that the contract learned has this text.
-#[track_caller]
-fn misuse(program: &str, function: &str, contract: &str) {
-    match BLAME.examine(&calls(program)) {
-        Outcome::Misuse(lesson) => {
-            let learned = lesson.contracts.to_toml();
-            assert!(lesson.function == function && learned.contains(contract), "{learned}");
-        }
-        other => panic!("{program}: {other:?}"),
-    }
+    lesson
 }
 
 #[track_caller]
-fn finding(program: &str, expected: (Verdict, &str, Needs)) -> Input {
-    let Outcome::Finding(found) = BLAME.examine(&calls(program)) else { panic!("{program} is no finding") };
-    assert_eq!((found.verdict, found.function.as_str(), found.needs), expected, "{}", found.reason);
+fn found(rig: &Rig, program: &str, ruling: &str) -> Diagnosis {
+    let Outcome::Finding(found) = rig.ruled(program, ruling) else { panic!("{program} is no finding") };
+    assert_eq!(found.witness.is_some(), found.verdict == Verdict::Bug, "{program}");
+    found
+}
+
+#[track_caller]
+fn finding(program: &str, ruling: &str, function: &str, needs: Needs) -> Input {
+    let found = found(&BLAME, program, ruling);
+    assert_eq!((found.function.as_str(), found.needs), (function, needs), "{program}: {}", found.reason);
     Input::decode(BLAME.plan.layout(), &found.input)
 }
 
 #[test]
+#[should_panic(expected = "the driver has no call `port_raeder`")]
+fn a_misspelt_call_fails_its_test() {
+    BLAME.passes("port_raeder");
+}
+
+#[test]
 fn memory_that_the_driver_sized_wrongly_is_misuse() {
-    misuse("port_stamp", "port_stamp", r#"params.out.role = { is = "output""#);
-    misuse("port_context context=abcdefgh", "port_context", "is an object and not bytes");
-    misuse("port_utf8_size data=\u{e9}", "port_utf8_size", r#"params.data.role = { is = "string""#);
-    misuse("plug_new; plug_init count=\x02", "plug_init", "made for other arguments");
-    assert!(matches!(BLAME.examine(&calls("port_split text=a")), Outcome::NotReproduced));
-    misuse("port_between from=a", "port_between", "exclude");
-    misuse("port_key key=abc", "port_key", r#"params.key.role = { is = "buffer""#);
-    misuse("port_title text=abc", "port_title", r#"params.text.role = { is = "string""#);
-    misuse("port_tag", "port_tag", r#"params.tag.role = { is = "buffer", source"#);
-    misuse("port_sum text=abc count=\x07", "port_sum", r#"params.count.role = { is = "offset", of = "text""#);
+    misuse("port_stamp", "guessed-size", "port_stamp", r#"params.out.role = { is = "output""#);
+    misuse("port_context context=abcdefgh", "always-fails", "port_context", "exclude");
+    misuse(
+        "port_utf8_size data=\u{e9}",
+        "counts-characters",
+        "port_utf8_size",
+        r#"params.data.role = { is = "string""#,
+    );
+    misuse("plug_new; plug_init count=\x02", "unchecked-number", "plug_init", "min = 1, max = 1");
+    assert!(BLAME.passes("port_split text=a"));
+    misuse("port_between from=a", "always-overrun", "port_between", "exclude");
+    misuse("port_key key=abc", "always-overrun", "port_key", r#"params.key.role = { is = "buffer""#);
+    misuse("port_title text=abc", "read-as-string", "port_title", r#"params.text.role = { is = "string""#);
+    misuse("port_tag", "always-overrun", "port_tag", r#"params.tag.role = { is = "buffer", source"#);
+    misuse(
+        "port_sum text=abc count=\x07",
+        "hidden-length",
+        "port_sum",
+        r#"params.count.role = { is = "offset", of = "text""#,
+    );
 }
 
 #[test]
 fn an_argument_that_nothing_checks_is_misuse() {
-    misuse("port_reader; port_peek index=\x05", "port_peek", "min = 0, max = 3");
-    misuse("port_reader; plug_new; port_insert where=\x05", "port_insert", "min = 0, max = 1");
-    misuse("port_extend", "port_extend", "min = 0, max = 0");
-    misuse("port_reader; port_grow text=!; port_cell", "port_cell", "fits the state of `p`");
-    misuse("port_named", "port_named", "params.name.nullable = { is = false");
-    misuse("port_look_up data=\x02a flags=\x03", "port_look_up", r#"flags = ["PORT_FAST = 1"]"#);
+    misuse("port_reader; port_peek index=\x05", "unchecked-number", "port_peek", "min = 0, max = 3");
+    misuse("port_reader; plug_new; port_insert where=\x05", "unchecked-number", "port_insert", "min = 0, max = 1");
+    misuse("port_extend", "bad-default", "port_extend", "min = 0, max = 0");
+    misuse(
+        "port_reader; port_grow text=!; port_cell",
+        "asserted-precondition",
+        "port_cell",
+        "asserts `cell <= p->cells[0]`",
+    );
+    misuse("port_named", "null-argument", "port_named", "params.name.nullable = { is = false");
+    misuse("port_look_up data=\x02a flags=\x03", "illegal-option", "port_look_up", r#"flags = ["PORT_FAST = 1"]"#);
 }
 
 #[test]
 fn state_that_the_driver_did_not_set_up_is_misuse() {
-    misuse("port_reader; port_send data=a", "port_send", r#"after = { is = ["port_connect"]"#);
-    misuse("port_writer; port_read", "port_read", r#"not_after = { is = ["port_writer"]"#);
-    misuse("port_reader; port_try fail=\x01; port_depth", "port_try", "fatal = { is = true");
-    misuse("port_reader; port_close; port_put text=a", "port_put", r#"not_after = { is = ["port_close"]"#);
-    misuse("port_reader; port_close; port_line", "port_line", r#"not_after = { is = ["port_close"]"#);
+    misuse("port_reader; port_send data=a", "too-early", "port_send", r#"after = { is = ["port_connect"]"#);
+    misuse("port_writer; port_read", "wrong-producer", "port_read", r#"not_after = { is = ["port_writer"]"#);
+    misuse("port_reader; port_try fail=\x01; port_depth", "fatal-failure", "port_try", "fatal = { is = true");
+    misuse("port_reader; port_close; port_put text=a", "too-late", "port_put", r#"not_after = { is = ["port_close"]"#);
+    misuse("port_reader; port_close; port_line", "too-late", "port_line", r#"not_after = { is = ["port_close"]"#);
 }
 
 #[test]
 fn a_wrong_idea_of_ownership_is_misuse() {
-    misuse("port_reader; plug_new; port_adopt", "port_adopt", r#"params.g.fate = { is = "owned", by = "p""#);
-    misuse("port_reader; plug_new; port_borrow", "port_borrow", "exclude");
-    misuse("port_reader; parcel_init; port_swallow", "port_swallow", r#"params.box.fate = { is = "destroyed""#);
-    misuse("port_reader; port_lend", "port_lend", r#"{ is = "initialized", kind = "parcel", source"#);
-    misuse("port_load", "port_load", r#"params.file.fate = { is = "destroyed""#);
-    misuse("parcel_init; parcel_destroy", "parcel_destroy", "exclude");
-    misuse("port_consume text=a", "port_consume", r#"params.text.fate = { is = "destroyed""#);
-    misuse("port_reader; port_label", "port_label", r#"returns = { is = "data", source"#);
-    misuse("port_version", "port_version", r#"returns = { is = "data", terminated = true, source"#);
+    misuse(
+        "port_reader; plug_new; port_adopt",
+        "shared-memory",
+        "port_adopt",
+        r#"params.g.fate = { is = "owned", by = "p""#,
+    );
+    misuse("port_reader; plug_new; port_borrow", "shared-memory", "port_borrow", "exclude");
+    misuse(
+        "port_reader; parcel_init; port_swallow",
+        "frees-its-argument",
+        "port_swallow",
+        r#"params.box.fate = { is = "destroyed""#,
+    );
+    misuse(
+        "port_reader; port_lend",
+        "borrowed-result",
+        "port_lend",
+        r#"{ is = "initialized", kind = "parcel", source"#,
+    );
+    misuse("port_load", "frees-callers-memory", "port_load", r#"params.file.fate = { is = "destroyed""#);
+    misuse("parcel_init; parcel_destroy", "frees-callers-memory", "parcel_destroy", "exclude");
+    misuse("port_consume text=a", "frees-callers-memory", "port_consume", r#"params.text.fate = { is = "destroyed""#);
+    misuse("port_reader; port_label", "borrowed-result", "port_label", r#"returns = { is = "data", source"#);
+    misuse("port_version", "borrowed-result", "port_version", r#"returns = { is = "data", terminated = true, source"#);
 }
 
 #[test]
 fn a_leak_of_what_the_driver_was_handed_held_or_gave_away_is_misuse() {
-    misuse("port_describe; port_reader; port_depth", "port_describe", r#"destructor = "free""#);
-    misuse("port_reader; port_spare; port_depth", "port_spare", r#"destructor = "plug_free""#);
-    misuse("port_reader; port_show text=a", "port_show", r#"params.text.fate = { is = "kept", by = "p""#);
-    misuse("port_writer; port_fit", "port_fit", r#"not_after = { is = ["port_writer"]"#);
-    misuse("port_names_get", "port_names_get", r#"destructor = "port_names_free""#);
-    misuse("port_reader; port_eject", "port_eject", r#"params.p.fate = { is = "owned""#);
-    misuse("plug_new; plug_hold", "plug_hold", r#"params.g.fate = { is = "retained""#);
+    misuse("port_describe; port_reader; port_depth", "unreleased-result", "port_describe", r#"destructor = "free""#);
+    misuse("port_reader; port_spare; port_depth", "unreleased-result", "port_spare", r#"destructor = "plug_free""#);
+    misuse(
+        "port_reader; port_show text=a",
+        "not-taken-over",
+        "port_show",
+        r#"params.text.fate = { is = "kept", by = "p""#,
+    );
+    misuse("port_writer; port_fit", "wrong-producer", "port_fit", r#"not_after = { is = ["port_writer"]"#);
+    misuse("port_names_get", "unreleased-result", "port_names_get", r#"destructor = "port_names_free""#);
+    misuse("port_reader; port_eject", "outlived-release", "port_eject", r#"params.p.fate = { is = "owned""#);
+    misuse("plug_new; plug_hold", "outlived-release", "plug_hold", r#"params.g.fate = { is = "retained""#);
 }
 
 #[test]
 fn what_a_failed_call_leaves_is_released_unless_it_may_dangle() {
-    misuse("plug_open mode=\x01", "plug_open", "params.opened.survives_failure = { is = true");
-    misuse("port_dump", "port_dump", "params.bytes.survives_failure = { is = true");
-    misuse("port_dump", "port_dump", r#"holds = "data", destructor = "free""#);
+    misuse("plug_open mode=\x01", "left-by-failure", "plug_open", "params.opened.survives_failure = { is = true");
+    misuse("port_dump", "left-by-failure", "port_dump", "params.bytes.survives_failure = { is = true");
+    misuse("port_dump", "left-by-failure", "port_dump", r#"holds = "data", destructor = "free""#);
     let rig = Rig::with("blame", "failed", sequence(), "functions.plug_open.params.opened.survives_failure = true");
-    assert!(matches!(rig.examine(&calls("plug_open mode=\x01")), Outcome::NotReproduced));
-    let Outcome::Misuse(lesson) = rig.examine(&calls("plug_open mode=\x02")) else { panic!("no lesson") };
+    assert!(rig.passes("plug_open mode=\x01"));
+    let lesson = lesson(&rig, "plug_open mode=\x02", "left-by-failure");
     assert!(!lesson.contracts.functions["plug_open"].params["opened"].survives_failure.as_ref().unwrap().value);
 }
 
 #[test]
 fn a_null_argument_is_not_blamed_if_an_object_fails_too() {
-    misuse("port_writer; port_plug_pins", "port_plug_pins", r#"not_after = { is = ["port_writer"]"#);
+    misuse("port_writer; port_plug_pins", "wrong-producer", "port_plug_pins", r#"not_after = { is = ["port_writer"]"#);
 }
 
 #[test]
 fn a_cure_that_only_turns_the_failing_call_aside_teaches_nothing() {
-    misuse("twig_coded; twig_resume", "twig_resume", r#"not_after = { is = ["twig_coded"]"#);
-    finding("twig_new; twig_sprout; twig_weigh t=\x01", (Verdict::Suspect, "twig_weigh", Needs::Arguments));
+    misuse("twig_coded; twig_resume", "wrong-producer", "twig_resume", r#"not_after = { is = ["twig_coded"]"#);
+    finding("twig_new; twig_sprout; twig_weigh t=\x01", "suspect no-witness", "twig_weigh", Needs::Arguments);
 }
 
 #[test]
 fn a_call_that_frees_parts_of_an_object_is_not_given_one_of_them() {
-    let program = calls("twig_new; twig_sprout; twig_graft stock=\x01");
+    let program = BLAME.calls("twig_new; twig_sprout; twig_graft stock=\x01");
     let Outcome::Misuse(lesson) = BLAME.examine(&program) else { panic!("no lesson") };
     assert!(lesson.contracts.functions["twig_graft"].unrelated.as_ref().unwrap().value);
     let rig = Rig::with("blame", "unrelated", sequence(), &lesson.contracts.to_toml());
@@ -251,36 +345,34 @@ fn a_call_that_frees_parts_of_an_object_is_not_given_one_of_them() {
 
 #[test]
 fn every_related_pair_among_three_objects_is_considered() {
-    misuse("twig_new; twig_sprout; twig_sprout; twig_splice stock=\x01", "twig_splice", "unrelated");
+    misuse("twig_new; twig_sprout; twig_sprout; twig_splice stock=\x01", "related-objects", "twig_splice", "unrelated");
 }
 
 #[test]
 fn a_position_remembered_from_other_data_is_no_bug() {
-    finding("twig_new; twig_mark text=ab!; twig_quote text=a", (Verdict::Suspect, "twig_quote", Needs::Data));
-    finding("twig_new; twig_mark text=ab!; twig_quote text=?", (Verdict::Bug, "twig_quote", Needs::Data));
+    finding("twig_new; twig_mark text=ab!; twig_quote text=a", "suspect earlier-data", "twig_quote", Needs::Data);
+    finding("twig_new; twig_mark text=ab!; twig_quote text=?", "bug only-data", "twig_quote", Needs::Data);
 }
 
 #[test]
 fn shared_memory_is_blamed_on_the_call_that_kept_a_pointer() {
-    misuse("twig_new; twig_view; twig_compare; twig_prune", "twig_view", "params.of.fate");
+    misuse("twig_new; twig_view; twig_compare; twig_prune", "shared-memory", "twig_view", "params.of.fate");
 }
 
 #[test]
 fn a_failure_waits_for_the_rebuild_only_if_it_needs_a_call_that_will_change() {
     let waits = |function| {
-        let program = calls("plug_new; port_reader; port_close; port_line");
-        matches!(BLAME.examine_with(&program, &[function]), Outcome::Outdated)
+        let program = BLAME.calls("plug_new; port_reader; port_close; port_line");
+        matches!(BLAME.examine_with(&program, &[function], None), Outcome::Outdated)
     };
     assert_eq!(["port_line", "port_close", "plug_new"].map(waits), [true, true, false]);
 }
 
 #[test]
 fn a_struct_that_a_call_leaves_blank_is_no_object() {
-    assert!(matches!(BLAME.examine(&calls("port_writer; port_receive; parcel_first")), Outcome::NotReproduced));
-    assert!(matches!(BLAME.examine(&calls("port_writer; port_next")), Outcome::NotReproduced));
-    let Outcome::Finding(found) = BLAME.examine(&calls("parcel_init; parcel_twin; parcel_peek text=!")) else {
-        panic!("no finding")
-    };
+    assert!(BLAME.passes("port_writer; port_receive; parcel_first"));
+    assert!(BLAME.passes("port_writer; port_next"));
+    let found = found(&BLAME, "parcel_init; parcel_twin; parcel_peek text=!", "bug only-data");
     let source = found.reproducer.unwrap();
     assert!(source.contains("goto done;") && source.contains("done:"), "{source}");
 }
@@ -296,9 +388,7 @@ fn a_leaked_object_gets_the_destructor_of_its_kind_even_if_the_driver_has_no_oth
 
 #[test]
 fn one_input_teaches_of_all_its_leaks() {
-    let Outcome::Misuse(lesson) = BLAME.examine(&calls("port_describe; port_reader; port_spare")) else {
-        panic!("no lesson")
-    };
+    let lesson = lesson(&BLAME, "port_describe; port_reader; port_spare", "unreleased-result");
     assert_eq!(lesson.contracts.functions.keys().collect::<Vec<_>>(), ["port_describe", "port_spare"]);
 }
 
@@ -308,27 +398,25 @@ fn a_call_that_fails_on_most_producers_gets_only_the_others() {
         format!("[functions.{name}]\nreturns = {{ is = 'object', kind = 'port', destructor = 'port_free' }}\n")
     });
     let rig = Rig::with("blame", "producers", sequence(), &extra.concat());
-    let Outcome::Misuse(lesson) = rig.examine(&calls("port_writer; port_read")) else { panic!("no lesson") };
+    let lesson = lesson(&rig, "port_writer; port_read", "wrong-producer");
     assert_eq!(lesson.contracts.functions["port_read"].after.as_ref().unwrap().value, ["port_reader"]);
 }
 
 #[test]
 fn a_cure_does_not_explain_a_real_bug_away() {
     let minimized =
-        finding(r"port_reader; port_depth; port_parse data=padding\", (Verdict::Bug, "port_parse", Needs::Data));
-    assert_eq!(minimized, calls(r"port_parse data=\"));
-    finding("port_reader; port_checked index=\x04", (Verdict::Bug, "port_checked", Needs::Arguments));
-    misuse("port_header data=ab", "port_header", "size >= 1");
-    let outcome = BLAME.examine(&calls("parcel_init; parcel_spoil text=!; parcel_twin"));
+        finding(r"port_reader; port_depth; port_parse data=padding\", "bug only-data", "port_parse", Needs::Data);
+    assert_eq!(minimized, BLAME.calls(r"port_parse data=\"));
+    finding("port_reader; port_checked index=\x04", "bug vouched-number", "port_checked", Needs::Arguments);
+    misuse("port_header data=ab", "empty-block", "port_header", "size >= 1");
+    let outcome = BLAME.examine(&BLAME.calls("parcel_init; parcel_spoil text=!; parcel_twin"));
     assert!(matches!(outcome, Outcome::Finding(_)), "{outcome:?}");
-    finding("port_reader; port_trim; port_first", (Verdict::Bug, "port_first", Needs::Arguments));
+    finding("port_reader; port_trim; port_first", "bug own-memory", "port_first", Needs::Arguments);
 }
 
 #[test]
 fn an_underflow_is_not_blamed_on_the_block_that_lies_before() {
-    let Outcome::Finding(found) = BLAME.examine(&calls("port_before text=<fifteen-letters")) else {
-        panic!("no finding")
-    };
+    let found = found(&BLAME, "port_before text=<fifteen-letters", "bug only-data");
     assert!(
         found.verdict == Verdict::Bug && found.report.contains("16 bytes before 16-byte region"),
         "{}",
@@ -338,11 +426,16 @@ fn an_underflow_is_not_blamed_on_the_block_that_lies_before() {
 
 #[test]
 fn what_may_break_an_unwritten_rule_is_a_suspect() {
-    finding(r"port_old data=a\", (Verdict::Suspect, "port_parse", Needs::Data));
-    finding("port_permute data=a order=\x02", (Verdict::Suspect, "port_permute", Needs::Data));
-    finding(r"port_warned data=a\", (Verdict::Suspect, "port_parse", Needs::Data));
-    finding("port_reader; port_pairs names=a", (Verdict::Suspect, "port_pairs", Needs::Data));
-    finding("port_reader; port_name name=shared; port_append text=a", (Verdict::Suspect, "port_append", Needs::Data));
+    finding(r"port_old data=a\", "suspect warned-of", "port_parse", Needs::Data);
+    finding("port_permute data=a order=\x02", "suspect arbitrary-array", "port_permute", Needs::Data);
+    finding(r"port_warned data=a\", "suspect warned-of", "port_parse", Needs::Data);
+    finding("port_reader; port_pairs names=a", "suspect guessed-argument", "port_pairs", Needs::Data);
+    finding(
+        "port_reader; port_name name=shared; port_append text=a",
+        "suspect unvouched-state",
+        "port_append",
+        Needs::Data,
+    );
 }
 
 #[test]
@@ -351,56 +444,48 @@ fn an_overrun_after_other_calls_on_a_type_with_two_jobs_is_a_suspect() {
                  [functions.port_echo]\nparams.p.role = { is = 'object', kind = 'port' }\nparams.text.role = 'string'\n\
                  [functions.port_unmirror_text]\nparams.p.role = { is = 'object', kind = 'port' }\nparams.text.role = 'string'\n";
     let rig = Rig::with("blame", "jobs", sequence(), extra);
-    let Outcome::Finding(found) = rig.examine(&calls("port_reader; port_close; port_echo text=!")) else {
-        panic!("no finding")
-    };
+    let found = found(&rig, "port_reader; port_close; port_echo text=!", "suspect several-jobs");
     assert!(found.verdict == Verdict::Suspect && found.reason.contains("several purposes"), "{}", found.reason);
-    for (producer, verdict) in [("port_reader", Verdict::Suspect), ("port_mirror", Verdict::Bug)] {
-        let outcome = rig.examine(&calls(&format!("{producer}; port_unmirror_text text=!")));
-        assert!(matches!(&outcome, Outcome::Finding(found) if found.verdict == verdict), "{outcome:?}");
-    }
+    rig.ruled("port_reader; port_unmirror_text text=!", "suspect several-jobs");
+    rig.ruled("port_mirror; port_unmirror_text text=!", "bug only-data");
 }
 
 #[test]
 fn a_guess_makes_a_suspect_and_a_leak_is_a_resource_problem() {
-    finding("port_guess data=abc", (Verdict::Suspect, "port_guess", Needs::Data));
-    finding("tally_new text=!", (Verdict::Suspect, "tally_finish", Needs::Data));
-    finding("port_lose", (Verdict::Resource, "port_lose", Needs::Arguments));
+    finding("port_guess data=abc", "suspect guessed-argument", "port_guess", Needs::Data);
+    finding("tally_new text=!", "suspect guessed-argument", "tally_finish", Needs::Data);
+    finding("port_lose", "resource leak", "port_lose", Needs::Arguments);
 }
 
 #[test]
 fn calls_that_take_no_data_are_not_said_to_need_only_data() {
-    finding("shelf_new; shelf_clear", (Verdict::Bug, "shelf_free", Needs::Arguments));
+    finding("shelf_new; shelf_clear", "bug own-memory", "shelf_free", Needs::Arguments);
 }
 
 #[test]
 fn a_length_with_no_data_may_have_to_fit_room_that_was_asked_for() {
-    finding("shelf_new; shelf_stack; shelf_commit", (Verdict::Suspect, "shelf_commit", Needs::Arguments));
-    finding("shelf_new; shelf_stack; shelf_take; shelf_top", (Verdict::Suspect, "shelf_top", Needs::Arguments));
-    finding("shelf_new; shelf_stack; shelf_skim", (Verdict::Bug, "shelf_skim", Needs::Arguments));
+    finding("shelf_new; shelf_stack; shelf_commit", "suspect bare-length", "shelf_commit", Needs::Arguments);
+    finding("shelf_new; shelf_stack; shelf_take; shelf_top", "suspect bare-length", "shelf_top", Needs::Arguments);
+    finding("shelf_new; shelf_stack; shelf_skim", "bug own-memory", "shelf_skim", Needs::Arguments);
 }
 
 #[test]
 fn two_values_of_one_enumeration_may_have_to_go_together() {
-    let linked = |program| match BLAME.examine(&calls(program)) {
-        Outcome::Finding(found) => (found.verdict, found.reason.contains("`key` and `target` for `shelf_link`")),
-        other => panic!("{program}: {other:?}"),
-    };
-    assert_eq!(linked("shelf_new; shelf_link target=\x01; shelf_title"), (Verdict::Suspect, true));
-    assert_eq!(linked("shelf_new; shelf_link key=\x01 target=\x01; shelf_mark"), (Verdict::Bug, false));
+    found(&BLAME, "shelf_new; shelf_link target=\x01; shelf_title", "suspect mixed-options");
+    found(&BLAME, "shelf_new; shelf_link key=\x01 target=\x01; shelf_mark", "bug own-memory");
 }
 
 #[test]
 fn turning_a_switch_on_is_no_misuse_but_a_position_has_a_range() {
-    finding("sheet_print dither=\x07", (Verdict::Bug, "paint", Needs::Arguments));
-    misuse("sheet_skip lines=\x02", "sheet_skip", "min = 0, max = 0");
+    finding("sheet_print dither=\x07", "bug vouched-number", "paint", Needs::Arguments);
+    misuse("sheet_skip lines=\x02", "unchecked-number", "sheet_skip", "min = 0, max = 0");
 }
 
 #[test]
 fn an_optional_block_is_null_without_content_and_then_no_guess() {
-    finding("sheet_reduce text=!", (Verdict::Bug, "paint", Needs::Data));
-    finding("sheet_reduce text=? weights=a", (Verdict::Suspect, "paint", Needs::Data));
-    assert!(matches!(BLAME.examine(&calls("sheet_blank")), Outcome::NotReproduced), "a document is never left out");
+    finding("sheet_reduce text=!", "bug only-data", "paint", Needs::Data);
+    finding("sheet_reduce text=? weights=a", "suspect arbitrary-array", "paint", Needs::Data);
+    assert!(BLAME.passes("sheet_blank"), "a document is never left out");
 }
 
 #[test]
@@ -409,14 +494,14 @@ fn a_step_that_is_always_taken_casts_no_doubt_if_it_needs_no_data() {
                  [functions.port_tint]\nparams.p.role = { is = 'object', kind = 'port' }\nparams.text.role = 'string'\n";
     let request = Request { entry: true, entries: vec!["port_put".to_owned()], ..Request::default() };
     let rig = Rig::with("blame", "idle", request, extra);
-    let Outcome::Finding(found) = rig.examine(&calls("port_tint text=!")) else { panic!("no finding: {}", rig.plan) };
+    let found = found(&rig, "port_tint text=!", "bug only-data");
     assert_eq!(found.verdict, Verdict::Bug, "{}", found.reason);
     assert!(found.reproducer.unwrap().contains("port_put("));
 }
 
 #[test]
 fn a_lesson_about_a_field_outdates_the_call_that_takes_the_struct() {
-    let Outcome::Misuse(lesson) = BLAME.examine(&calls("sheet_turn style.turn=\x05")) else { panic!("no lesson") };
+    let lesson = lesson(&BLAME, "sheet_turn style.turn=\x05", "unchecked-number");
     assert!(lesson.contracts.functions.is_empty() && lesson.contracts.to_toml().contains("min = 0, max = 3"));
     assert_eq!(lesson.changed_functions(), ["sheet_turn"]);
 }
@@ -424,7 +509,7 @@ fn a_lesson_about_a_field_outdates_the_call_that_takes_the_struct() {
 #[test]
 fn a_leak_met_again_before_the_rebuild_teaches_nothing_new() {
     let mut rig = Rig::with("blame", "again", sequence(), "");
-    let program = calls("port_reader; port_show text=a");
+    let program = BLAME.calls("port_reader; port_show text=a");
     let Outcome::Misuse(first) = rig.examine(&program) else { panic!("no lesson") };
     rig.contracts.overlay(&first.contracts);
     let Outcome::Misuse(second) = rig.examine(&program) else { panic!("no lesson") };
@@ -443,20 +528,13 @@ fn what_a_hint_states_is_never_explained_away() {
         port_consume.ignore = "params.text.fate"
         port_sum.params.text.role = "string""#;
     let rig = Rig::hinted("blame", "hinted", sequence(), "", hints);
-    for (program, verdict) in [
-        ("port_stamp", Verdict::Bug),
-        ("port_header data=ab", Verdict::Bug),
-        ("port_reader; port_peek index=\x05", Verdict::Bug),
-        ("port_named", Verdict::Bug),
-        ("sheet_skip lines=\x02", Verdict::Suspect),
-        ("port_reader; port_close; port_line", Verdict::Suspect),
-        ("port_consume text=a", Verdict::Suspect),
-    ] {
-        let Outcome::Finding(found) = rig.examine(&calls(program)) else { panic!("{program} is no finding") };
-        let expected = (verdict, verdict == Verdict::Suspect);
-        assert_eq!((found.verdict, found.reason.contains("a hint gives")), expected, "{program}: {}", found.reason);
+    for program in ["port_stamp", "port_header data=ab", "port_reader; port_peek index=\x05", "port_named"] {
+        found(&rig, program, "bug stated-value");
     }
-    let outcome = rig.examine(&calls("port_sum text=abc count=\x07"));
+    for program in ["sheet_skip lines=\x02", "port_reader; port_close; port_line", "port_consume text=a"] {
+        assert!(found(&rig, program, "suspect contradicts-a-statement").reason.contains("a hint gives"));
+    }
+    let outcome = rig.examine(&rig.calls("port_sum text=abc count=\x07"));
     assert!(matches!(outcome, Outcome::Misuse(_)), "no hint is about `count`: {outcome:?}");
 }
 
@@ -465,7 +543,7 @@ fn what_a_hint_states_is_never_explained_away() {
 fn the_examples_are_what_fuzzwright_writes() {
     let request = Request { entry: true, entries: vec!["quoter_escape".to_owned()], ..Request::default() };
     let rig = Rig::new("cases/15-option-enum", request);
-    let input = Input { document: b"say \"hello\" & go".to_vec(), ..calls("quoter_set_style style=\x1e") };
+    let input = Input { document: b"say \"hello\" & go".to_vec(), ..rig.calls("quoter_set_style style=\x1e") };
     let Outcome::Finding(found) = rig.examine(&input) else { panic!("the planted bug is no finding") };
     assert_eq!(found.verdict, Verdict::Bug);
     let harness = emit::driver(&rig.plan, &rig.library.api);

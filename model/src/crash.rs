@@ -7,7 +7,7 @@ use std::path::Path;
 
 /// What one sanitizer report says. Addresses in stacks are relative to the binary, innermost first; frames in shared
 /// libraries are left out.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SanitizerReport {
     /// The sanitizer's word, such as `heap-buffer-overflow`, `SEGV`, `ABRT` or `double-free`; or else `memory-leak`,
     /// `timeout` or `exit`.
@@ -33,7 +33,7 @@ pub struct SanitizerReport {
 }
 
 /// Leaked blocks that were allocated in one place.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Leak {
     /// No other leaked block points to them.
     pub direct: bool,
@@ -50,14 +50,14 @@ impl Leak {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Region {
     pub start: u64,
     pub size: u64,
     pub place: Place,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Place {
     Heap,
     Stack,

@@ -199,6 +199,34 @@ pub const FINISHED: &str = "end eof eos done finished";
 pub const VAGUE: &str =
     "type types flag flags mask size num max min data value val option options opt mode set get info len";
 
+/// In the name of a type whose values stand for something.
+pub const CODE_TYPE: &str = "*type *kind *index *level *flag *flags";
+/// In the name of an enum's last value, which only counts the others.
+pub const ENUM_COUNT: &str = "count last max num end";
+/// In the name of a function after which an object is finished with.
+pub const ENDINGS: &str = "*finish finished final finalize finalise *close end stop shutdown done term terminate abort \
+                           cleanup fini deinit";
+/// In the name of a function that leaves checks to its caller, and in a comment that says so.
+pub const UNCHECKED: &str = "unsafe unchecked";
+pub const WARNS: &str = "might crash|may crash|will crash|trusted input only";
+/// In the name, and in the comment, of a function whose result does not depend on what it was made from.
+pub const COPIES: &str = "copy clone dup duplicate snapshot";
+pub const INDEPENDENT: &str = "independent|remains valid|stays valid|its own copy|deep copy|may be freed|can be freed";
+
+/// The sentences of a comment.
+pub fn sentences(doc: &str) -> impl Iterator<Item = &str> {
+    doc.split("\n\n").flat_map(|text| text.split(". ")).flat_map(|text| text.split(".\n")).map(str::trim)
+}
+
+/// Whether a sentence lays a duty on the caller, other than those that every driver keeps.
+pub fn obliges(sentence: &str) -> bool {
+    const DUTY: &str = "must|only if|only after|only before|only be |may only|can only|at least|is undefined|do not call|has to |required";
+    const KEPT: &str = "null|nul-|terminated|free|release|destroy|delete|outlive|remain valid|stay valid";
+    let text = flatten(sentence);
+    let ordered = says(&text, " before | after ") && says(&text, "call|should|need");
+    (says(&text, DUTY) || ordered) && !says(&text, KEPT) && !text.trim_start_matches(['@', '\\']).starts_with("return")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

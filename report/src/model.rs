@@ -71,6 +71,8 @@ pub struct Finding {
     pub witness: Option<Witness>,
     /// The sentences of the library's documentation on which the contract of the failing call rests.
     pub documentation: Vec<String>,
+    /// For a suspect, the other failures that rest on the same doubt.
+    pub also: Vec<Sibling>,
     /// `data` if an odd document is enough, `arguments` if it takes odd arguments or an odd order of calls.
     pub needs: String,
     /// Where the first library frame is.
@@ -98,6 +100,14 @@ impl Finding {
     pub fn fails_build(&self) -> bool {
         self.verdict == "bug" && !self.accepted && !self.fixed && !self.stale
     }
+}
+
+/// A suspect that is reported under another. Commands still take its id.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Sibling {
+    pub id: String,
+    pub kind: String,
+    pub function: String,
 }
 
 /// A program that passes, and is as near as can be to one that fails.
@@ -129,6 +139,12 @@ pub struct Explained {
     pub kind: String,
     pub driver: String,
     pub evidence: String,
+    /// The name of the triage rule that decided.
+    #[serde(default)]
+    pub rule: Option<String>,
+    /// The input that failed, within the workspace.
+    #[serde(default)]
+    pub input: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]

@@ -83,6 +83,9 @@ pub fn full(report: &Report) -> String {
             witness.program.lines().for_each(|call| page.line(indented(&format!("  {call}"))));
             page.line(indented(&format!("the difference: {}", witness.difference)));
         }
+        for other in &finding.also {
+            page.line(indented(&format!("on the same doubt, {}: {} in {}", other.id, other.kind, other.function)));
+        }
         page.line(indented(&format!("driver {}, input {}", finding.driver, finding.input)));
         finding.reproducer.iter().for_each(|file| page.line(indented(&format!("reproducer {file}"))));
     }
@@ -91,6 +94,9 @@ pub fn full(report: &Report) -> String {
         page.heading("Explained away as a driver's misuse:");
         for explained in &report.explained {
             page.line(format!("  {} in {}: {}", explained.kind, explained.function, explained.evidence));
+            if let (Some(rule), Some(input)) = (&explained.rule, &explained.input) {
+                page.line(format!("    rule {rule}, driver {}, input {input}", explained.driver));
+            }
         }
     }
     reach(&mut page, report);

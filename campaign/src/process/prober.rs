@@ -8,8 +8,8 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use fuzzwright_triage::oracle::{Ending, Probe, ProbeOptions};
 use fuzzwright_wire::message::{Command, PROBE, Reply};
-use fuzzwright_wire::note::Note;
 
 use super::driver::{Driver, Heard, last_words};
 use super::sandbox::{self, REPORTING_OPTIONS};
@@ -24,35 +24,6 @@ const GRACE: Duration = Duration::from_secs(10);
 /// many times quicker.
 pub(crate) const SLOW_START: Duration = Duration::from_millis(50);
 const WARM_GAIN: u32 = 4;
-
-#[derive(Clone, Copy, Debug)]
-pub struct ProbeOptions {
-    /// In CPU time, so that a busy machine changes nothing. An input that is blocked is timed by the clock.
-    pub timeout: Duration,
-    /// Whether to look for leaks, which costs far more than the run.
-    pub leaks: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Returned,
-    Crashed,
-    TimedOut,
-    Exited(i32),
-    OutOfMemory,
-    Leaked,
-}
-
-#[derive(Clone, Debug)]
-pub struct Probe {
-    pub ending: Ending,
-    /// Present for every ending but `Returned`, unless the process was killed outright.
-    pub report: Option<SanitizerReport>,
-    pub notes: Vec<Note>,
-    /// The indices of the counters that were hit.
-    pub counters: Vec<u32>,
-    pub elapsed: Duration,
-}
 
 /// A driver that waits for inputs to probe. Dropping it kills the process.
 pub struct Prober {

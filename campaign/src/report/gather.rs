@@ -2,7 +2,7 @@
 
 use super::coverage::Tallies;
 use super::warnings::{Evidence, warnings};
-use super::{Blocker, Coverage, Explained, Finding, Function, Location, Report};
+use super::{Blocker, Coverage, Explained, Finding, Function, Location, Report, Sibling};
 use crate::choose;
 use crate::project::{CONTRACTS, Driver, Knowledge, LEARNED, Project, Roster};
 use crate::triage::Needs;
@@ -83,17 +83,27 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
     // Contracts that cannot be read stop a run, but must not hide the findings.
     let knowledge = Knowledge::load(project).ok();
     let contracts = knowledge.as_ref().map(Knowledge::contracts).unwrap_or_default();
+    // Which finding stands for each doubt. An accepted one must not hide a new one.
+    let mut doubts = HashMap::<_, usize>::new();
     for record in findings::load(workspace)? {
+        let doubt =
+            record.doubted.clone().map(|doubt| (doubt, record.fate == Fate::Fixed, accepted.contains(&record.id)));
         if record.fate == Fate::Withdrawn {
+            let input = Some(workspace.relative(&record.input_path(workspace)));
             let evidence = format!("finding {} does not happen under the contracts learned or hinted since", record.id);
             report.explained.push(Explained {
                 function: record.function,
                 kind: record.kind,
                 driver: record.driver,
                 evidence,
+                rule: Some("withdrawn".into()),
+                input,
             });
+        } else if let Some(&first) = doubt.as_ref().and_then(|doubt| doubts.get(doubt)) {
+            report.findings[first].also.push(Sibling { id: record.id, kind: record.kind, function: record.function });
         } else {
             let documentation = quotes(project, &contracts, &record);
+            doubts.extend(doubt.map(|doubt| (doubt, report.findings.len())));
             report.findings.push(Finding { documentation, ..finding(project, record, &accepted)? });
         }
     }
@@ -172,9 +182,10 @@ fn finding(project: &Project, record: Record, accepted: &BTreeSet<String>) -> Re
         function: record.function,
         driver: record.driver,
         reason: record.reason,
-        rule: None,
         documentation: Vec::new(),
-        witness: None,
+        rule: record.rule,
+        witness: record.witness,
+        also: Vec::new(),
         stack: record.stack,
     })
 }

@@ -5,8 +5,8 @@ use super::Session;
 use super::examine::Kit;
 use crate::project::Design;
 use crate::triage::Bench;
-use crate::triage::outside::{self, Watched};
 use anyhow::Result;
+use fuzzwright_triage::outside::{self, Watched};
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -105,7 +105,8 @@ impl Session<'_> {
             leaked: false,
             deadline: self.deadline,
         };
-        let watched = outside::watch(&mut bench, input)?;
+        let (case, mut live) = bench.split();
+        let watched = outside::watch(&case, input, &mut live)?;
         let board = &mut *self.board();
         for watched in watched {
             match watched {

@@ -4,7 +4,7 @@ use super::board::Board;
 use super::slot::Edition;
 use super::{Session, limits};
 use crate::check::{self, Rerun};
-use crate::crash::{Frame, Symbolizer};
+use crate::crash::{Frame, SanitizerReport, Symbolizer};
 use crate::process::{Ending, FailureKind, ProbeOptions, Prober};
 use crate::project::{Design, Project};
 use crate::report::{self, Explained, Location};
@@ -109,8 +109,7 @@ impl Session<'_> {
                 settled
             }
             Outcome::Misuse(lesson) => {
-                let Lesson { function, kind, evidence, .. } = lesson.clone();
-                board.state.explain(Explained { function, kind, driver: edition.driver.name.clone(), evidence });
+                self.explain(board, &edition.driver.name, &lesson, &input)?;
                 self.learn(board, &lesson)?;
                 true
             }
@@ -119,6 +118,19 @@ impl Session<'_> {
             board.slots[index].settle(failure.signature)?;
         }
         files::remove(&failure.path)
+    }
+
+    /// Lists a failure as misuse. Its input is kept, since the ruling may be wrong.
+    fn explain(&self, board: &mut Board, driver: &str, lesson: &Lesson, input: &[u8]) -> Result<()> {
+        let Lesson { rule, function, kind, evidence, .. } = lesson.clone();
+        let path = format!("explained/{}", id_of(&format!("{function} {evidence}")));
+        let (driver, rule) = (driver.to_owned(), Some(rule.to_owned()));
+        let explained = Explained { function, kind, driver, evidence, rule, input: Some(path.clone()) };
+        if !board.state.explains(&explained) {
+            files::write(&self.project.workspace.path(path), input)?;
+            board.state.explain(explained);
+        }
+        Ok(())
     }
 
     pub(super) fn learn(&self, board: &mut Board, lesson: &Lesson) -> Result<()> {
@@ -161,7 +173,12 @@ impl Session<'_> {
                     Rerun::Failed(crash) => Ok(Some((crash.report, crash.frames))),
                     _ => Ok(None),
                 };
-                triage::examine(
+                let checked = &mut |source: &str| {
+                    let refusal = check::refusal(&self.compiler(), &self.options.sandbox, source)?;
+                    Ok(refusal
+                        .map(|it| (SanitizerReport { assertion: Some(it.assertion), ..Default::default() }, it.frames)))
+                };
+                triage::examine_fully(
                     &mut Bench {
                         library,
                         contracts,
@@ -175,6 +192,7 @@ impl Session<'_> {
                         leaked: queued == Some(FailureKind::Leak),
                         deadline,
                     },
+                    checked,
                     input,
                 )?
             }
@@ -250,6 +268,9 @@ impl Session<'_> {
             lazy: driver.kind == Kind::Lazy,
             fate: Fate::Open,
             basis: self.project.basis(edition.checksum),
+            rule: Some(diagnosis.rule.to_owned()),
+            witness: diagnosis.witness.map(|it| report::Witness { program: it.program, difference: it.difference }),
+            doubted: diagnosis.doubted,
         };
         *board.diagnoses.entry(record.cause.clone()).or_default() += 1;
         let old = board.findings.get(&record.cause);
@@ -262,7 +283,10 @@ impl Session<'_> {
         }
         let (input, reproducer) = (&diagnosis.input, diagnosis.reproducer.as_deref());
         record.save_with(&self.project.workspace, &Evidence { input, reproducer, report: &diagnosis.report })?;
-        if old.is_none_or(|old| old.verdict != record.verdict || old.fate != Fate::Open) {
+        let shares_doubt = |other: &Record| other.doubted.is_some() && other.doubted == record.doubted;
+        if old.is_none_or(|old| old.verdict != record.verdict || old.fate != Fate::Open)
+            && !board.findings.values().any(|other| other.fate == Fate::Open && shares_doubt(other))
+        {
             self.announce(&record, record.verdict_word());
         }
         board.rechecks.remove(&record.cause);

@@ -1,45 +1,32 @@
-//! Decides what a failure means: the driver's fault, which becomes a contract, or a finding with a verdict.
-//!
-//! 1. The input runs again in a fresh process ([`lab`]).
-//! 2. If the bad access lies in memory that the driver built or an object that it held, the address alone often says
-//!    which contract was wrong ([`memory`], [`lifetime`], [`leaks`]).
-//! 3. Otherwise the input is cut down until everything left in it matters ([`minimize`]), and what is left is changed one
-//!    thing at a time ([`arguments`], [`order`], [`producers`]).
-//! 4. What no contract explains is a finding. It is a `bug` only if nothing is in doubt and its reproducer shows it
-//!    ([`doubts`], [`verdict`]).
-//!
-//! A cure is not evidence: padding also cures a real over-read, and dropping a call cures a real use after free. Each rule
-//! says what more it asks for, and none may contradict the user ([`hints`]).
+//! Answers triage's questions with a real driver, symbolizer and compiler. The rules are in their own crate.
 
-mod arguments;
-mod doubts;
-mod hints;
-mod lab;
 pub mod lazy;
-mod leaks;
-mod lesson;
-mod lifetime;
-mod memory;
-mod minimize;
-mod order;
-pub(crate) mod outside;
-mod producers;
-mod verdict;
 
-pub use lab::LibraryFrames;
+pub use fuzzwright_triage::{Diagnosis, Lesson, LibraryFrames, Needs, Outcome, Verdict};
 
 use crate::crash::{Frame, SanitizerReport, Symbolizer};
-use crate::process::Prober;
-use anyhow::Result;
-use fuzzwright_analyzer::contract::Contracts;
-use fuzzwright_analyzer::library::Library;
-use fuzzwright_synth::plan::Plan;
-use lab::{Failure, Fault, Lab};
-use minimize::DataCure;
-use serde::{Deserialize, Serialize};
+use crate::process::{Probe, ProbeOptions, Prober};
+use anyhow::{Context, Result};
+use fuzzwright_model::contract::Contracts;
+use fuzzwright_model::library::Library;
+use fuzzwright_model::plan::Plan;
+use fuzzwright_model::trace::Trace;
+use fuzzwright_triage::Case;
+use fuzzwright_triage::oracle::{Oracle, TimeLeft, Variant};
+use fuzzwright_triage::recording::{Recorder, Writer};
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
-use std::time::Instant;
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+/// How long experiments may go on past the deadline, rather than have their work thrown away.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// The variable that names a file in which to record what the oracle answers.
+const RECORD: &str = "FUZZWRIGHT_RECORD";
+static WRITER: LazyLock<Mutex<Writer>> = LazyLock::new(Mutex::default);
 
 /// Compiles a reproducer and runs it against the library without hooks. Gives its report and stack if it fails.
 pub type Confirm<'a> = dyn FnMut(&str) -> Result<Option<(SanitizerReport, Vec<Frame>)>> + 'a;
@@ -64,127 +51,81 @@ pub struct Bench<'a> {
     pub deadline: Instant,
 }
 
-#[derive(Clone, Debug)]
-pub enum Outcome {
-    NotReproduced,
-    OutOfTime,
-    /// It involves a call that a rebuilt driver will make differently, which may well cure it.
-    Outdated,
-    Known {
-        cause: String,
-    },
-    Finding(Diagnosis),
-    Misuse(Lesson),
+/// A driver's processes, as an oracle.
+pub struct Live<'l, 'a> {
+    binary: &'a Path,
+    prober: &'l mut Prober,
+    symbolizer: &'l mut Symbolizer,
+    deadline: Instant,
+    /// What reproducers take. A lazy driver has none.
+    program: Option<(&'a Plan, &'a Library, &'l mut Confirm<'a>)>,
+    /// Runs a reproducer against the build that checks its callers.
+    checked: Option<&'l mut Confirm<'a>>,
 }
 
-/// In order of how much a maintainer should care.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    Bug,
-    Suspect,
-    Resource,
-}
-
-/// What it takes to show a finding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Needs {
-    /// Odd data is enough.
-    Data,
-    /// Particular arguments, or a particular order of calls.
-    Arguments,
-}
-
-#[derive(Clone, Debug)]
-pub struct Diagnosis {
-    /// The same for one root cause, whichever driver and path reached it.
-    pub cause: String,
-    pub verdict: Verdict,
-    pub kind: String,
-    /// The first frame in the library; for a leak, the first that is no allocator.
-    pub function: String,
-    pub reason: String,
-    pub needs: Needs,
-    pub input: Vec<u8>,
-    pub reproducer: Option<String>,
-    pub stack: Vec<Frame>,
-    pub report: String,
-}
-
-/// A failure that was the driver's fault.
-#[derive(Clone, Debug)]
-pub struct Lesson {
-    pub function: String,
-    pub kind: String,
-    pub evidence: String,
-    /// What to lay over the contracts. Empty if no contract can say it.
-    pub contracts: Contracts,
+impl<'a> Bench<'a> {
+    /// What is to be judged, and what answers for it.
+    pub fn split(&mut self) -> (Case<'a>, Live<'_, 'a>) {
+        let Self { library, contracts, plan, binary, known, outdated, leaked, deadline, .. } = *self;
+        let (prober, symbolizer, program) =
+            (&mut *self.prober, &mut *self.symbolizer, Some((plan, library, &mut *self.confirm)));
+        let live = Live { binary, prober, symbolizer, deadline, program, checked: None };
+        (Case { library, contracts, plan, known, outdated, leaked }, live)
+    }
 }
 
 pub fn examine(bench: &mut Bench, input: &[u8]) -> Result<Outcome> {
-    match diagnose(Lab::new(bench), input) {
-        Err(error) if error.is::<lab::OutOfTime>() => Ok(Outcome::OutOfTime),
-        outcome => outcome,
-    }
+    let (case, mut live) = bench.split();
+    fuzzwright_triage::examine(&case, input, &mut live)
 }
 
-fn diagnose(mut lab: Lab, input: &[u8]) -> Result<Outcome> {
-    let Some(failure) = lab.first_run(input)? else { return Ok(Outcome::NotReproduced) };
-    let mut first_look = Evidence::default();
-    let obvious = at_sight(&mut lab, &failure, &mut first_look)?;
-    if let Some(lesson) = obvious.and_then(|lesson| hints::admit(&lab, &failure, lesson, &mut first_look)) {
-        return Ok(Outcome::Misuse(lesson));
+/// The same in a campaign, where there is a `checked` build to ask, and perhaps a recording to add to.
+pub(crate) fn examine_fully<'a>(bench: &mut Bench<'a>, checked: &mut Confirm<'a>, input: &[u8]) -> Result<Outcome> {
+    let (case, mut live) = bench.split();
+    live.checked = Some(checked);
+    let Some(path) = std::env::var_os(RECORD) else { return fuzzwright_triage::examine(&case, input, &mut live) };
+    let mut recorder = Recorder::new(&mut live, &case, input);
+    let outcome = fuzzwright_triage::examine(&case, input, &mut recorder)?;
+    if outcome.ruling().is_some() {
+        let mut writer = WRITER.lock().unwrap_or_else(PoisonError::into_inner);
+        let bytes = writer.encode(&case, recorder.answers)?;
+        let file = File::options().create(true).append(true).open(&path);
+        file.and_then(|mut file| file.write_all(&bytes))
+            .with_context(|| format!("cannot add to {}; give {RECORD} another file", path.display()))?;
     }
-    if let Some(cause) = lab.known_cause(&failure) {
-        return Ok(Outcome::Known { cause });
+    Ok(outcome)
+}
+
+impl Oracle for Live<'_, '_> {
+    fn run(&mut self, input: &[u8], how: ProbeOptions) -> Result<Probe> {
+        self.prober.run(input, how)
     }
-    if failure.running().is_some_and(|executed| lab.is_outdated(executed)) {
-        return Ok(Outcome::Outdated);
+
+    fn frames(&mut self, addresses: &[u64]) -> Result<Vec<Frame>> {
+        self.symbolizer.frames(self.binary, addresses)
     }
-    let failure = minimize::calls_and_arguments(&mut lab, failure)?;
-    if failure.trace.calls.iter().any(|executed| lab.is_outdated(executed)) {
-        return Ok(Outcome::Outdated);
+
+    fn render(&mut self, report: &SanitizerReport) -> Result<String> {
+        self.symbolizer.render(self.binary, report)
     }
-    let mut evidence = Evidence::default();
-    let rules = [at_sight, leaks::explain, lifetime::explain, memory::explain, arguments::explain, order::explain];
-    // What a hint ruled out at first sight may have had nothing to do with what is left of the input.
-    for rule in rules.into_iter().skip(usize::from(!first_look.hinted)) {
-        let lesson = rule(&mut lab, &failure, &mut evidence)?;
-        if let Some(lesson) = lesson.and_then(|lesson| hints::admit(&lab, &failure, lesson, &mut evidence)) {
-            return Ok(Outcome::Misuse(lesson));
+
+    fn reproducer(&mut self, trace: &Trace, about: &[String]) -> Result<String> {
+        let Some((plan, library, _)) = &self.program else { anyhow::bail!("a lazy driver has no reproducers") };
+        Ok(fuzzwright_synth::emit::reproducer(plan, trace, &library.api, about))
+    }
+
+    fn confirm(&mut self, reproducer: &str, against: Variant) -> Result<Option<(SanitizerReport, Vec<Frame>)>> {
+        match (against, &mut self.program, &mut self.checked) {
+            (Variant::Plain, Some((_, _, run)), _) | (Variant::Checked, _, Some(run)) => run(reproducer),
+            _ => Ok(None),
         }
     }
-    let failure = if failure.fault == Fault::Slow { failure } else { minimize::bytes(&mut lab, failure)? };
-    verdict::judge(&mut lab, &failure, evidence).map(Outcome::Finding)
-}
 
-/// The rules that need no experiment.
-fn at_sight(lab: &mut Lab, failure: &Failure, _: &mut Evidence) -> Result<Option<Lesson>> {
-    let leaked = leaks::at_sight(lab, failure)?;
-    Ok(leaked.or_else(|| memory::at_sight(lab, failure)).or_else(|| lifetime::at_sight(lab, failure)))
-}
-
-/// What the rules found out without being able to explain the failure.
-#[derive(Default)]
-struct Evidence {
-    /// Each thing that keeps it from being a `bug`.
-    doubts: Vec<String>,
-    /// The library turns larger values of a number away, and lets the failing one through.
-    wrong_check: bool,
-    /// A hint ruled out a lesson.
-    hinted: bool,
-    /// The library fails on a size or a value that a hint says is legal.
-    breaks_a_hint: bool,
-    data_cure: Option<DataCure>,
-}
-
-impl Evidence {
-    fn data_cure(&mut self, lab: &mut Lab, failure: &Failure) -> Result<DataCure> {
-        Ok(*self.data_cure.insert(self.data_cure.map_or_else(|| minimize::data_cure(lab, failure), Ok)?))
-    }
-
-    fn needs_data(&mut self, lab: &mut Lab, failure: &Failure) -> Result<bool> {
-        Ok(self.data_cure(lab, failure)? != DataCure::Nothing)
+    fn time_left(&mut self) -> TimeLeft {
+        match Instant::now().checked_duration_since(self.deadline) {
+            None => TimeLeft::Plenty,
+            Some(over) if over < GRACE => TimeLeft::Little,
+            Some(_) => TimeLeft::None,
+        }
     }
 }

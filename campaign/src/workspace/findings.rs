@@ -4,7 +4,7 @@ use super::{Workspace, files};
 use crate::text;
 use crate::triage::{Needs, Verdict};
 use anyhow::{Context, Result, bail};
-use fuzzwright_report::Frame;
+use fuzzwright_report::{Frame, Witness};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -51,6 +51,14 @@ pub struct Record {
     pub stack: Vec<Frame>,
     pub fate: Fate,
     pub basis: Basis,
+    /// The triage rule that decided the verdict.
+    #[serde(default)]
+    pub rule: Option<String>,
+    #[serde(default)]
+    pub witness: Option<Witness>,
+    /// For a suspect, the step that is in doubt. Suspects that share it are reported as one.
+    #[serde(default)]
+    pub doubted: Option<String>,
 }
 
 /// The files that go with a record.

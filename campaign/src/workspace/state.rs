@@ -125,9 +125,13 @@ impl State {
 
     /// Lists a failure as explained, unless the same explanation is there already.
     pub fn explain(&mut self, new: Explained) {
-        if !self.explained.iter().any(|old| (&old.function, &old.evidence) == (&new.function, &new.evidence)) {
+        if !self.explains(&new) {
             self.explained.push(new);
         }
+    }
+
+    pub(crate) fn explains(&self, new: &Explained) -> bool {
+        self.explained.iter().any(|old| (&old.function, &old.evidence) == (&new.function, &new.evidence))
     }
 }
 

@@ -11,7 +11,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from . import cases, coverage, exports, fixed_bugs, resources
+from . import cases, coverage, exports, fixed_bugs, resources, rules
 from .library import VARIANT_FLAGS, Library, load_recipe, recipe_files
 from .product import fuzzwright
 from .tools import NO_NETWORK, ROOT, Failure, note, run
@@ -68,6 +68,12 @@ def parser() -> ArgumentParser:
     command.add_argument("--fuzz-seconds", type=int, default=30, help="the time for each harness (%(default)s)")
     command.add_argument("--reuse", type=Path, metavar="DIR", help="take the exports that `coverage --keep DIR` left")
     timed(add("fixed-bugs", "bugs that Debian has fixed, found again", fixed_bugs.main, fixed_bugs.LIBRARIES), 300)
+    command = add("rules", "how often each triage rule decides, and is wrong", rules.main, everything)
+    command.add_argument("--folder", type=Path, required=True, metavar="DIR", help="holds the recordings and labels")
+    command.add_argument("--record", action="store_true", help="record again, though DIR has recordings")
+    command.add_argument("--unpatched", action="store_true", help="leave out Debian's patches")
+    command.add_argument("--seconds", type=int, default=60, help="the time of each run (%(default)s)")
+    command.add_argument("--seed", type=int, default=1)
     timed(add("startup", "time to the first fuzzed input", resources.startup, everything), 10)
     command = timed(add("memory", "peak memory, and how it grows with the module", resources.memory, ["libxml2"]), 30)
     command.add_argument("--copies", type=int, default=10)

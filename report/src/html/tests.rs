@@ -19,6 +19,7 @@ fn report_of(text: &str) -> Report {
         rule: some(),
         witness: Some(Witness { program: text(), difference: text() }),
         documentation: vec![text()],
+        also: vec![crate::Sibling { id: text(), kind: text(), function: text() }],
         location: location(),
         stack: vec![Frame { function: text(), location: location(), in_library: true }],
         source_line: some(),
@@ -53,7 +54,14 @@ fn report_of(text: &str) -> Report {
         findings: vec![finding.clone(), Finding { stale: true, ..finding }],
         warnings: vec![Warning { kind: text(), message: text() }],
         unexamined: 1,
-        explained: vec![Explained { function: text(), kind: text(), driver: text(), evidence: text() }],
+        explained: vec![Explained {
+            function: text(),
+            kind: text(),
+            driver: text(),
+            evidence: text(),
+            rule: Some(text()),
+            input: Some(text()),
+        }],
         functions: vec![function],
         drivers: vec![driver],
         files: vec![SourceFile {

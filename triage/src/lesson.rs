@@ -1,10 +1,12 @@
-//! Writes what an experiment showed as a contract.
+//! Writes a hypothesis: a patch to the contracts, and what should follow if it is right.
 
 use super::Lesson;
-use super::lab::{Failure, Lab};
-use fuzzwright_analyzer::api::{Shape, Type};
-use fuzzwright_analyzer::contract::*;
-use fuzzwright_synth::plan::{Arg, Call, RESULT};
+use super::gate::{Hypothesis, Prediction};
+use super::lab::Lab;
+use fuzzwright_model::api::{Shape, Type};
+use fuzzwright_model::contract::*;
+use fuzzwright_model::plan::{Arg, Call, RESULT};
+use fuzzwright_wire::input::Input;
 
 impl Lesson {
     /// The functions that a rebuilt driver is known to call differently. A lesson about a struct's field names none itself.
@@ -14,52 +16,67 @@ impl Lesson {
     }
 }
 
-/// A lesson in the making.
+/// A hypothesis in the making.
 pub struct Teacher<'l> {
     known: &'l Contracts,
-    api: &'l fuzzwright_analyzer::api::Api,
+    api: &'l fuzzwright_model::api::Api,
     lesson: Lesson,
+    supported: bool,
+    predictions: Vec<(Input, Prediction)>,
 }
 
-impl Lab<'_, '_> {
-    pub fn teach(&self, failure: &Failure, call: &Call, evidence: String) -> Teacher<'_> {
-        let mut teacher = self.teach_without_failure(call, evidence);
-        teacher.lesson.kind.clone_from(&failure.report.kind);
-        teacher
+impl<'a> Lab<'_, 'a> {
+    pub fn propose(&self, rule: &'static str, call: &Call, evidence: String) -> Teacher<'a> {
+        let (function, kind) = (call.function.clone(), String::new());
+        let lesson = Lesson { rule, function, kind, evidence, contracts: Contracts::default() };
+        Teacher {
+            known: self.case.contracts,
+            api: &self.case.library.api,
+            lesson,
+            supported: true,
+            predictions: Vec::new(),
+        }
     }
 
-    pub fn teach_without_failure(&self, call: &Call, evidence: String) -> Teacher<'_> {
-        let (function, kind) = (call.function.clone(), String::new());
-        let lesson = Lesson { function, kind, evidence, contracts: Contracts::default() };
-        Teacher { known: self.bench.contracts, api: &self.bench.library.api, lesson }
+    /// The functions that take an object of this kind.
+    pub fn functions_on(&self, kind: &str) -> impl Iterator<Item = (&'a String, &'a FunctionContract)> {
+        let takes = move |param: &ParamContract| matches!(&param.role, Some(Fact { value: Role::Object(it), .. }) if it == kind);
+        self.case.contracts.functions.iter().filter(move |(_, contract)| contract.params.values().any(takes))
+    }
+
+    /// Whether a type, the code or a statement lists the values of an argument, and not only its name.
+    pub fn is_declared_value(&self, call: &Call, arg: &Arg) -> bool {
+        let is_listed = |role: &Fact<Role>| match &role.value {
+            Role::Number(Values { domain: Domain::Choice(_) | Domain::Flags(_), .. }) => role.source.is_evidence(),
+            Role::Number(Values { domain: Domain::Range { .. }, .. }) => role.is_firm(),
+            _ => false,
+        };
+        self.declared(call, arg).is_some_and(|ty| matches!(ty.shape, Shape::Enum(_)))
+            || self.role(call, arg).is_some_and(is_listed)
     }
 
     /// What is known of a parameter. Fields and variadic arguments have no contract of their own.
     pub fn param(&self, call: &Call, arg: &Arg) -> Option<&ParamContract> {
-        self.bench.contracts.functions.get(&call.function)?.params.get(&arg.name)
+        self.case.contracts.functions.get(&call.function)?.params.get(&arg.name)
     }
 
     /// The fact that says what an argument or field is for.
     pub fn role(&self, call: &Call, arg: &Arg) -> Option<&Fact<Role>> {
-        match field_of(&self.bench.library.api, &call.function, &arg.name) {
-            Some((record, field)) => self.bench.contracts.records.get(record)?.get(field),
+        match field_of(&self.case.library.api, &call.function, &arg.name) {
+            Some((record, field)) => self.case.contracts.records.get(record)?.get(field),
             None => self.param(call, arg)?.role.as_ref(),
         }
     }
 
     /// The declared type of a parameter.
     pub fn declared(&self, call: &Call, arg: &Arg) -> Option<&Type> {
-        let function = self.bench.library.api.function(&call.function)?;
+        let function = self.case.library.api.function(&call.function)?;
         function.params.iter().find(|param| param.name == arg.name).map(|param| &param.ty)
     }
 }
 
 /// For an argument named `parameter.field`, the record and the field.
-fn field_of<'a, 'n>(
-    api: &'a fuzzwright_analyzer::api::Api,
-    function: &str,
-    path: &'n str,
-) -> Option<(&'a str, &'n str)> {
+fn field_of<'a, 'n>(api: &'a fuzzwright_model::api::Api, function: &str, path: &'n str) -> Option<(&'a str, &'n str)> {
     let (owners, field) = path.rsplit_once('.')?;
     let (mut members, mut record) = (&api.function(function)?.params, "");
     for owner in owners.split('.') {
@@ -223,7 +240,23 @@ impl Teacher<'_> {
         self
     }
 
-    pub fn done(self) -> Option<Lesson> {
-        Some(self.lesson)
+    /// It is right only if this input does as predicted.
+    pub fn predicts(mut self, input: Input, prediction: Prediction) -> Self {
+        self.predictions.push((input, prediction));
+        self
+    }
+
+    /// Nothing speaks for it but that it might be so.
+    pub fn unsupported(mut self) -> Self {
+        self.supported = false;
+        self
+    }
+
+    pub fn done(self) -> Hypothesis {
+        Hypothesis { lesson: self.lesson, supported: self.supported, predictions: self.predictions }
+    }
+
+    pub fn all(teachers: impl IntoIterator<Item = Self>) -> Vec<Hypothesis> {
+        teachers.into_iter().map(Self::done).collect()
     }
 }

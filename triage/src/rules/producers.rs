@@ -1,10 +1,11 @@
 //! Experiments on where an object comes from.
 
-use super::lab::{Failure, Lab, Trial};
-use super::{Evidence, Lesson};
+use crate::lab::{Attempt, Failure, Lab};
+use crate::lesson::Teacher;
 use anyhow::Result;
-use fuzzwright_synth::plan::{Call, DriverKind, Plan};
-use fuzzwright_synth::trace::{Executed, Trace};
+use fuzzwright_model::plan::{Call, DriverKind, Plan};
+use fuzzwright_model::trace::{Executed, Trace};
+use fuzzwright_model::words;
 use fuzzwright_wire::input;
 
 /// How many other producers are tried in place of the failing object's.
@@ -14,12 +15,7 @@ const MAX_BAD_PRODUCERS: usize = 3;
 
 /// One type can stand for objects with different jobs, such as a reader and a writer. If the same calls pass on an object
 /// from another producer, that is a lesson where `decisive`, and otherwise a doubt.
-pub fn wrong_producer(
-    lab: &mut Lab,
-    failure: &Failure,
-    decisive: bool,
-    evidence: &mut Evidence,
-) -> Result<Option<Lesson>> {
+pub fn wrong_producer<'a>(lab: &mut Lab<'_, 'a>, failure: &Failure, decisive: bool) -> Result<Option<Teacher<'a>>> {
     let (plan, trace) = (lab.plan, &failure.trace);
     let Some(user) = trace.calls.iter().rev().find(|executed| !executed.step.uses.is_empty()) else { return Ok(None) };
     let call = lab.call(user);
@@ -48,10 +44,10 @@ pub fn wrong_producer(
             users.filter_map(|again| first_maker(plan, passed, again)).any(|maker| maker.record == made.record)
         };
         match lab.attempt(input, failure)? {
-            Trial::Passed { trace: passed, .. } if passed.calls.len() >= trace.calls.len() && is_used(&passed) => {
+            Attempt::Passed { trace: passed, .. } if passed.calls.len() >= trace.calls.len() && is_used(&passed) => {
                 good.push(other)
             }
-            Trial::Same(_) => bad.push(&other.function),
+            Attempt::Same(_) => bad.push(&other.function),
             _ => {}
         }
         if !decisive && !good.is_empty() {
@@ -60,19 +56,22 @@ pub fn wrong_producer(
     }
     let Some(other) = good.first() else { return Ok(None) };
     let text = format!("it fails on an object from `{}`, and not on one from `{}`", producer.function, other.function);
-    if !decisive {
-        evidence.doubts.push(format!("`{}` may not be meant for this object: {text}", call.function));
-        return Ok(None);
-    }
-    let teacher = lab.teach(failure, call, text);
-    Ok(if bad.len() + call.not_after.len() <= MAX_BAD_PRODUCERS {
+    let teacher = lab.propose("wrong-producer", call, text);
+    Ok(Some(if !decisive {
+        teacher.unsupported()
+    } else if bad.len() + call.not_after.len() <= MAX_BAD_PRODUCERS {
         teacher.not_after(bad)
     } else if call.after.is_empty() {
         teacher.after(&call.function, good.iter().map(|other| other.function.clone()).collect())
     } else {
         teacher.exclude()
-    }
-    .done())
+    }))
+}
+
+/// Whether its documentation promises that what a call makes or fills depends on nothing that it was given.
+pub fn is_said_to_copy(lab: &Lab, call: &Call) -> bool {
+    let doc = lab.case.library.api.function(&call.function).map(|function| words::flatten(&function.doc));
+    doc.is_some_and(|doc| words::says(&doc, words::INDEPENDENT) && !words::says(&doc, "not |n't|until|as long as"))
 }
 
 /// The call that made this one's first object.

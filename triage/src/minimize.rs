@@ -1,18 +1,17 @@
 //! Cuts a failing input down until everything left in it matters.
 
-use super::arguments::unusual;
-use super::lab::{Failure, Fault, Lab, Trial};
+use super::lab::{Attempt, Failure, Fault, Lab, unusual};
+use super::oracle::TimeLeft;
 use anyhow::Result;
-use fuzzwright_synth::plan::{DriverKind, Number, Value};
+use fuzzwright_model::plan::{DriverKind, Number, Value};
 use fuzzwright_wire::input::{Input, number_bytes};
-use std::time::Instant;
 
 /// Shortening bytes only makes a reproducer easier to read, so it stops after this many runs.
 const MAX_BYTE_RUNS: usize = 120;
 
 /// Keeps `input` if it fails in the same way.
 fn adopt(lab: &mut Lab, failure: &mut Failure, input: Input) -> Result<bool> {
-    let Trial::Same(smaller) = lab.attempt(input, failure)? else { return Ok(false) };
+    let Attempt::Same(smaller) = lab.attempt(input, failure)? else { return Ok(false) };
     *failure = *smaller;
     Ok(true)
 }
@@ -131,7 +130,7 @@ pub fn bytes(lab: &mut Lab, mut failure: Failure) -> Result<Failure> {
         let mut width = held(&mut failure.input, place).len().div_ceil(2);
         while width > 0 {
             let mut end = held(&mut failure.input, place).len();
-            while end > 0 && runs > 0 && Instant::now() < lab.bench.deadline {
+            while end > 0 && runs > 0 && lab.oracle.time_left() == TimeLeft::Plenty {
                 let (mut input, start) = (failure.input.clone(), end.saturating_sub(width));
                 held(&mut input, place).drain(start..end);
                 adopt(lab, &mut failure, input)?;
@@ -141,45 +140,4 @@ pub fn bytes(lab: &mut Lab, mut failure: Failure) -> Result<Failure> {
         }
     }
     Ok(failure)
-}
-
-/// Which other bytes let the same calls, all of them still made, pass.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum DataCure {
-    /// None, or only bytes that make an earlier call fail: the failing call may fail whenever it is reached.
-    Nothing,
-    /// No bytes at all, which may only mean that the call then does nothing.
-    Emptiness,
-    /// Other bytes for an earlier call.
-    Earlier,
-    /// Other bytes for the failing call itself.
-    Own,
-}
-
-pub fn data_cure(lab: &mut Lab, failure: &Failure) -> Result<DataCure> {
-    let Some(last) = failure.trace.calls.last() else { return Ok(DataCure::Nothing) };
-    let (mut holders, mut best) = (lab.arguments(failure), DataCure::Nothing);
-    holders.retain(|(_, _, arg)| arg.carries_data());
-    for (call, executed, arg) in holders.into_iter().take(4) {
-        let old = executed.operands.bytes(arg.key()).unwrap_or_default();
-        let altered: Vec<_> = old.split_last().map(|(end, start)| [start, &[end ^ 1]].concat()).unwrap_or_default();
-        let variants =
-            [b"a", &old[..old.len() / 2], &old[..old.len().saturating_sub(1)], &altered, &[b'1'; 64], &[][..]];
-        for (index, variant) in variants.iter().enumerate() {
-            let cure = match variant {
-                [] => DataCure::Emptiness,
-                _ if call + 1 == failure.trace.calls.len() => DataCure::Own,
-                _ => DataCure::Earlier,
-            };
-            if cure <= best || *variant == old || variants[..index].contains(variant) {
-                continue;
-            }
-            let input = lab.changed(failure, call, arg.key(), Some(variant.to_vec()));
-            if matches!(lab.attempt(input, failure)?, Trial::Passed { trace, .. } if trace.calls.iter().any(|made| made.step.call == last.step.call))
-            {
-                best = cure;
-            }
-        }
-    }
-    Ok(best)
 }

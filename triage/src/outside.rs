@@ -4,15 +4,14 @@
 //! the argument is a document that names things, and no role can make it harmless.
 
 use super::lab::{Lab, TIMEOUT};
-use super::{Bench, Lesson};
-use crate::process::ProbeOptions;
+use super::{Case, Lesson};
+use crate::oracle::{Oracle, ProbeOptions, TimeLeft};
 use anyhow::Result;
-use fuzzwright_analyzer::contract::{Direction, Role, Source};
-use fuzzwright_synth::plan::{Arg, Extent, Value};
-use fuzzwright_synth::trace::{Executed, Trace};
+use fuzzwright_model::contract::{Direction, Role, Source};
+use fuzzwright_model::plan::{Arg, Extent, Value};
+use fuzzwright_model::trace::{Executed, Trace};
 use fuzzwright_wire::input::Input;
 use fuzzwright_wire::note::{OUTSIDE, Reach};
-use std::time::Instant;
 
 /// No parser would pass this on in one piece.
 const WHOLE: &[u8] = b"fw marker=<1>,{'a'}";
@@ -38,10 +37,10 @@ struct Watch<'b, 'a> {
     experiments: usize,
 }
 
-pub fn watch(bench: &mut Bench, input: &[u8]) -> Result<Vec<Watched>> {
-    let plan = bench.plan;
+pub fn watch(case: &Case, input: &[u8], oracle: &mut dyn Oracle) -> Result<Vec<Watched>> {
+    let plan = case.plan;
     let input = Input::decode(plan.layout(), input);
-    let mut watch = Watch { lab: Lab::new(bench), input, names: Names::new(), experiments: 0 };
+    let mut watch = Watch { lab: Lab::new(*case, oracle), input, names: Names::new(), experiments: 0 };
     let (trace, names) = watch.run(&watch.input.clone())?;
     if names.is_empty() {
         return Ok(Vec::new());
@@ -60,7 +59,7 @@ impl Watch<'_, '_> {
     fn run(&mut self, input: &Input) -> Result<(Trace, Names)> {
         let plan = self.lab.plan;
         let options = ProbeOptions { timeout: TIMEOUT / 4, leaks: false };
-        let notes = self.lab.bench.prober.run(&input.encode(plan.layout()), options)?.notes;
+        let notes = self.lab.oracle.run(&input.encode(plan.layout()), options)?.notes;
         let outside = notes.iter().filter(|note| note.tag == OUTSIDE);
         let names = outside.filter_map(|note| Some((Reach::from_number(note.value)?, note.bytes.clone()))).collect();
         Ok((Trace::read(plan, &notes), names))
@@ -69,7 +68,7 @@ impl Watch<'_, '_> {
     /// What is done with the new names that hold `marker`, when the argument is `bytes`. The gravest comes last.
     fn reaches(&mut self, executed: &Executed, arg: &Arg, bytes: Vec<u8>, marker: &[u8]) -> Result<Vec<Reach>> {
         self.experiments += 1;
-        if self.experiments > MAX_EXPERIMENTS || Instant::now() > self.lab.bench.deadline + TIMEOUT {
+        if self.experiments > MAX_EXPERIMENTS || self.lab.oracle.time_left() == TimeLeft::None {
             return Ok(Vec::new());
         }
         let mut input = self.input.clone();
@@ -104,8 +103,8 @@ impl Watch<'_, '_> {
                 _ => Some(Role::Path(Direction::Write)),
             };
             if let Some((role, &reach)) = role.zip(reaches.last()) {
-                let teacher = self.lab.teach_without_failure(call, evidence("", reach));
-                return Ok(teacher.role(&arg.name, role).done().map(Watched::Role));
+                let teacher = self.lab.propose("reaches-outside", call, evidence("", reach));
+                return Ok(Some(Watched::Role(teacher.role(&arg.name, role).done().lesson)));
             }
         }
         for (at, length) in pieces {

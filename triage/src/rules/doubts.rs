@@ -1,0 +1,229 @@
+//! Steps of a failing program that nobody vouches for, although no contract is known to forbid them.
+
+use super::{lifetime, order, producers};
+use crate::gate::Doubt;
+use crate::lab::{Failure, Fault, Lab};
+use fuzzwright_model::api::{Origin, Shape};
+use fuzzwright_model::contract::{Contracts, Product};
+use fuzzwright_model::crash::Place;
+use fuzzwright_model::library::Function;
+use fuzzwright_model::plan::{Action, Arg, Callback, Callee, Extent, Release, SlotId, Value, When};
+use fuzzwright_model::trace::Executed;
+use fuzzwright_model::words;
+use std::collections::BTreeSet;
+
+/// Gives the subject of the doubt, and the doubt in words.
+type Rule = fn(&Lab, &Failure) -> Option<(String, String)>;
+
+const RULES: [(&str, Rule); 10] = [
+    ("outside-the-library", outside_the_library),
+    ("warned-of", warned_of),
+    ("unread-obligation", unread_obligation),
+    ("maybe-internal", maybe_internal),
+    ("guessed-argument", guessed_argument),
+    ("several-jobs", several_jobs),
+    ("mixed-options", mixed_options),
+    ("after-a-refusal", after_a_refusal),
+    ("earlier-data", earlier_data),
+    ("outlived-its-source", outlived_its_source),
+];
+/// A comment that is longer than this speaks of many things, so a sentence counts only if it names an argument or a call.
+const LONG_COMMENT: usize = 600;
+
+pub fn first(lab: &Lab, failure: &Failure) -> Option<Doubt> {
+    RULES.iter().find_map(|&(rule, find)| find(lab, failure).map(|(subject, text)| Doubt { rule, subject, text }))
+}
+
+fn outside_the_library(_: &Lab, failure: &Failure) -> Option<(String, String)> {
+    let text = match failure.fault {
+        _ if failure.stack.is_empty() => "no frame of the library is on the stack",
+        Fault::GaveUp => "the library ends the process on purpose, which may be how it reports errors",
+        _ => return None,
+    };
+    Some((failure.function().to_owned(), text.to_owned()))
+}
+
+/// The failing function is one that its authors do not vouch for.
+fn warned_of(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
+    let function = lab.case.library.api.function(&lab.call(failure.running()?).function)?;
+    let text = match words::sentences(&function.doc).find(|it| words::says(&words::flatten(it), words::WARNS)) {
+        Some(sentence) => format!("the documentation of `{}` warns: \"{sentence}\"", function.id),
+        None if words::has(&function.name, words::UNCHECKED) => {
+            format!("the name of `{}` leaves checks to its caller", function.id)
+        }
+        None if function.deprecated => {
+            format!("`{}` is deprecated, perhaps for a rule that it cannot check", function.id)
+        }
+        None => return None,
+    };
+    Some((function.id.clone(), text))
+}
+
+/// The documentation of one of the calls lays a duty on the caller, and no fact was read from that sentence.
+fn unread_obligation(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
+    let (api, calls) = (&lab.case.library.api, &failure.trace.calls);
+    calls.iter().rev().find_map(|executed| {
+        let function = api.function(&lab.call(executed).function)?;
+        let own = lab.case.contracts.functions.get_key_value(&function.id).map(|(id, it)| (id.clone(), it.clone()));
+        let facts = Contracts { functions: own.into_iter().collect(), ..Contracts::default() }.to_toml();
+        let understood: BTreeSet<_> = words::identifiers(&facts).collect();
+        let sentence = words::sentences(&function.doc).find(|sentence| {
+            let names: Vec<_> = words::identifiers(sentence).filter(|name| *name != function.name).collect();
+            let is_made = |id: &&str| calls.iter().any(|made| lab.call(made).function == *id && made.ok != Some(false));
+            let others: Vec<_> = names.iter().copied().filter(|name| api.function(name).is_some()).collect();
+            let about_it = !others.is_empty() || function.params.iter().any(|param| names.contains(&&*param.name));
+            words::obliges(sentence)
+                && (about_it || function.doc.len() < LONG_COMMENT)
+                && !names.iter().all(|name| understood.contains(name))
+                && (others.is_empty() || !others.iter().all(is_made) || words::has(sentence, "not never before"))
+        })?;
+        Some((function.id.clone(), format!("the documentation of `{}` says: \"{sentence}\"", function.id)))
+    })
+}
+
+/// Without headers, a function may be external only so that the library's other files can call it.
+fn maybe_internal(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
+    let library = Some(lab.case.library).filter(|library| library.api.origin != Origin::Headers)?;
+    let file = |function: &'_ Function| function.location.as_ref().map(|location| location.file.clone());
+    let call = lab.call(failure.running()?);
+    let (own, index) = library.functions.iter().zip(0..).find(|(function, _)| function.symbol == call.symbol)?;
+    library.functions.iter().find(|other| other.callees.contains(&index) && file(other) != file(own))?;
+    let text = format!("other files call `{}`, so it may be internal; --headers would settle that", call.function);
+    Some((String::new(), text))
+}
+
+/// An argument that the driver cannot be sure it built as the library expects.
+fn guessed_argument(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
+    let place = failure.report.region.as_ref().map(|region| &region.place);
+    if matches!(place, Some(Place::Global(name)) if name.contains("fw_")) {
+        let text = "it runs past room of the driver's own, whose size is a guess".to_owned();
+        return Some((failure.function().to_owned(), text));
+    }
+    let through_pointer = failure.fault == Fault::Null || failure.report.kind == "SEGV";
+    let (own, culprit) = (lab.overran_its_own(failure), lab.culprit(failure));
+    let made_up = failure.trace.calls.iter().map(|executed| lab.call(executed)).find_map(|call| match &call.callee {
+        Callee::Subclass(class) if class.methods.iter().any(|method| method.answer.is_some()) => Some((
+            class.base.clone(),
+            "the driver's own subclass returns values that it cannot know to be right".into(),
+        )),
+        Callee::Global(name) if culprit.is_some() => {
+            Some((name.clone(), format!("`{name}` may say what form the caller's data must have")))
+        }
+        _ => None,
+    });
+    made_up.or(lab.arguments(failure).into_iter().find_map(|(_, executed, arg)| {
+        let what = format!("`{}` for `{}`", arg.name, lab.call(executed).function);
+        let has_pointers =
+            arg.fields.iter().any(|field| !matches!(field.value, Value::Number(_) | Value::Array { .. }));
+        let is_empty = executed.operands.bytes(arg.key()).is_none_or(<[u8]>::is_empty);
+        let text = match &arg.value {
+            // NULL or blank room cannot have misled the library about a block of its own.
+            Value::Memory { .. } if is_empty && own => return None,
+            _ if arg.guessed => format!("the way to build {what} is a guess"),
+            Value::Struct if has_pointers && through_pointer => format!("the driver filled the struct {what} itself"),
+            Value::Memory { extent: Extent::Strings, .. } if !is_empty && !own => {
+                format!("the list {what} may have to follow a pattern, such as pairs")
+            }
+            Value::Callback(Callback { does: Action::Answer(answers), returns: Some(_), .. })
+                if answers.is_empty() && !own =>
+            {
+                format!("the callback {what} does nothing")
+            }
+            _ => return None,
+        };
+        Some((lab.call(executed).function.clone(), text))
+    }))
+}
+
+/// The ways in which objects of this kind are released. Readers and writers of one type have one each.
+pub fn destructors<'a>(lab: &Lab<'_, 'a>, kind: Option<&str>) -> BTreeSet<&'a String> {
+    let products = lab.case.contracts.functions.values().filter_map(|contract| contract.returns.as_ref());
+    let destructors = products.filter_map(|product| match &product.value {
+        Product::Object { kind: made, destructor } if Some(made.as_str()) == kind => destructor.as_ref(),
+        _ => None,
+    });
+    destructors.collect()
+}
+
+/// A type is released in several ways, so it serves several purposes, and nothing ties these calls to this object's.
+fn several_jobs(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
+    let trace = &failure.trace;
+    let shaped = order::preparations(lab, failure).into_iter().any(|executed| !lab.is_planned(executed));
+    trace.calls.iter().flat_map(|executed| executed.step.uses.values().map(move |slot| (executed, slot))).find_map(
+        |(executed, slot)| {
+            let (function, product) = (&lab.call(executed).function, &trace.objects[slot.0].product);
+            let Some(Release::Call { name: own, .. }) = &product.release else { return None };
+            let suggests = |one: &str, other: &str| {
+                words::split(one).iter().any(|word| words::has(function, word) && !words::has(other, word))
+            };
+            let mut others = destructors(lab, product.kind()).into_iter().filter(|other| *other != own);
+            let other = others.find(|other| (shaped || suggests(other, own)) && !suggests(own, other))?;
+            let text = format!(
+                "its object's type serves several purposes, and `{function}` may be for those that `{other}` releases"
+            );
+            Some((product.kind()?.to_owned(), text))
+        },
+    )
+}
+
+/// Each value of an enumeration is legal, but nothing says so of each pair that an earlier call is given.
+fn mixed_options(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
+    order::preparations(lab, failure).into_iter().filter(|_| !lab.overran_its_own(failure)).find_map(|executed| {
+        let call = lab.call(executed);
+        let option = |arg: &Arg| match &lab.declared(call, arg)?.shape {
+            Shape::Enum(name) => Some((name, executed.operands.number(arg.key())?)),
+            _ => None,
+        };
+        let options: Vec<_> = call.args.iter().filter_map(option).collect();
+        let (name, _) = options.iter().find(|one| options.iter().any(|it| it.0 == one.0 && it.1 != one.1))?;
+        Some((call.function.clone(), format!("the `{name}` values for `{}` may have to go together", call.function)))
+    })
+}
+
+/// The driver went on with what a failed call had worked on. A chain ends when a step that it needs fails, and the next
+/// one starts afresh. The library answers for its own memory even then.
+fn after_a_refusal(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
+    let goes_on = |executed: &&Executed| lab.plan.chains.len() < 2 || executed.step.when != When::Always;
+    let refused = failure.trace.calls.iter().rfind(|executed| executed.ok == Some(false)).filter(goes_on)?;
+    let (function, jumped) =
+        (&lab.call(refused).function, lab.plan.jumps() || lab.call(refused).jumps_inside.is_some());
+    let own = failure.fault == Fault::Stale || (lab.is_own_memory(failure) && failure.report.write && !jumped);
+    (failure.running().is_some() && !own)
+        .then(|| (function.clone(), format!("it follows a call of `{function}` that failed")))
+}
+
+/// A call runs past its data, and needs another function to have put longer data through one of its objects. The object
+/// may hold positions in that data, as the result of a search does.
+fn earlier_data(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
+    let (running, culprit) = (failure.running()?, lab.culprit(failure)?);
+    let is_passed = |slot: &SlotId| running.step.uses.values().any(|used| used == slot);
+    let (_, earlier, _) = lab.arguments(failure).into_iter().find(|(_, earlier, arg)| {
+        let is_longer = earlier.operands.bytes(arg.key()).is_some_and(|bytes| bytes.len() as u64 > culprit.size);
+        is_longer && lab.call(earlier).function != culprit.call.function && earlier.step.uses.values().any(is_passed)
+    })?;
+    let function = &lab.call(earlier).function;
+    Some((function.clone(), format!("`{}` may have to be the same data that `{function}` got", culprit.arg.name)))
+}
+
+/// A stale pointer in an object that was made from one of another kind, as a cursor is, or that lost a relative.
+fn outlived_its_source(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
+    let trace = Some(&failure.trace).filter(|trace| failure.fault == Fault::Stale && trace.objects.len() > 1)?;
+    let freeing = lab.call_of(trace, &failure.freed_by, trace.calls.len());
+    if freeing.is_some() && freeing == trace.running() {
+        return None;
+    }
+    let kind = |slot: &SlotId| trace.objects[slot.0].product.kind();
+    let used =
+        failure.running().map_or(trace.released.clone(), |running| running.step.uses.values().copied().collect());
+    let dependent = used.into_iter().find(|slot| {
+        let maker = &trace.calls[trace.objects[slot.0].made_by];
+        let stands_alone = (producers::is_said_to_copy(lab, lab.call(maker))
+            || words::has(&lab.call(maker).function, words::COPIES))
+            && trace.objects[slot.0].product.release.is_some();
+        !stands_alone && maker.step.uses.values().any(|source| kind(source) != kind(slot) || lab.is_lent(trace, *slot))
+    });
+    let by_release = lifetime::in_release(lab, &failure.freed_by) && !lifetime::in_release(lab, &failure.stack);
+    let by_release = by_release && !trace.calls.iter().any(|made| producers::is_said_to_copy(lab, lab.call(made)));
+    let slot = dependent.or(by_release.then_some(SlotId(0)))?;
+    Some((kind(&slot)?.to_owned(), "it takes several objects, and one may have had to outlive another".to_owned()))
+}
