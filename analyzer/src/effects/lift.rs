@@ -111,16 +111,20 @@ impl Lifter {
         let ty = LLVMTypeOf(constant);
         let is_struct = !LLVMIsAConstantStruct(constant).is_null();
         if is_struct || !LLVMIsAConstantArray(constant).is_null() {
-            for index in 0..LLVMGetNumOperands(constant) as u32 {
-                let element = LLVMGetOperand(constant, index);
+            let elements = || (0..LLVMGetNumOperands(constant) as u32).map(|index| LLVMGetOperand(constant, index));
+            let key = is_struct.then(|| elements().find_map(|element| Self::integer(element))).flatten();
+            for (element, index) in elements().zip(0u32..) {
                 let at = match is_struct {
                     true => LLVMOffsetOfElement(self.layout, ty, index) as i32,
                     false => index.wrapping_mul(self.size(LLVMTypeOf(element))) as i32,
                 };
                 self.table(element, offset.wrapping_add(at), if is_struct { at } else { member }, entries);
+                if let Some(entry) = entries.last_mut().filter(|_| LLVMIsAFunction(element) == element) {
+                    entry.key = key;
+                }
             }
         } else if let Some(&Value::Function(function)) = self.symbols.get(&constant) {
-            entries.push(TableEntry { offset, member, function });
+            entries.push(TableEntry { offset, member, function, key: None });
         }
     }
 

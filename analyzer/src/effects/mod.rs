@@ -16,6 +16,7 @@ mod lift;
 mod outcomes;
 mod path;
 mod program;
+mod requests;
 mod scan;
 mod siblings;
 mod standard;
@@ -27,6 +28,7 @@ pub use glibc::{extra_arguments, plain_name};
 pub use lift::lift;
 pub use path::{ANY, CALL, Origin, Path, Root};
 pub use program::Program;
+pub(crate) use requests::{Pointee, Taken};
 pub use summary::{Assertion, Operand, Pair, Returns, Store, Summary, Trait, Use, Uses};
 
 use path::Map;

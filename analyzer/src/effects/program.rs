@@ -46,6 +46,8 @@ pub struct TableEntry {
     /// The offset in the innermost struct, or from a virtual table's address point.
     pub member: i32,
     pub function: u32,
+    /// The first number in the innermost struct, by which a table's rows are often looked up.
+    pub key: Option<i64>,
 }
 
 /// A member of a struct type, whichever object it is in.
@@ -75,7 +77,7 @@ impl Value {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
     Int,
     Float,
@@ -174,6 +176,15 @@ impl Function {
             value = *inner;
         }
         value
+    }
+
+    /// What an address is computed from, and the constant part of its offset from that.
+    pub fn base(&self, mut address: Value) -> (Value, i64) {
+        let mut total = 0i64;
+        while let Some(Instruction::Address { base, offset, .. }) = self.definition(self.uncast(address)) {
+            (address, total) = (*base, total.wrapping_add(*offset));
+        }
+        (self.uncast(address), total)
     }
 
     pub fn terminator(&self, block: usize) -> &Instruction {

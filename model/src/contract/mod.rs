@@ -367,4 +367,11 @@ pub enum Extra {
     String,
     /// A pointer to room for one value of up to 8 bytes.
     Out,
+    /// An `int` that counts the elements of the nearest [`Extra::Elements`], looking forwards first.
+    Count,
+    /// The same, as a `long`.
+    LongCount,
+    /// A pointer to plain elements of 1, 2, 4 or 8 bytes. With no count, there are far more than should be needed.
+    Elements(u8),
+    Null,
 }

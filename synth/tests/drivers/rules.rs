@@ -132,3 +132,20 @@ fn a_block_has_the_size_that_its_terms_give() {
     let size = |name| trace.calls[1].blocks.iter().rfind(|block| block.key == arg_key(name)).unwrap().size;
     assert_eq!((size("data"), size("out")), (200, 127));
 }
+
+#[test]
+fn a_request_gets_the_arguments_that_its_case_takes() {
+    let (_folder, subject) = library(
+        r#"#include <stdarg.h>
+        static void list(va_list ap){ int n = va_arg(ap, int); short *s = va_arg(ap, short *); printf("%d of %d\n", n, s[n - 1]); }
+        void box_set(box *b, int key, ...) { va_list ap; va_start(ap, key); if (key == b->id) list(ap); va_end(ap); }"#,
+    );
+    let requests = "[{ code = 1, takes = ['count', 'shorts', 'null'] }]";
+    let hints = format!(
+        "[functions.box_set]\nignore = 'exclude'\nvariadic = {{ is = 'requests', code = 'key', requests = {requests} }}"
+    );
+    let mut set = Call::new(call_key("box_set[1]"));
+    set.args.push(Arg { key: arg_key("extra2"), bytes: vec![1, 0, 2, 0, 3, 1, 9] });
+    let input = Input { calls: vec![Call::new(call_key("box_new")), set], ..Input::default() };
+    assert_eq!(printed(&subject, &subject.sequence(&hints), &input.encode(Layout::Sequence)), "3 of 259, free 1");
+}

@@ -136,8 +136,9 @@ impl Inference<'_> {
             .iter()
             .rev()
             .find(|slot| is_integer(slot.ty()) && (slot.now.has(Use::LOOP_BOUND) || slot.is_named(words::COUNT)));
-        let requests =
-            last.map(|slot| (slot, self.requests(subject, slot))).filter(|(_, requests)| !requests.is_empty());
+        let requests = last
+            .map(|slot| (slot, self.read_requests(subject, slot, self.requests(subject, slot))))
+            .filter(|(_, requests)| !requests.is_empty());
         let (variadic, limited) = match (requests, count, each) {
             (Some((slot, requests)), ..) => {
                 let domain = Domain::Choice(requests.iter().map(|request| request.0.clone()).collect());

@@ -24,6 +24,7 @@ mod products;
 mod ranges;
 mod records;
 mod releases;
+mod requests;
 mod stages;
 mod status;
 mod subject;

@@ -103,6 +103,13 @@ const EXTRAS: Words<Extra> = &[
     ("double", Extra::Double),
     ("string", Extra::String),
     ("out", Extra::Out),
+    ("count", Extra::Count),
+    ("long-count", Extra::LongCount),
+    ("bytes", Extra::Elements(1)),
+    ("shorts", Extra::Elements(2)),
+    ("ints", Extra::Elements(4)),
+    ("longs", Extra::Elements(8)),
+    ("null", Extra::Null),
 ];
 /// An operator comes before any that it starts with.
 const OPS: Words<Op> = &[("==", Op::Eq), ("!=", Op::Ne), ("<=", Op::Le), (">=", Op::Ge), ("<", Op::Lt), (">", Op::Gt)];
