@@ -13,7 +13,6 @@ const NUMBER: u32 = 4;
 const BLOCK: u32 = 5;
 const PICK: u32 = 6;
 const MADE: u32 = 7;
-const CLEANUP: u32 = 8;
 const RELEASE: u32 = 9;
 const BYTES: u32 = 10;
 const LEFT: u32 = 11;
@@ -123,13 +122,13 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn take(&mut self, note: &Note) {
-        if matches!(note.tag, note::CALL | CLEANUP) {
+        if matches!(note.tag, note::CALL | note::CLEANUP) {
             self.trace.calls.pop_if(|last| last.ok.is_none());
             self.open = false;
         }
         match note.tag {
             note::CALL => return self.begin(note.key),
-            CLEANUP => return self.end_chain(),
+            note::CLEANUP => return self.end_chain(),
             RELEASE => return self.trace.released.extend(self.object(note.value)),
             _ => {}
         }

@@ -62,6 +62,7 @@ unsafe extern "C" {
 
     // Defined by the linker script.
     safe static fuzzwright_code_start: [u8; 0];
+    safe static fuzzwright_driver_start: [u8; 0];
     safe static fuzzwright_code_end: [u8; 0];
 }
 
@@ -81,8 +82,10 @@ pub fn backtrace(mut visit: &mut dyn FnMut(usize) -> bool) {
     unsafe { _Unwind_Backtrace(each, (&raw mut visit).cast()) };
 }
 
-/// Adds a frame, as an offset into [`target_code`], to the hash of a stack.
-pub fn mix_frame(hash: u64, offset: usize) -> u64 {
+/// Adds a frame in [`target_code`] to the hash of a stack. The driver's frames are all alike, and its code comes last,
+/// so the hash is the same after a rebuild.
+pub fn mix_frame(hash: u64, pc: usize) -> u64 {
+    let offset = if pc < fuzzwright_driver_start.as_ptr().addr() { pc - target_code().start } else { usize::MAX };
     (hash.rotate_left(23) ^ offset as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 

@@ -14,6 +14,8 @@ pub mod message;
 
 pub mod note;
 
+pub mod restriction;
+
 pub mod schema;
 
 pub mod random;

@@ -9,6 +9,7 @@
 //! ```
 
 use crate::note::Note;
+use crate::restriction::{Restriction, Restrictions};
 
 /// Set to [`FUZZ`] or [`PROBE`]. Without it a driver is an ordinary libFuzzer program.
 pub const MODE_VARIABLE: &str = "FUZZWRIGHT_MODE";
@@ -93,6 +94,8 @@ pub enum Command {
     /// An input to run. Ahead of `Setup`, or to a fork server, it is one that has the library do its start-up work.
     Feed(Vec<u8>),
     Covered(Vec<u32>),
+    /// What mutants must obey from now on, in place of what they had to.
+    Restrict(Restrictions),
     /// Answered by [`Reply::Parked`] or [`Reply::Retired`].
     Run {
         micros: u64,
@@ -161,6 +164,13 @@ impl Command {
             Self::Probe { input, timeout_micros, leaks } => {
                 Writer::new(out, 4).bytes(input).number(*timeout_micros).number(*leaks)
             }
+            Self::Restrict(restrictions) => {
+                restrictions.all().iter().fold(Writer::new(out, 5), |frame, (call, rule)| {
+                    frame
+                        .number(*call)
+                        .bytes(&rule.to_numbers().into_iter().flat_map(i64::to_le_bytes).collect::<Vec<_>>())
+                })
+            }
         }
         .finish();
     }
@@ -181,6 +191,10 @@ impl Command {
             2 => Self::Covered(frame.words()?),
             3 => Self::Run { micros: frame.number()? },
             4 => Self::Probe { input: frame.bytes()?, timeout_micros: frame.number()?, leaks: frame.number()? != 0 },
+            5 => {
+                let next = || (!frame.0.is_empty()).then(|| frame.restriction());
+                Self::Restrict(std::iter::from_fn(next).collect::<Result<_, _>>()?)
+            }
             _ => return Err(Garbled),
         }))
     }
@@ -309,6 +323,12 @@ impl<'a> Reader<'a> {
         Ok(String::from_utf8_lossy(self.slice()?).into_owned())
     }
 
+    fn restriction(&mut self) -> Result<(u32, Restriction), Garbled> {
+        let call = self.number()? as u32;
+        let numbers: Vec<_> = self.slice()?.as_chunks().0.iter().map(|word| i64::from_le_bytes(*word)).collect();
+        Ok((call, Restriction::from_numbers(&numbers).ok_or(Garbled)?))
+    }
+
     fn words(&mut self) -> Result<Vec<u32>, Garbled> {
         Ok(self.slice()?.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect())
     }
@@ -325,6 +345,14 @@ mod tests {
             Command::Setup(Setup { schema: vec![1], graph: vec![2, 3], tokens, seed: u64::MAX, policy: "auto".into() }),
             Command::Feed(Vec::new()),
             Command::Covered(vec![0, u32::MAX]),
+            Command::Restrict(Restrictions::from_iter([
+                (1, Restriction::Never),
+                (2, Restriction::Range { arg: 3, min: i64::MIN, max: -4 }),
+                (2, Restriction::Choice { arg: u16::MAX, values: vec![5, 6] }),
+                (2, Restriction::Default { arg: 7, value: 8 }),
+                (u32::MAX, Restriction::After(Vec::new())),
+                (9, Restriction::NotAfter(vec![u32::MAX])),
+            ])),
             Command::Run { micros: 5 },
             Command::Probe { input: vec![9; 300], timeout_micros: 7, leaks: true },
         ];

@@ -2,7 +2,7 @@
 //!
 //! Built with `-DFUZZWRIGHT_RUNTIME`, the driver header calls
 //! `void fuzzwright_note(uint32_t tag, uint32_t key, uint64_t value, const void *address, size_t size)`. While fuzzing,
-//! the runtime acts on the three tags below and ignores the rest. While probing, it records them all.
+//! the runtime acts on the four tags below and ignores the rest. While probing, it records them all.
 
 /// The call with this key is about to be made.
 pub const CALL: u32 = 1;
@@ -10,6 +10,8 @@ pub const CALL: u32 = 1;
 pub const RETURN: u32 = 2;
 /// The library wrote these bytes, which may make a good document. Pieces with one key are joined in order.
 pub const OUTPUT: u32 = 3;
+/// The driver has made its calls, and begins to release what they made.
+pub const CLEANUP: u32 = 8;
 /// Left by the runtime itself: the library gave the name in `bytes` to a call that has the [`Reach`] in `value`. While
 /// fuzzing, it is sent with the whole input in `bytes`.
 pub const OUTSIDE: u32 = 12;

@@ -16,11 +16,14 @@ pub const OUTSIDE_CALLS: &str = include_str!("preload/calls.inc");
 const WRAPPED: &str = include_str!(concat!(env!("OUT_DIR"), "/wrapped.txt"));
 
 /// Gathers the code of the driver and the library in one range, so that the runtime can tell when it is executing.
+/// The driver's, which is in `client.o`, comes last, so that a change to it does not move the library's.
 /// The debug information of Rust's `std` would only slow down every link.
 const LINKER_SCRIPT: &str = "SECTIONS {
   .text.target : {
     fuzzwright_code_start = .;
-    *(EXCLUDE_FILE(*libclang_rt.* *fuzzwright-runtime.o) .text .text.*)
+    *(EXCLUDE_FILE(*libclang_rt.* *fuzzwright-runtime.o */client.o) .text .text.*)
+    fuzzwright_driver_start = .;
+    */client.o(.text .text.*)
     fuzzwright_code_end = .;
   }
   /DISCARD/ : { *fuzzwright-runtime.o(.debug_*) }

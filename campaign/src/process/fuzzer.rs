@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use fuzzwright_wire::message::board::Word;
 use fuzzwright_wire::message::{Command, FUZZ, FailureKind, Reply, Setup};
+use fuzzwright_wire::restriction::Restrictions;
 use fuzzwright_wire::schema::Schema;
 
 use super::driver::{Driver, Heard, Words, last_words};
@@ -125,6 +126,11 @@ impl Fuzzer {
     /// Queues inputs, which run in order ahead of any mutation.
     pub fn feed(&mut self, inputs: impl IntoIterator<Item = Vec<u8>>) {
         inputs.into_iter().for_each(|input| self.driver.send(&Command::Feed(input)));
+    }
+
+    /// Has every mutant obey these, in place of any earlier ones. Inputs that are fed run as they are.
+    pub fn restrict(&mut self, restrictions: Restrictions) {
+        self.driver.send(&Command::Restrict(restrictions));
     }
 
     /// Tells the driver of counters that other drivers have hit. Calls add up.

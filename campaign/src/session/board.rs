@@ -32,6 +32,8 @@ pub struct Spent {
     pub lazy: f64,
     /// Inputs that were tried as a warm-up, in vain.
     pub long_shots: f64,
+    /// Names that were looked into, in vain.
+    pub watching: f64,
 }
 
 pub struct Board {

@@ -1,8 +1,8 @@
 //! How much of `--time` may go to things other than fuzzing.
 //!
 //! Triage and repair pay for themselves, most of all early on, so each gets an advance and then a share of the time
-//! that has passed. Once coverage stops growing, fuzzing is worth less and the shares rise. The figures are chosen so
-//! that, while coverage grows, the two stay under 15% together. They are not tuned further.
+//! that has passed. Once coverage stops growing, fuzzing is worth less and the shares rise. They also rise while
+//! failures pile up, since a failure that nobody examines was found in vain. The figures are not tuned.
 
 use std::time::Duration;
 
@@ -17,8 +17,14 @@ pub struct Share {
 pub const TRIAGE: Share = Share { advance: 0.04, growing: 0.04, stalled: 0.30 };
 /// The first input of each crash in an entry driver, which is the likeliest to be a real bug.
 pub const URGENT_TRIAGE: Share = Share { advance: 0.08, growing: 0.08, stalled: 0.35 };
+/// Triage while failures pile up. More fuzzing would only add to them, and what they teach makes it go further.
+pub const BACKLOG: Share = Share { advance: 0.04, growing: 0.30, stalled: 0.40 };
 /// Rebuilding drivers that keep failing.
 pub const REPAIR: Share = Share { advance: 0.03, growing: 0.03, stalled: 0.25 };
+/// Rebuilding a driver for which several failures wait.
+pub const BLOCKING_REPAIR: Share = Share { advance: 0.03, growing: 0.12, stalled: 0.25 };
+/// Looking into names that the library passed to the system, as far as that teaches nothing.
+pub const WATCHING: Share = Share { advance: 0.01, growing: 0.01, stalled: 0.03 };
 /// Rebuilding drivers that a lesson changed although they do not fail.
 pub const REFRESH: Share = Share { advance: 0.0, growing: 0.02, stalled: 0.20 };
 /// Compiling drivers for the first time, so that in a short session some get to run.
@@ -110,10 +116,14 @@ mod tests {
     }
 
     #[test]
-    fn triage_and_repair_stay_under_15_percent_while_coverage_grows() {
-        let end = at(100.0, true);
-        let most = |share| (0..1000).map(|tenths| f64::from(tenths) / 10.0).rfind(|spent| end.allows(share, *spent));
-        assert!(most(TRIAGE).unwrap() + most(REPAIR).unwrap() < 15.0);
+    fn triage_and_repair_leave_most_of_the_time_to_fuzzing_while_coverage_grows() {
+        // Shares of one sort of work are held against one account, so the largest counts.
+        let most = |shares: &[Share]| {
+            let allowed = |spent: &f64| shares.iter().any(|share| at(100.0, true).allows(*share, *spent));
+            (0..100).map(f64::from).rfind(allowed).unwrap()
+        };
+        assert!(most(&[TRIAGE, URGENT_TRIAGE]) + most(&[REPAIR, REFRESH]) < 25.0);
+        assert!(most(&[TRIAGE, URGENT_TRIAGE, BACKLOG]) + most(&[REPAIR, REFRESH, BLOCKING_REPAIR]) < 50.0);
         assert!(at(100.0, false).allows(TRIAGE, 20.0));
     }
 

@@ -7,8 +7,10 @@ use super::errands::Errand;
 use super::slot::Slot;
 use super::{Mode, Session, budget};
 use crate::process::FailureKind;
+use crate::triage::Verdict;
 use crate::workspace::Kind;
-use crate::workspace::queue::Failure;
+use crate::workspace::findings::{Fate, Record};
+use crate::workspace::queue::{self, Failure};
 use crate::workspace::state::Standing;
 use std::time::Duration;
 
@@ -21,8 +23,17 @@ const SLOW_TRIAGE: f64 = 1.5;
 const USUAL_BUILD: f64 = 0.3;
 /// Lessons are planned in together, once no failure can be examined or the oldest has waited this long.
 const BATCH_SECONDS: f64 = 1.5;
+/// Planning waits for this many times as long as it last took.
+const REPLAN_SPACING: f64 = 20.0;
+const REPLAN_SPACING_BEHIND: f64 = 5.0;
 /// A driver runs for this many times the cost of a rebuild before it gets one, unless coverage has stalled.
 const REBUILD_SPACING: f64 = 4.0;
+/// With this many distinct failures waiting, triage is behind.
+const LONG_QUEUE: usize = 8;
+/// A rebuild for which this many failures wait costs less than examining them would.
+const BLOCKING: usize = 3;
+/// One probe, as a part of what triage usually takes.
+const CURED_COST: f64 = 0.05;
 /// Hooks make the library slower to compile.
 const LAZY_COMPILE_FACTOR: f64 = 1.3;
 
@@ -47,7 +58,7 @@ impl Board {
         let opening = (self.processes == 0).then(|| self.next_slice(session, true)).flatten();
         let task = if let Some(task) = opening {
             task
-        } else if let Some(task) = self.next_errand() {
+        } else if let Some(task) = self.next_errand(session) {
             task
         } else if self.replan_is_due(failure.is_some()) {
             Task::Replan
@@ -86,26 +97,43 @@ impl Board {
         session.options.mode == Mode::Trial || !self.has_public_drivers() || self.budget.allows(share, self.spent.lazy)
     }
 
-    fn next_errand(&mut self) -> Option<Task> {
+    /// Whether failures are piling up.
+    fn is_behind(&self) -> bool {
+        let public = self.slots.iter().filter(|slot| slot.is_ready() && slot.kind() != Kind::Lazy);
+        public.map(|slot| queue::distinct(&slot.queue)).sum::<usize>() >= LONG_QUEUE
+    }
+
+    fn next_errand(&mut self, session: &Session) -> Option<Task> {
+        let may_watch = self.is_idle(session) || self.budget.allows(budget::WATCHING, self.spent.watching);
+        let is_due = |errand: &mut Errand| may_watch || matches!(errand, Errand::Warm(_));
         let mut ready = self.slots.iter_mut().enumerate().filter(|(_, slot)| slot.is_ready());
-        ready.find_map(|(index, slot)| Some(Task::Errand(index, slot.errands.waiting.pop_front()?)))
+        ready.find_map(|(index, slot)| Some(Task::Errand(index, slot.errands.waiting.pop_front_if(is_due)?)))
     }
 
     fn replan_is_due(&self, more_to_examine: bool) -> bool {
         let ((ended, cost), now) = (self.last_replan, self.budget.elapsed);
         let batched = self.unplanned_since.is_some_and(|since| !more_to_examine || now - since > BATCH_SECONDS);
-        batched && !self.replanning && now - ended >= cost * 20.0
+        let spacing = if self.is_behind() { REPLAN_SPACING_BEHIND } else { REPLAN_SPACING };
+        batched && !self.replanning && now - ended >= cost * spacing
     }
 
     fn rebuild_is_due(&self, slot: &Slot, session: &Session) -> bool {
         let cost = slot.build_seconds.max(USUAL_BUILD) + slot.reload_seconds;
         // A driver that is failing may overdraw the budget once. One that is not must wait until there is enough.
-        let failing = slot.lost.is_some() || !slot.is_active();
+        let failing =
+            !slot.is_active() || !slot.outdated.is_empty() || (slot.lost.is_some() && !slot.amendment.is_complete);
+        // A doubtful finding is withdrawn only by a binary that has the lessons.
+        let is_doubtful = |record: &Record| {
+            record.driver == slot.name() && record.verdict != Verdict::Bug && record.fate == Fate::Open
+        };
+        let needed = failing || !slot.amendment.is_complete || self.findings.values().any(is_doubtful);
+        let repair =
+            if slot.waiting_for_rebuild().len() >= BLOCKING { budget::BLOCKING_REPAIR } else { budget::REPAIR };
         let (share, spent) =
-            if failing { (budget::REPAIR, self.spent.repair) } else { (budget::REFRESH, self.spent.repair + cost) };
+            if failing { (repair, self.spent.repair) } else { (budget::REFRESH, self.spent.repair + cost) };
         let first = slot.built_at == 0.0 || !slot.is_active();
         let spaced = first || self.budget.stalled() || self.budget.elapsed - slot.built_at >= cost * REBUILD_SPACING;
-        let affordable = self.is_idle(session) || (spaced && self.budget.allows(share, spent));
+        let affordable = self.is_idle(session) || (needed && spaced && self.budget.allows(share, spent));
         slot.next.is_some() && !slot.building && !slot.dropped && affordable && self.budget.has_room_for(cost)
     }
 
@@ -138,6 +166,7 @@ impl Board {
         }
         let allows = |share| self.budget.allows(share, self.spent.triage);
         let (any, urgent) = (self.is_idle(session) || allows(budget::TRIAGE), allows(budget::URGENT_TRIAGE));
+        let catching_up = self.budget.closing() || (self.is_behind() && allows(budget::BACKLOG));
         let lazy = self.lazy_may_run(session);
         let mut best: Option<(f64, usize, usize)> = None;
         for (index, slot) in self.slots.iter().enumerate() {
@@ -150,18 +179,21 @@ impl Board {
             };
             // The repaired driver will show more cheaply which of these failures are left.
             let awaits_repair = slot.next.is_some() && self.rebuild_is_due(slot, session);
-            let waits = |failure: &Failure| {
-                awaits_repair || (slot.postponed.contains(&failure.signature) && slot.may_wait(&self.budget))
-            };
+            let waiting = if slot.may_wait(&self.budget) { slot.waiting_for_rebuild() } else { Default::default() };
+            let waits = |failure: &Failure| awaits_repair || waiting.contains(&failure.signature);
             for (position, failure) in
                 slot.queue.iter().enumerate().filter(|(_, failure)| slot.is_ready() && !waits(failure))
             {
                 let crash = matches!(failure.kind, FailureKind::Crash | FailureKind::Exit);
-                let new_crash = crash && failure.attempt == 0 && slot.kind() != Kind::Lazy;
+                let new = failure.attempt == 0 && slot.kind() != Kind::Lazy;
                 let score = (slot.triage_seconds + 0.1) * weight * (1.0 + 4.0 * f64::from(failure.attempt));
                 let slow = matches!(failure.kind, FailureKind::Timeout | FailureKind::Memory);
                 let score = if slow { score * 2.0 } else { score };
-                let allowed = any || (new_crash && (self.budget.closing() || (urgent && slot.kind() == Kind::Entry)));
+                let cured = !slow && slot.likely_cured.contains(&failure.signature);
+                let score = if cured { score * CURED_COST } else { score };
+                let allowed = any
+                    || (catching_up && slot.kind() != Kind::Lazy)
+                    || (new && crash && urgent && slot.kind() == Kind::Entry);
                 if allowed
                     && (!slow || self.budget.has_room_for(SLOW_TRIAGE))
                     && best.is_none_or(|(least, ..)| score < least)

@@ -86,6 +86,7 @@ impl Session<'_> {
     }
 
     fn watch(&self, kit: &mut Kit, index: usize, input: &[u8]) -> Result<()> {
+        let started = Instant::now();
         let (edition, contracts) = {
             let board = self.board();
             (board.slots[index].edition.clone(), board.contracts.clone())
@@ -108,11 +109,15 @@ impl Session<'_> {
         let (case, mut live) = bench.split();
         let watched = outside::watch(&case, input, &mut live)?;
         let board = &mut *self.board();
+        let (known, inside) = (board.contracts.clone(), board.slots[index].state.names_outside.is_some());
         for watched in watched {
             match watched {
                 Watched::Role(lesson) => self.learn(board, &lesson)?,
                 Watched::Inside(evidence) => _ = board.slots[index].state.names_outside.get_or_insert(evidence),
             }
+        }
+        if Arc::ptr_eq(&known, &board.contracts) && inside == board.slots[index].state.names_outside.is_some() {
+            board.spent.watching += started.elapsed().as_secs_f64();
         }
         Ok(())
     }

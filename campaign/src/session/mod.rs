@@ -3,6 +3,7 @@
 //! Each job is a thread that takes a task from the shared [`board`], does it without the lock, and reports back. Inputs,
 //! failures, lessons and findings are saved as they arrive, so stopping at any moment loses only some bookkeeping.
 
+mod amend;
 mod board;
 mod budget;
 mod dispatch;

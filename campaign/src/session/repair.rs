@@ -12,7 +12,7 @@ use std::time::Instant;
 
 impl Session<'_> {
     /// Plans every entry and sequence driver from all that is now known, and saves the result. Each driver whose source
-    /// changed goes on with its old binary until it is rebuilt.
+    /// changed goes on with its old binary, restricted as the new source would be, until it needs to be rebuilt.
     pub(super) fn replan(&self) -> Result<()> {
         let started = Instant::now();
         let (knowledge, contracts, old) = {
@@ -33,6 +33,7 @@ impl Session<'_> {
                 board.chooser.retire(slot.name());
             }
         }
+        let planned_in = board.unplanned_since.is_none();
         for edition in editions {
             match board.index(&edition.driver.name).map(|index| &mut board.slots[index]) {
                 None => board.add(self.project, edition)?,
@@ -42,7 +43,10 @@ impl Session<'_> {
                     slot.catch_up();
                 }
                 Some(slot) if !slot.built && slot.is_active() => slot.adopt(self.project, edition)?,
-                Some(slot) => slot.next = Some(edition),
+                Some(slot) => {
+                    slot.next = Some(edition);
+                    slot.amend(planned_in)?;
+                }
             }
         }
         let seconds = started.elapsed().as_secs_f64();
@@ -78,7 +82,12 @@ impl Session<'_> {
             return Ok(());
         }
         slot.next.take_if(|next| next.checksum == edition.checksum);
+        let outdated = slot.outdated.clone();
         slot.adopt(self.project, edition.clone())?;
+        if slot.next.is_some() {
+            slot.outdated = outdated;
+            slot.amend(board.unplanned_since.is_none())?;
+        }
         (slot.built, slot.build_seconds) = (built == Built::Done, seconds);
         if repair {
             slot.built_at = board.budget.elapsed;

@@ -12,6 +12,7 @@ use crate::workspace::files::checksum;
 use crate::workspace::state::Standing;
 use crate::workspace::{Kind, queue};
 use anyhow::Result;
+use fuzzwright_wire::restriction::Restrictions;
 use fuzzwright_wire::seed::{self, Seeder};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -40,6 +41,7 @@ pub struct Process {
     /// Its cursors into the shared counters and its driver's journal.
     counters: usize,
     journal: usize,
+    restrictions: Restrictions,
     /// Inputs that it was fed and may not have run, other than the corpus.
     pub unrun: Vec<Vec<u8>>,
     /// It has not yet run all that it started with.
@@ -58,6 +60,8 @@ pub struct Failed {
     pub input: Vec<u8>,
     pub signature: u64,
     pub kind: FailureKind,
+    /// The key of the call that it failed in, or 0.
+    pub call: u32,
 }
 
 /// What a slice takes from the board.
@@ -75,6 +79,10 @@ struct Brief {
     warm_up: Option<Arc<[u8]>>,
     documents: Vec<Arc<[u8]>>,
     counters: (Vec<u32>, usize),
+    /// What fed inputs must obey, and what mutants must. Only mutants lose calls that are held back for a while, since a
+    /// stored input gets no second run.
+    for_fed: Restrictions,
+    for_mutants: Restrictions,
 }
 
 #[derive(Default)]
@@ -141,6 +149,10 @@ impl Session<'_> {
     fn ready(&self, brief: &mut Brief) -> Result<Process> {
         let (edition, schema) = (&brief.edition, &brief.edition.schema);
         let mut stock = lock(&brief.stock);
+        let obeying = |mut input: Vec<u8>| {
+            edition.obey(&brief.for_fed, &mut input);
+            input
+        };
         let mut process = match brief.process.take() {
             Some(process) => process,
             None => {
@@ -155,11 +167,16 @@ impl Session<'_> {
                 };
                 let mut fuzzer =
                     Fuzzer::start_by(&self.options.sandbox, &launch, brief.warm_up.as_deref(), self.deadline)?;
-                fuzzer.feed(stock.corpus.minimized().map(<[u8]>::to_vec));
+                fuzzer.feed(stock.corpus.minimized().map(<[u8]>::to_vec).map(obeying));
                 let (number, journal) = (brief.number, stock.journal.len());
-                Process { fuzzer, number, counters: 0, journal, unrun: Vec::new(), loading: Some(brief.start) }
+                let (restrictions, loading) = (Restrictions::default(), Some(brief.start));
+                Process { fuzzer, number, counters: 0, journal, restrictions, unrun: Vec::new(), loading }
             }
         };
+        if process.restrictions != brief.for_mutants {
+            process.restrictions.clone_from(&brief.for_mutants);
+            process.fuzzer.restrict(brief.for_mutants.clone());
+        }
         let variants = |most| if edition.driver.kind == Kind::Sequence { most } else { 1 };
         let mut seeder = None;
         let mut wrap = |text: &[u8], way| seeder.get_or_insert_with(|| Seeder::new(schema)).with_document(text, way);
@@ -169,7 +186,7 @@ impl Session<'_> {
         });
         for text in &self.seeds[brief.samples.clone()] {
             let ways = 0..variants(if text.len() > LONG_SEED { 2 } else { SEED_VARIANTS });
-            for input in ways.map(|way| wrap(text, way)).filter(|input| !input.is_empty()) {
+            for input in ways.map(|way| wrap(text, way)).filter(|input| !input.is_empty()).map(obeying) {
                 stock.samples.insert(checksum(&input));
                 inputs.push(input);
             }
@@ -181,7 +198,8 @@ impl Session<'_> {
         let news = &stock.journal[std::mem::replace(&mut process.journal, stock.journal.len())..];
         let of_siblings = news.iter().filter(|(_, finder)| *finder != process.number);
         inputs.extend(of_siblings.map(|(number, _)| stock.corpus.input(*number).to_vec()));
-        inputs.retain(|input| !stock.failed.contains(&checksum(input)));
+        let inputs: Vec<_> =
+            inputs.into_iter().map(obeying).filter(|input| !stock.failed.contains(&checksum(input))).collect();
         process.unrun.extend(inputs.iter().cloned());
         process.fuzzer.feed(inputs);
         process.fuzzer.covered_elsewhere(&brief.counters.0);
@@ -208,14 +226,14 @@ impl Harvest {
                     self.found.extend((!counters.is_empty()).then_some((number, counters)));
                 }
             }
-            Event::Failed { input, signature, kind, .. } => {
+            Event::Failed { input, signature, kind, call_key } => {
                 // A process's first input is the empty one, which gives the library no other reason to be slow.
                 if kind == FailureKind::Timeout && input.is_empty() {
                     self.slow = Some(Vec::new());
                 }
                 stock.corpus.mark_failed(&input)?;
                 stock.failed.insert(checksum(&input));
-                self.failed.push(Failed { input, signature, kind });
+                self.failed.push(Failed { input, signature, kind, call: call_key });
             }
             Event::Output(document) => self.outputs.push(document),
         }
@@ -257,6 +275,8 @@ impl Board {
             warm_up: slot.errands.warm_up.clone(),
             documents: self.documents.since(&mut slot.documents, index, if caught_up { limit } else { 0 }),
             counters: (counters, cursor),
+            for_fed: slot.amendment.restrictions.clone(),
+            for_mutants: slot.restrictions(),
             process,
         }
     }

@@ -1,5 +1,6 @@
 //! One driver as a session sees it.
 
+use super::amend::Amendment;
 use super::budget::Budget;
 use super::errands::Errands;
 use super::slice::Process;
@@ -9,9 +10,12 @@ use crate::workspace::queue::{self, Failure};
 use crate::workspace::state::{DriverState, Standing};
 use crate::workspace::{Kind, files};
 use anyhow::Result;
+use fuzzwright_wire::catalog::Catalog;
+use fuzzwright_wire::draft::Draft;
+use fuzzwright_wire::restriction::{Restriction, Restrictions};
 use fuzzwright_wire::schema::Schema;
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// How many inputs of one signature are examined before it is left as it is.
 const MAX_ATTEMPTS: u8 = 3;
@@ -23,11 +27,18 @@ pub struct Edition {
     pub driver: Driver,
     pub schema: Schema,
     pub checksum: u64,
+    catalog: OnceLock<Catalog>,
 }
 
 impl Edition {
     pub fn new(driver: Driver) -> Arc<Self> {
-        Arc::new(Self { schema: driver.schema(), checksum: driver.checksum(), driver })
+        Arc::new(Self { schema: driver.schema(), checksum: driver.checksum(), driver, catalog: OnceLock::new() })
+    }
+
+    /// Makes an input obey some restrictions, and says whether that changed it.
+    pub fn obey(&self, restrictions: &Restrictions, input: &mut Vec<u8>) -> bool {
+        let catalog = || self.catalog.get_or_init(|| Catalog::new(self.schema.clone()));
+        !restrictions.all().is_empty() && restrictions.apply(catalog(), &mut Draft::default(), input)
     }
 }
 
@@ -47,6 +58,8 @@ pub struct Slot {
     pub edition: Arc<Edition>,
     /// A repaired edition that waits to be built.
     pub next: Option<Arc<Edition>>,
+    /// How the binary is made to act like that edition meanwhile.
+    pub amendment: Amendment,
     pub built: bool,
     pub building: bool,
     /// It is no longer planned.
@@ -65,10 +78,16 @@ pub struct Slot {
     pub samples_given: usize,
     pub errands: Errands,
     pub queue: Vec<Failure>,
-    /// The functions of which something has been learned that this edition does not know.
+    /// The functions of which something has been learned that neither this edition nor its amendment makes up for.
     pub outdated: BTreeSet<String>,
     /// The signatures of queued failures that involve those functions, and so wait for the next edition.
     pub postponed: HashSet<u64>,
+    /// The signatures of queued failures that a lesson has probably cured, which one probe will show.
+    pub likely_cured: HashSet<u64>,
+    /// The signatures that were settled while something was outdated. They may fail for a new reason once it is not.
+    excused: HashSet<u64>,
+    /// By signature, the key of the call that failed.
+    calls: HashMap<u64, u32>,
     /// By signature, how many inputs have been queued.
     attempts: HashMap<u64, u8>,
     /// The edges that its inputs cover.
@@ -97,6 +116,7 @@ impl Slot {
         let queue = queue::load(workspace, &driver.name);
         Ok(Self {
             next: None,
+            amendment: Amendment::default(),
             built: project.has_binary(driver),
             building: false,
             dropped: false,
@@ -118,6 +138,9 @@ impl Slot {
             queue,
             outdated: BTreeSet::new(),
             postponed: HashSet::new(),
+            likely_cured: HashSet::new(),
+            excused: HashSet::new(),
+            calls: HashMap::new(),
             edges: 0,
             barren: 0,
             died: None,
@@ -156,7 +179,9 @@ impl Slot {
 
     /// Moves on to an edition, and forgets what was true only of the last. Nothing may be using the binary.
     pub fn adopt(&mut self, project: &Project, edition: Arc<Edition>) -> Result<()> {
+        self.likely_cured.extend(self.waiting_for_rebuild());
         self.catch_up();
+        self.excused.clear();
         let mut stock = super::lock(&self.stock);
         stock.corpus.rebase(project.stamp(&edition.driver))?;
         stock.failed.clear();
@@ -184,10 +209,75 @@ impl Slot {
     pub fn catch_up(&mut self) {
         self.outdated.clear();
         self.postponed.clear();
+        self.amendment = Amendment::default();
+    }
+
+    /// Has the binary act as much like the next edition as it can, and clears the queue of what that rules out. Unless
+    /// every lesson is `planned_in`, a function that the two editions call alike may still be outdated.
+    pub fn amend(&mut self, planned_in: bool) -> Result<()> {
+        let next = self.next.as_ref().and_then(|next| next.driver.plan());
+        let Some((built, later)) = self.edition.driver.plan().zip(next) else { return Ok(()) };
+        let earlier = std::mem::replace(&mut self.amendment, Amendment::between(built, later));
+        let waiting = self.waiting_for_rebuild();
+        self.outdated.retain(|function| !planned_in || self.amendment.differing.contains(function));
+        if self.outdated.is_empty() {
+            self.postponed.clear();
+            self.likely_cured.extend(waiting);
+            for signature in self.excused.drain() {
+                self.state.settled.remove(&signature);
+                self.attempts.remove(&signature);
+            }
+        }
+        if self.amendment.restrictions != earlier.restrictions {
+            self.lost = None;
+            for failure in std::mem::take(&mut self.queue) {
+                self.sift(failure)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops a failure if its call is never made now. Otherwise it goes back in the queue, obeying the restrictions.
+    fn sift(&mut self, failure: Failure) -> Result<()> {
+        // A ban on order drops calls that the next edition would make, and one of those may be what fails.
+        let exact =
+            self.amendment.restrictions.all().iter().filter(|(_, rule)| !matches!(rule, Restriction::NotAfter(_)));
+        let restrictions = &exact.cloned().collect::<Restrictions>();
+        if self.calls.get(&failure.signature).is_some_and(|&call| restrictions.forbids(call)) {
+            return files::remove(&failure.path);
+        }
+        let Some(mut input) = files::read_optional(&failure.path)? else { return Ok(()) };
+        if self.edition.obey(restrictions, &mut input) {
+            failure.save(&input)?;
+            self.likely_cured.insert(failure.signature);
+        }
+        self.queue.push(failure);
+        Ok(())
+    }
+
+    /// What its mutants must obey.
+    pub fn restrictions(&self) -> Restrictions {
+        let plan = self.edition.driver.plan();
+        plan.map(|plan| self.amendment.holding_back(plan, &self.outdated)).unwrap_or_default()
+    }
+
+    /// The signatures of queued failures that involve an outdated function, as far as is known.
+    pub fn waiting_for_rebuild(&self) -> HashSet<u64> {
+        let calls = self.edition.driver.plan().filter(|_| !self.outdated.is_empty()).into_iter().flat_map(|p| &p.calls);
+        let keys: Vec<u32> = calls.filter(|call| self.outdated.contains(&call.function)).map(|c| c.key()).collect();
+        let waits = |signature: &u64| {
+            self.postponed.contains(signature) || self.calls.get(signature).is_some_and(|call| keys.contains(call))
+        };
+        self.queue.iter().map(|failure| failure.signature).filter(waits).collect()
     }
 
     /// Saves a failing input for triage, unless enough like it have been.
     pub fn enqueue(&mut self, project: &Project, failure: &super::slice::Failed) -> Result<()> {
+        // A process may have been in the middle of a slice when it was restricted.
+        if self.amendment.restrictions.forbids(failure.call) {
+            return Ok(());
+        }
+        self.calls.insert(failure.signature, failure.call);
         let attempts = self.attempts.entry(failure.signature).or_default();
         if self.state.settled.contains(&failure.signature) || *attempts >= MAX_ATTEMPTS {
             return Ok(());
@@ -209,6 +299,7 @@ impl Slot {
     /// Drops the other inputs with a signature, and takes no more.
     pub fn settle(&mut self, signature: u64) -> Result<()> {
         self.state.settled.insert(signature);
+        self.excused.extend((!self.outdated.is_empty()).then_some(signature));
         self.queue
             .extract_if(.., |failure| failure.signature == signature)
             .try_for_each(|failure| files::remove(&failure.path))

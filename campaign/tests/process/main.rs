@@ -2,6 +2,7 @@
 
 mod fuzzing;
 mod probing;
+mod restrictions;
 mod sandbox;
 
 use std::fs;

@@ -145,5 +145,5 @@ fn place(pc: usize, rsp: usize, rbp: usize, high: usize) -> u64 {
     // libc keeps no frame pointers.
     let searched = || (rsp..high - 7).step_by(8).take(SEARCHED_WORDS).map(word).find(|pc| code.contains(pc));
     let innermost = pcs.next().or_else(searched);
-    innermost.into_iter().chain(pcs.take(FRAMES - 1)).fold(1, |hash, pc| sys::mix_frame(hash, pc - code.start))
+    innermost.into_iter().chain(pcs.take(FRAMES - 1)).fold(1, sys::mix_frame)
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use fuzzwright_wire::message::board::Word;
-use fuzzwright_wire::note::{CALL, OUTPUT, RETURN, WITH_BYTES};
+use fuzzwright_wire::note::{CALL, CLEANUP, OUTPUT, RETURN, WITH_BYTES};
 
 use crate::host::readable;
 use crate::{link, track};
@@ -18,6 +18,7 @@ const MAX_DOCUMENTS: usize = 8;
 
 static SUCCEEDED: [AtomicU32; 64] = [const { AtomicU32::new(0) }; 64];
 static SUCCESSES: AtomicUsize = AtomicUsize::new(0);
+static CLEANING_UP: AtomicBool = AtomicBool::new(false);
 static WROTE: AtomicBool = AtomicBool::new(false);
 static CAPTURING: AtomicBool = AtomicBool::new(false);
 static DOCUMENTS: Mutex<Vec<(u32, Vec<u8>)>> = Mutex::new(Vec::new());
@@ -26,8 +27,10 @@ pub fn note(tag: u32, key: u32, value: u64, address: usize, size: usize) {
     match tag & !WITH_BYTES {
         CALL => {
             link::word(Word::CallKey).store(key.into(), Relaxed);
+            CLEANING_UP.store(false, Relaxed);
             track::begin_call(key);
         }
+        CLEANUP => CLEANING_UP.store(true, Relaxed),
         RETURN if value == 1 => {
             let count = SUCCESSES.load(Relaxed);
             if let Some(slot) = SUCCEEDED.get(count) {
@@ -58,12 +61,17 @@ fn capture(key: u32, bytes: Vec<u8>) {
 pub fn begin_input(capture: bool) {
     link::word(Word::CallKey).store(0, Relaxed);
     SUCCESSES.store(0, Relaxed);
+    CLEANING_UP.store(false, Relaxed);
     WROTE.store(false, Relaxed);
     CAPTURING.store(capture, Relaxed);
 }
 
 pub fn call_key() -> u32 {
     link::word(Word::CallKey).load(Relaxed) as u32
+}
+
+pub fn is_cleaning_up() -> bool {
+    CLEANING_UP.load(Relaxed)
 }
 
 pub fn succeeded() -> impl Iterator<Item = u32> {

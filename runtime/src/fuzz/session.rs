@@ -143,6 +143,11 @@ impl Session {
                     self.fed.push_back(input);
                 }
                 Command::Covered(counters) => self.picker.covered_elsewhere(&counters),
+                Command::Restrict(restrictions) => {
+                    self.mutator.restrict(restrictions);
+                    // What still fails in an old place now does so for another reason.
+                    self.failures = Failures::default();
+                }
                 Command::Run { micros } => break micros,
                 Command::Setup(_) | Command::Probe { .. } => sys::quit(link::BROKEN),
             }
@@ -282,7 +287,8 @@ impl Session {
         link::count(Word::LostNanos, cost.as_nanos() as u64);
         let call_key = notes::call_key();
         self.mutator.crashed(call_key, failures::weight(failure.kind));
-        self.report(input, failure, call_key);
+        // Which call came last says nothing about a failure in releasing the objects.
+        self.report(input, failure, if notes::is_cleaning_up() { 0 } else { call_key });
         if failure.kind == FailureKind::Timeout {
             self.turn.left /= 2;
         }

@@ -20,6 +20,7 @@ const PERIOD: u64 = 512;
 struct Record {
     successes: u64,
     crashes: u64,
+    forbidden: bool,
     /// How often the call was inserted.
     insertions: u64,
     /// The run in which it last succeeded.
@@ -54,6 +55,12 @@ impl CallRecords {
         self.stale = true;
     }
 
+    /// Says for each call whether it would only be dropped again.
+    pub fn forbid(&mut self, forbidden: impl Iterator<Item = bool>) {
+        self.records.iter_mut().zip(forbidden).for_each(|(record, forbidden)| record.forbidden = forbidden);
+        self.stale = true;
+    }
+
     pub fn just_succeeded(&self, shape: usize) -> bool {
         self.records[shape].last_success == Some(self.run)
     }
@@ -80,7 +87,7 @@ impl CallRecords {
                 Layout::Sequence => catalog.is_reachable(shape),
                 Layout::Entry | Layout::Raw => call.optional,
             };
-            record.worth = size * trust;
+            record.worth = if record.forbidden { f32::EPSILON } else { size * trust };
             record.weight = if insertable { record.worth * rarity } else { 0.0 };
             bound += record.weight;
             record.bound = bound;

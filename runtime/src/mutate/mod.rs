@@ -22,6 +22,7 @@ use fuzzwright_wire::catalog::Catalog;
 use fuzzwright_wire::draft::{Draft, Field, close_trailer};
 use fuzzwright_wire::input::{self, Layout};
 use fuzzwright_wire::random::Random;
+use fuzzwright_wire::restriction::Restrictions;
 use fuzzwright_wire::schema::Schema;
 
 use crate::compare::{Log, Scope};
@@ -45,6 +46,7 @@ pub struct Mutator {
     kindred: Vec<u8>,
     stock: Stock,
     records: CallRecords,
+    restrictions: Restrictions,
     follow_ups: FollowUps,
     balance: Balance,
     limit: LengthLimit,
@@ -67,6 +69,7 @@ impl Mutator {
             kindred: Vec::new(),
             stock: Stock::new(tokens, &catalog),
             records: CallRecords::new(&catalog),
+            restrictions: Restrictions::default(),
             follow_ups: FollowUps::new(random.word()),
             balance: Balance::new(&catalog),
             limit: LengthLimit::default(),
@@ -88,10 +91,17 @@ impl Mutator {
         } else {
             while !self.make(parent, other, bytes, out) {}
         }
+        self.restrictions.apply(&self.catalog, &mut self.draft, out);
         if out.len() > max_len {
             self.shrink(out);
         }
         self.follow_ups.about_to_run(out, parent);
+    }
+
+    /// Every input that is made from now on obeys these.
+    pub fn restrict(&mut self, restrictions: Restrictions) {
+        self.records.forbid(self.catalog.calls().iter().map(|call| restrictions.forbids(call.key)));
+        self.restrictions = restrictions;
     }
 
     /// Whether the last input came from an earlier find, and not from the parent that was offered.

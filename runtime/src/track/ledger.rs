@@ -142,7 +142,7 @@ fn allocation_site() -> u64 {
     let (code, mut hash, mut frames) = (sys::target_code(), 0, 0);
     sys::backtrace(&mut |pc| {
         if code.contains(&pc) {
-            (hash, frames) = (sys::mix_frame(hash, pc - code.start), frames + 1);
+            (hash, frames) = (sys::mix_frame(hash, pc), frames + 1);
         }
         frames < SITE_FRAMES
     });
