@@ -1,9 +1,9 @@
 //! Any text is either refused as hints, or gives contracts that can be written out and read back.
 #![no_main]
 
-use fuzzwright_analyzer::api::Api;
-use fuzzwright_analyzer::contract::Contracts;
 use fuzzwright_intake::{Build, Toolchain, gather};
+use fuzzwright_model::api::Api;
+use fuzzwright_model::contract::Contracts;
 use std::path::Path;
 use std::sync::LazyLock;
 

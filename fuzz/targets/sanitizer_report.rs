@@ -1,7 +1,7 @@
 //! A library can print anything, so any log must be safe to search for a report.
 #![no_main]
 
-use fuzzwright_campaign::crash::SanitizerReport;
+use fuzzwright_model::crash::SanitizerReport;
 use std::path::Path;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
