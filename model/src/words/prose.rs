@@ -166,7 +166,7 @@ impl Prose {
             clause[..=last].iter().rev().take_while(|token| param(token).is_some() || *token == "and" || *token == ",");
         let list: Vec<_> = list.collect();
         let joined = if list.get(1).is_some_and(|token| *token == "and") { list.len() } else { 1 };
-        list[..joined].iter().filter_map(|token| param(token)).map(String::as_str).collect()
+        list[..joined].iter().rev().filter_map(|token| param(token)).map(String::as_str).collect()
     }
 }
 
