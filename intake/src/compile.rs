@@ -74,6 +74,12 @@ pub fn clang(toolchain: &Toolchain, source: &Path, flags: &[String], ours: &[&Os
     }
 }
 
+/// Compiles a module, or C that needs no flags but these, to an object that is quick to make.
+pub fn to_quick_object(toolchain: &Toolchain, source: &Path, flags: &[String], out: &Path) -> Result<(), Error> {
+    let ours = ["-c", "-O0", "-fPIC", "-w", "-fno-crash-diagnostics", "-o"].map(OsStr::new);
+    clang(toolchain, source, flags, &[&ours[..], &[out.as_os_str()]].concat())
+}
+
 fn optimize(toolchain: &Toolchain, source: &Path, module: &Path) -> Result<(), Error> {
     let output = child::run(Command::new(toolchain.tool("opt")).args(PASSES).arg(module).arg("-o").arg(module))?;
     match output.status.success() {

@@ -21,7 +21,7 @@ mod strip;
 mod toolchain;
 
 pub use build::{Build, Recorded};
-pub use compile::{SANITIZER_AWARE, to_bitcode};
+pub use compile::{SANITIZER_AWARE, to_bitcode, to_quick_object};
 pub use error::Error;
 pub use gather::{Gathered, gather};
 pub use limits::{LLVM_VERSION, SIZE_LIMIT};

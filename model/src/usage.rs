@@ -351,6 +351,14 @@ impl Call {
 }
 
 impl Snapshot {
+    /// Whether its pointers and ranges lie in its bytes, if there are this many.
+    pub fn fits(&self, length: usize) -> bool {
+        let Some(end) = self.start.checked_add(length as u64) else { return false };
+        let is_inside = |from: u64, to: u64| self.start <= from && from <= to && to <= end;
+        self.pointers.iter().all(|(at, _)| at.checked_add(8).is_some_and(|to| is_inside(*at, to)))
+            && self.written.iter().all(|range| is_inside(range.start, range.end))
+    }
+
     /// The bytes from an offset in the block onwards.
     pub fn bytes_from<'a>(&self, usage: &'a Usage, offset: u64) -> Option<&'a [u8]> {
         usage.bytes(self.bytes).get(usize::try_from(offset.checked_sub(self.start)?).ok()?..)

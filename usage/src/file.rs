@@ -150,12 +150,10 @@ impl Check<'_> {
     }
 
     fn snapshot(&self, snapshot: &Snapshot) -> bool {
-        let Some(end) = snapshot.start.checked_add(self.usage.bytes(snapshot.bytes).len() as u64) else { return false };
-        let is_inside = |from: u64, to: u64| snapshot.start <= from && from <= to && to <= end;
         self.block(snapshot.block)
             && self.bytes(snapshot.bytes)
-            && snapshot.pointers.iter().all(|(at, value)| is_inside(*at, at.saturating_add(8)) && self.value(value))
-            && snapshot.written.iter().all(|range| is_inside(range.start, range.end))
+            && snapshot.fits(self.usage.bytes(snapshot.bytes).len())
+            && snapshot.pointers.iter().all(|(_, value)| self.value(value))
     }
 
     fn value(&self, value: &Value) -> bool {

@@ -1,3 +1,4 @@
 //! Records how a library's own tests, tools and examples call it, and learns from the recordings.
 
 pub mod file;
+pub mod record;

@@ -202,6 +202,19 @@ pub fn archive_written(arguments: &[String], directory: &Path) -> Option<PathBuf
     words[..keys].iter().any(|key| key.contains(['r', 'q'])).then(|| absolute(&directory.join(archive)))
 }
 
+/// The options among these that make the linker send calls elsewhere, as tests do to put in stand-ins.
+pub(super) fn redirections(arguments: &[String]) -> Vec<String> {
+    let mut items = arguments.iter().filter_map(|word| word.strip_prefix("-Wl,")).flat_map(|list| list.split(','));
+    let mut options = Vec::new();
+    while let Some(item) = items.next() {
+        let (name, value) = item.split_once('=').map_or((item, None), |(name, value)| (name, Some(value)));
+        if let name @ ("wrap" | "defsym") = name.trim_start_matches('-') {
+            options.extend(value.or_else(|| items.next()).map(|value| format!("-Wl,--{name}={value}")));
+        }
+    }
+    options
+}
+
 impl Invocation {
     /// Reads the arguments that follow the program's name. Response files must be expanded already.
     pub fn parse(arguments: &[String], directory: &Path, cxx: bool) -> Self {

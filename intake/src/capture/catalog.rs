@@ -68,6 +68,19 @@ pub struct Target {
     pub contents: Contents,
     /// What it was linked with.
     pub links: Build,
+    #[serde(default)]
+    pub program: Option<Linking>,
+}
+
+/// What else it takes to link a program again, and to know it when it runs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Linking {
+    /// Those of its units that were not members of an archive, and so were linked whether needed or not.
+    pub direct: BTreeSet<usize>,
+    /// The linker's options that change which code is called.
+    pub options: Vec<String>,
+    pub size: u64,
+    pub hash: u64,
 }
 
 impl Unit {
@@ -85,7 +98,11 @@ impl Unit {
 
     /// False for a configure probe, and for a source that the build made and then deleted.
     pub fn is_lasting(&self) -> bool {
-        self.text.is_none() && !PROBE_PLACES.iter().any(|place| self.source.to_string_lossy().contains(place))
+        self.text.is_none() && !self.is_probe()
+    }
+
+    pub fn is_probe(&self) -> bool {
+        PROBE_PLACES.iter().any(|place| self.source.to_string_lossy().contains(place))
     }
 }
 
@@ -119,7 +136,7 @@ impl Catalog {
         };
         let contents = Contents { units: units.filter(wanted).collect(), natives: BTreeSet::new() };
         let name = file_name(&self.directory).into();
-        Target { name, kind: Kind::Loose, file: None, contents, links: Build::default() }
+        Target { name, kind: Kind::Loose, file: None, contents, links: Build::default(), program: None }
     }
 
     pub fn save(&self, path: &Path) -> Result<(), Error> {

@@ -60,7 +60,14 @@ pub fn read(path: &Path) -> Result<Catalog, Error> {
                     .units
                     .iter()
                     .find_map(|&unit| links(catalog.units[unit].object.as_ref()?, &catalog.directory));
-                Target { name, kind: Kind::Unknown, file: None, contents, links: links.unwrap_or_default() }
+                Target {
+                    name,
+                    kind: Kind::Unknown,
+                    file: None,
+                    contents,
+                    links: links.unwrap_or_default(),
+                    program: None,
+                }
             }
             None => catalog.loose_target(contents.units.into_iter()),
         };

@@ -8,20 +8,25 @@ pub mod arguments;
 mod catalog;
 mod choose;
 mod database;
+mod divert;
 mod installed;
 mod links;
 mod public;
 mod record;
 mod replay;
+pub mod suite;
 mod trace;
+mod twin;
 
 use crate::build::Flags;
 use crate::build::{Remembered, absolute, extend_unique, file_name, with_suffix};
 use crate::{Build, Error, LLVM_VERSION, Recipe, Recorded, Toolchain, child, format, headers, link};
 use catalog::{Catalog, Contents, Kind, Target};
+use record::Recorder;
 use replay::Replay;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use suite::Suite;
 
 /// Where to learn how the library is compiled.
 #[derive(Clone, Debug)]
@@ -69,15 +74,26 @@ pub fn capture_until(
     progress: &mut dyn FnMut(&str),
     stop: &(dyn Fn() -> bool + Sync),
 ) -> Result<Captured, Error> {
+    capture_suite(request, toolchain, progress, stop).map(|(captured, _)| captured)
+}
+
+/// Like [`capture_until`], and also returns what it takes to run the library's tests.
+pub fn capture_suite(
+    request: &Request,
+    toolchain: &Toolchain,
+    progress: &mut dyn FnMut(&str),
+    stop: &(dyn Fn() -> bool + Sync),
+) -> Result<(Captured, Suite), Error> {
     let out = prepare_output(&request.out)?;
     let saved = with_suffix(&out, ".build.json");
-    let catalog = match &request.source {
+    let recorder = match &request.source {
         Source::Command { words, directory } => record::record(words, &absolute(directory), stop)?,
-        Source::Database(path) => database::read(path)?,
-        Source::Saved if saved.exists() => Catalog::load(&saved)?,
+        Source::Database(path) => Recorder::resume(database::read(path)?),
+        Source::Saved if saved.exists() => Recorder::resume(Catalog::load(&saved)?),
         Source::Saved => return Err(Error::NoSavedBuild(request.out.clone())),
     };
-    let ranked = choose::ranked(&catalog, &out);
+    let catalog = &recorder.catalog;
+    let ranked = choose::ranked(catalog, &out);
     if ranked.is_empty() {
         return Err(Error::NothingBuilt);
     }
@@ -86,8 +102,7 @@ pub fn capture_until(
     let wanted = request.library.as_ref().map_or(Ok(ranked.clone()), |name| choose::named(&ranked, name))?;
 
     let staging = tempfile::tempdir().map_err(Error::io("write in", &std::env::temp_dir()))?;
-    let mut replay =
-        Replay { catalog: &catalog, toolchain, staging: staging.path(), stop, results: Default::default() };
+    let mut replay = Replay { catalog, toolchain, staging: staging.path(), stop, results: Default::default() };
     let mut is_library = |target: &&Target| {
         progress(&format!("compiling {} as bitcode", target.name));
         !replay.compile(&target.contents.units).is_program() || target.kind != Kind::Unknown
@@ -96,7 +111,7 @@ pub fn capture_until(
     let others: Vec<&Target> = ranked
         .iter()
         .copied()
-        .filter(|other| other.name != chosen.name && !choose::is_support(&catalog, other))
+        .filter(|other| other.name != chosen.name && !choose::is_support(catalog, other))
         .collect();
 
     let mut notes = Vec::new();
@@ -117,9 +132,9 @@ pub fn capture_until(
     if !natives.is_empty() {
         files.push(archive(toolchain, &natives, &with_suffix(&out, ".native.a"))?);
     }
-    let folders = project_folders(&catalog, chosen);
+    let folders = project_folders(catalog, chosen);
     let build_files = installed::build_files(&folders);
-    let linked = links::Linked { catalog: &catalog, toolchain, targets: &taken, contents: &contents, files: &files };
+    let linked = links::Linked { catalog, toolchain, targets: &taken, contents: &contents, files: &files };
     let mut build = linked.libraries(&build_files, &mut notes);
     files[1..].iter().for_each(|natives| build.link_file(natives));
     let recorded = describe(&replay, chosen, &folders, &build_files, &mut build);
@@ -134,7 +149,10 @@ pub fn capture_until(
     if choose::names(ranked.into_iter()).len() == 1 {
         std::fs::remove_file(&saved).map_err(Error::io("remove", &saved))?;
     }
-    Ok(Captured { library: chosen.name.clone(), sources: parts.len(), others, build: remembered.build, notes })
+    let library = twin::Library::new(&replay, &contents, &folders, remembered.build.clone());
+    let captured =
+        Captured { library: chosen.name.clone(), sources: parts.len(), others, build: remembered.build, notes };
+    Ok((captured, Suite { recorder, library, folders }))
 }
 
 /// Finds out before the build, not after it, that the output cannot be written.

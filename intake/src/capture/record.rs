@@ -5,7 +5,7 @@
 
 use super::Stop;
 use super::arguments::{self, Invocation, Product, Tool};
-use super::catalog::{Catalog, Contents, Kind, Native, Target, Unit, library_name};
+use super::catalog::{Catalog, Contents, Kind, Linking, Native, Target, Unit, library_name};
 use super::trace::{self, Observer};
 use crate::Error;
 use crate::build::Flags;
@@ -15,13 +15,14 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 
-pub fn record(command: &[String], directory: &Path, stop: Stop) -> Result<Catalog, Error> {
+pub fn record(command: &[String], directory: &Path, stop: Stop) -> Result<Recorder, Error> {
     let mut recorder = Recorder::default();
     let status = trace::watch(command, directory, &mut recorder, stop)?;
     if !status.success() {
         return Err(Error::BuildFailed(status));
     }
-    let mut catalog = Catalog { command: command.to_vec(), directory: directory.into(), ..recorder.catalog };
+    let catalog = &mut recorder.catalog;
+    (catalog.command, catalog.directory) = (command.to_vec(), directory.into());
     for unit in catalog.units.iter_mut().filter(|unit| unit.source.exists()) {
         unit.text = None;
     }
@@ -33,18 +34,19 @@ pub fn record(command: &[String], directory: &Path, stop: Stop) -> Result<Catalo
         loose.contents.natives.extend(catalog.targets.iter().flat_map(|program| &program.contents.natives));
         catalog.targets.push(loose);
     }
-    Ok(catalog)
+    Ok(recorder)
 }
 
 #[derive(Default)]
-struct Recorder {
-    catalog: Catalog,
+pub struct Recorder {
+    pub catalog: Catalog,
     by_hash: HashMap<u64, Contents>,
     by_path: HashMap<PathBuf, Contents>,
 }
 
-enum Job {
-    Compile(Box<Invocation>, PathBuf),
+pub enum Job {
+    /// With the folder that it ran in, and its arguments.
+    Compile(Box<Invocation>, PathBuf, Vec<String>),
     Archive(PathBuf),
 }
 
@@ -60,22 +62,32 @@ impl Observer for Recorder {
         }
         let invocation = Invocation::parse_in(environment, &words, directory, tool == Tool::Compiler { cxx: true });
         self.catalog.precompiled.extend(invocation.precompiled());
-        Some(Job::Compile(invocation.into(), directory.into()))
+        Some(Job::Compile(invocation.into(), directory.into(), words))
     }
 
     fn succeeded(&mut self, job: Job) {
         match job {
             Job::Archive(file) => self.archived(file),
-            Job::Compile(invocation, directory) => match invocation.product {
+            Job::Compile(invocation, directory, words) => match invocation.product {
                 Product::Nothing => {}
                 Product::Objects => self.compiled(&invocation, &directory),
-                Product::JoinedObject | Product::SharedLibrary | Product::Program => self.linked(&invocation),
+                Product::JoinedObject | Product::SharedLibrary | Product::Program => self.linked(&invocation, &words),
             },
         }
     }
 }
 
 impl Recorder {
+    /// Goes on from a build that was watched earlier.
+    pub fn resume(catalog: Catalog) -> Self {
+        let mut recorder = Self { catalog, ..Self::default() };
+        for unit in 0..recorder.catalog.units.len() {
+            let Some(object) = recorder.catalog.units[unit].object.clone() else { continue };
+            recorder.made_object(object, Contents { units: [unit].into(), ..Contents::default() });
+        }
+        recorder
+    }
+
     fn compiled(&mut self, invocation: &Invocation, directory: &Path) {
         for source in &invocation.sources {
             let default = || directory.join(&*file_name(&source.path.with_extension("o")));
@@ -98,8 +110,8 @@ impl Recorder {
         self.by_path.insert(file, contents);
     }
 
-    fn linked(&mut self, invocation: &Invocation) {
-        let mut contents = Contents::default();
+    fn linked(&mut self, invocation: &Invocation, words: &[String]) {
+        let (mut contents, mut archived) = (Contents::default(), Contents::default());
         let mut links = invocation.build.clone();
         for source in &invocation.sources {
             contents.add(&self.add_unit(Unit::new(invocation, source, None)));
@@ -108,18 +120,28 @@ impl Recorder {
             let Some(bytes) = read(input) else { continue };
             if archive::is(&bytes) {
                 let inside = self.members(input, &bytes);
-                if inside.units.is_empty() { links.link_file(input) } else { contents.add(&inside) }
+                if inside.units.is_empty() { links.link_file(input) } else { archived.add(&inside) }
             } else if arguments::is_shared_library(input) {
                 links.link_file(input);
             } else if !is_startup_file(input) {
                 contents.add(&self.object(input, &bytes));
             }
         }
+        let takes_all = words.iter().any(|word| word.ends_with("--whole-archive") || word.contains("--whole-archive,"));
+        let direct = contents.units.iter().chain(archived.units.iter().filter(|_| takes_all)).copied().collect();
+        contents.add(&archived);
         let Some(file) = invocation.output.clone() else { return };
         match invocation.product {
             Product::JoinedObject => self.made_object(file, contents),
-            Product::SharedLibrary => self.add_target(Kind::Shared, file, contents, links),
-            _ => self.add_target(Kind::Program, file, contents, links),
+            Product::SharedLibrary => {
+                self.add_target(Kind::Shared, file, contents, links);
+            }
+            _ => {
+                let bytes = read(&file).unwrap_or_default();
+                let options = arguments::redirections(words);
+                let linking = Linking { direct, options, size: bytes.len() as u64, hash: hash(&bytes) };
+                self.add_target(Kind::Program, file, contents, links).program = Some(linking);
+            }
         }
     }
 
@@ -130,9 +152,16 @@ impl Recorder {
         }
     }
 
-    fn add_target(&mut self, kind: Kind, file: PathBuf, contents: Contents, links: crate::Build) {
+    fn add_target(&mut self, kind: Kind, file: PathBuf, contents: Contents, links: crate::Build) -> &mut Target {
         self.catalog.targets.retain(|target| target.file.as_ref() != Some(&file));
-        self.catalog.targets.push(Target { name: library_name(&file), kind, file: Some(file), contents, links });
+        self.catalog.targets.push_mut(Target {
+            name: library_name(&file),
+            kind,
+            file: Some(file),
+            contents,
+            links,
+            program: None,
+        })
     }
 
     /// The contents of an archive, or nothing if none of it was compiled in this build.
@@ -181,7 +210,7 @@ fn read(file: &Path) -> Option<Vec<u8>> {
     file.is_file().then(|| std::fs::read(file).ok()).flatten()
 }
 
-fn hash(bytes: &[u8]) -> u64 {
+pub fn hash(bytes: &[u8]) -> u64 {
     let mut hasher = DefaultHasher::new();
     hasher.write(bytes);
     hasher.finish()

@@ -58,7 +58,7 @@ impl Replay<'_> {
             return Err(Error::Interrupted);
         }
         let mut source = unit.source.clone();
-        let mut flags = self.flags(unit);
+        let mut flags = flags(self.catalog, self.toolchain, unit);
         let again = unit.text.is_none().then(|| Compile { source: source.clone(), flags: flags.clone() });
         if let Some(text) = &unit.text {
             source = self.staging.join(format!("{index}-{}", file_name(&unit.source)));
@@ -78,34 +78,6 @@ impl Replay<'_> {
             symbols = Symbols::of(self.toolchain, &part.name, &part.file)?;
         }
         Ok(Compiled { part, headers, symbols, again })
-    }
-
-    /// A unit's flags, with each precompiled header replaced by its text: only the compiler that made one can read it.
-    fn flags(&self, unit: &Unit) -> Vec<String> {
-        let origin = |name: &str| {
-            let mut known = self.catalog.precompiled.iter();
-            let found = known.find(|(file, _)| file.ends_with(name) || file.with_extension("").ends_with(name));
-            found.map(|(_, header)| header.clone())
-        };
-        let mut flags = Vec::new();
-        let mut words = unit.flags.iter();
-        while let Some(word) = words.next() {
-            match word.as_str() {
-                "-include" => flags.extend(words.next().into_iter().flat_map(|name| {
-                    let made_from = origin(name).filter(|header| !Path::new(name).is_absolute() && is_header(header));
-                    include_as_text(&made_from.unwrap_or(name.into()))
-                })),
-                "-include-pch" => {
-                    // CMake names the header as well.
-                    let file = words.next().filter(|_| !unit.flags.iter().any(|flag| flag == "-include"));
-                    let header = file.map(|file| origin(file).unwrap_or_else(|| Path::new(file).with_extension("")));
-                    flags.extend(header.iter().flat_map(|header| include_as_text(header)));
-                }
-                "-fopenmp" if self.toolchain.openmp().is_none() => {}
-                _ => flags.push(word.clone()),
-            }
-        }
-        flags
     }
 
     /// Source text for the default symbol versions that the build's object has and the bitcode lacks. Clang passes over
@@ -128,6 +100,34 @@ impl Replay<'_> {
         };
         lost.filter_map(directive).collect()
     }
+}
+
+/// A unit's flags, with each precompiled header replaced by its text: only the compiler that made one can read it.
+pub fn flags(catalog: &Catalog, toolchain: &Toolchain, unit: &Unit) -> Vec<String> {
+    let origin = |name: &str| {
+        let mut known = catalog.precompiled.iter();
+        let found = known.find(|(file, _)| file.ends_with(name) || file.with_extension("").ends_with(name));
+        found.map(|(_, header)| header.clone())
+    };
+    let mut flags = Vec::new();
+    let mut words = unit.flags.iter();
+    while let Some(word) = words.next() {
+        match word.as_str() {
+            "-include" => flags.extend(words.next().into_iter().flat_map(|name| {
+                let made_from = origin(name).filter(|header| !Path::new(name).is_absolute() && is_header(header));
+                include_as_text(&made_from.unwrap_or(name.into()))
+            })),
+            "-include-pch" => {
+                // CMake names the header as well.
+                let file = words.next().filter(|_| !unit.flags.iter().any(|flag| flag == "-include"));
+                let header = file.map(|file| origin(file).unwrap_or_else(|| Path::new(file).with_extension("")));
+                flags.extend(header.iter().flat_map(|header| include_as_text(header)));
+            }
+            "-fopenmp" if toolchain.openmp().is_none() => {}
+            _ => flags.push(word.clone()),
+        }
+    }
+    flags
 }
 
 /// Given a plain `-include`, clang's driver would take a precompiled header that lies beside the file.

@@ -4,11 +4,12 @@
 //! can end up in its files. Processes stop only when they fork, exec or exit, so the cost is small.
 
 use super::Stop;
+use super::divert::divert;
 use crate::Error;
 use libc::{c_int, pid_t};
 use std::collections::{HashMap, HashSet};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -33,6 +34,14 @@ pub trait Observer: Send {
 
     /// The program is exiting with status 0.
     fn succeeded(&mut self, job: Self::Job);
+
+    /// A program to run in place of the one that this process has just loaded, with the same arguments.
+    fn stand_in(&mut self, _pid: pid_t) -> Option<PathBuf> {
+        None
+    }
+
+    /// A process or thread is gone.
+    fn ended(&mut self, _pid: pid_t, _status: ExitStatus) {}
 }
 
 /// The processes and threads that are being watched.
@@ -101,11 +110,15 @@ fn spawn(words: &[String], directory: &Path) -> Result<pid_t, Error> {
 
 fn follow<O: Observer>(root: pid_t, observer: &mut O, attached: &Tracees, stop: Stop) -> std::io::Result<ExitStatus> {
     let mut jobs: HashMap<pid_t, O::Job> = HashMap::new();
+    // Those whose next program is a stand-in or, if that cannot be started, their own again.
+    let mut diverted = HashSet::new();
     loop {
         // After a request to stop, this goes on until there is nothing left to wait for, which is an error.
         let (pid, status) = wait()?;
         if !libc::WIFSTOPPED(status) {
             attached.lock().remove(&pid);
+            diverted.remove(&pid);
+            observer.ended(pid, ExitStatus::from_raw(status));
             if pid == root && !stop() {
                 return Ok(ExitStatus::from_raw(status));
             }
@@ -122,7 +135,13 @@ fn follow<O: Observer>(root: pid_t, observer: &mut O, attached: &Tracees, stop: 
                 event = libc::PTRACE_EVENT_EXEC;
             }
         }
-        if event == libc::PTRACE_EVENT_EXEC && (jobs.is_empty() || !lineage(pid, root).any(|id| jobs.contains_key(&id)))
+        if event == libc::PTRACE_EVENT_EXEC
+            && !diverted.remove(&pid)
+            && observer.stand_in(pid).is_some_and(|program| divert(pid, &program).is_some())
+        {
+            diverted.insert(pid);
+        } else if event == libc::PTRACE_EVENT_EXEC
+            && (jobs.is_empty() || !lineage(pid, root).any(|id| jobs.contains_key(&id)))
         {
             jobs.extend(announce(pid, observer).map(|job| (pid, job)));
         } else if event == libc::PTRACE_EVENT_EXIT

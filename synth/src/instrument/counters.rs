@@ -96,7 +96,7 @@ fn table<'c>(module: &Module<'c>, name: &str, section: &str, contents: BasicValu
     global
 }
 
-fn position_at_start<'c>(builder: &Builder<'c>, block: BasicBlock<'c>) {
+pub fn position_at_start<'c>(builder: &Builder<'c>, block: BasicBlock<'c>) {
     use LLVMOpcode::{LLVMAlloca, LLVMLandingPad, LLVMPHI};
     let first = ir::instructions(block).find(|i| !matches!(i.opcode(), Some(LLVMPHI | LLVMLandingPad | LLVMAlloca)));
     let first = first.expect("a verified block has a terminator");

@@ -82,7 +82,7 @@ impl<'c> Reader<'c> {
 }
 
 /// Whether anything uses `function`, or an alias of it, other than to call it.
-fn is_address_taken(function: Value<'_>) -> bool {
+pub fn is_address_taken(function: Value<'_>) -> bool {
     function.users().any(|user| match user.kind() {
         LLVMValueKind::LLVMGlobalAliasValueKind => is_address_taken(user),
         // The callee is a call's last operand.

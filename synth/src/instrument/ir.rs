@@ -32,6 +32,13 @@ pub struct Value<'c>(LLVMValueRef, PhantomData<&'c ()>);
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Signature(LLVMTypeRef);
 
+impl Signature {
+    /// For a variadic function, how many parameters it has.
+    pub fn variadic_from(self) -> Option<usize> {
+        (llvm!(LLVMIsFunctionVarArg(self.0)) != 0).then(|| llvm!(LLVMCountParamTypes(self.0)) as usize)
+    }
+}
+
 impl<'c> Value<'c> {
     pub fn of(value: impl AsValueRef + 'c) -> Self {
         Value(value.as_value_ref(), PhantomData)
@@ -110,7 +117,7 @@ impl<'c> Value<'c> {
     }
 
     /// Whether this is a call that nothing may separate from the return after it.
-    fn is_must_tail_call(self) -> bool {
+    pub fn is_must_tail_call(self) -> bool {
         self.is(LLVMOpcode::LLVMCall)
             && llvm!(LLVMGetTailCallKind(self.0)) == LLVMTailCallKind::LLVMTailCallKindMustTail
     }
@@ -128,10 +135,53 @@ impl<'c> Value<'c> {
 
     /// The directory and the name of the file of an instruction that has a line.
     pub fn file(self) -> Option<(String, String)> {
-        self.line()?;
+        self.line().map(|_| self.debug_file())
+    }
+
+    /// The same for a function that has debug information.
+    pub fn function_file(self) -> Option<(String, String)> {
+        let is_function = self.kind() == LLVMValueKind::LLVMFunctionValueKind;
+        is_function.then(|| self.debug_file()).filter(|(_, name)| !name.is_empty())
+    }
+
+    fn debug_file(self) -> (String, String) {
         let mut length = 0;
         let directory = text(llvm!(LLVMGetDebugLocDirectory(self.0, &mut length)), length as usize);
-        Some((directory, text(llvm!(LLVMGetDebugLocFilename(self.0, &mut length)), length as usize)))
+        (directory, text(llvm!(LLVMGetDebugLocFilename(self.0, &mut length)), length as usize))
+    }
+
+    /// The value, if it is a number, a pointer or a struct.
+    pub fn as_basic(self) -> Option<BasicValueEnum<'c>> {
+        use LLVMTypeKind::*;
+        let kinds =
+            [LLVMIntegerTypeKind, LLVMFloatTypeKind, LLVMDoubleTypeKind, LLVMPointerTypeKind, LLVMStructTypeKind];
+        kinds.contains(&llvm!(LLVMGetTypeKind(LLVMTypeOf(self.0)))).then(|| llvm!(BasicValueEnum::new(self.0)))
+    }
+
+    pub fn is_void(self) -> bool {
+        llvm!(LLVMGetTypeKind(LLVMTypeOf(self.0))) == LLVMTypeKind::LLVMVoidTypeKind
+    }
+
+    /// The arguments of a call or an invoke.
+    pub fn arguments(self) -> impl Iterator<Item = Value<'c>> {
+        self.operands().take(self.callee().map_or(0, |_| llvm!(LLVMGetNumArgOperands(self.0))) as usize)
+    }
+
+    /// The first instruction that runs after this one has ended normally, other than a phi or an alloca.
+    pub fn following(self) -> Option<Value<'c>> {
+        let first = match self.opcode()? {
+            LLVMOpcode::LLVMInvoke => llvm!(LLVMGetFirstInstruction(LLVMGetNormalDest(self.0))),
+            _ => llvm!(LLVMGetNextInstruction(self.0)),
+        };
+        std::iter::successors(Value::wrap(first), |at| Value::wrap(llvm!(LLVMGetNextInstruction(at.0))))
+            .find(|at| !at.is(LLVMOpcode::LLVMPHI) && !at.is(LLVMOpcode::LLVMAlloca))
+    }
+
+    /// Makes every use of this pointer a use of another.
+    pub fn replace_with(self, other: PointerValue<'c>) {
+        if self.as_basic().is_some_and(|own| own.get_type() == other.get_type().into()) {
+            llvm!(LLVMReplaceAllUsesWith(self.0, other.as_value_ref()));
+        }
     }
 
     pub fn as_instruction(self) -> Option<InstructionValue<'c>> {

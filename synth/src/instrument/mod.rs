@@ -15,6 +15,7 @@ mod graph;
 mod ir;
 mod masks;
 mod prepare;
+pub mod twin;
 
 use std::path::{Path, PathBuf};
 
@@ -69,19 +70,22 @@ pub fn instrument(bitcode: &Path, out: &Path) -> Result<Graph, Error> {
     if module.get_globals().any(|global| global.get_section() == Some(c"__sancov_cntrs")) {
         return Err(Error::Instrumented(bitcode.to_owned()));
     }
-    prepare::sanitize(&module);
-    prepare::normalize(&module)?;
-    masks::narrow(&module)?;
-    let flows: Vec<Flow> = prepare::definitions(&module).into_iter().map(Flow::of).collect();
-    if flows.is_empty() {
-        return Err(Error::Empty(bitcode.to_owned()));
-    }
+    let flows = counted_flows(&module, bitcode)?;
     let graph = graph::read(&flows);
     compares::add(&module, &flows)?;
     counters::add(&module, &flows, graph.counters())?;
     prepare::adopt_copies(&module);
     write(&module, out)?;
     Ok(graph)
+}
+
+/// Brings a module to the shape that is counted, and returns its functions in the order of their counters.
+fn counted_flows<'c>(module: &Module<'c>, bitcode: &Path) -> Result<Vec<Flow<'c>>, Error> {
+    prepare::sanitize(module);
+    prepare::normalize(module)?;
+    masks::narrow(module)?;
+    let flows: Vec<Flow> = prepare::definitions(module).into_iter().map(Flow::of).collect();
+    if flows.is_empty() { Err(Error::Empty(bitcode.to_owned())) } else { Ok(flows) }
 }
 
 /// Writes to `out` the module in `bitcode`, marked for AddressSanitizer and with its `main` renamed, but with no counters.

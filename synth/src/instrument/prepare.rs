@@ -114,7 +114,7 @@ fn is_standard(symbol: &[u8]) -> bool {
     [&b"S"[..], b"9__gnu_cxx", b"nw", b"na", b"dl", b"da"].iter().any(|prefix| name[start..].starts_with(prefix))
 }
 
-fn run_passes(module: &Module<'_>, passes: &str) -> Result<(), Error> {
+pub fn run_passes(module: &Module<'_>, passes: &str) -> Result<(), Error> {
     static TARGET: std::sync::Once = std::sync::Once::new();
     TARGET.call_once(|| Target::initialize_x86(&InitializationConfig::default()));
     let triple = TargetMachine::get_default_triple();
@@ -127,7 +127,7 @@ fn run_passes(module: &Module<'_>, passes: &str) -> Result<(), Error> {
     module.run_passes(passes, &machine, PassBuilderOptions::create()).map_err(|error| Error::Llvm(error.to_string()))
 }
 
-fn has(function: FunctionValue<'_>, attribute: &str) -> bool {
+pub fn has(function: FunctionValue<'_>, attribute: &str) -> bool {
     function.get_enum_attribute(AttributeLoc::Function, Attribute::get_named_enum_kind_id(attribute)).is_some()
 }
 
@@ -137,6 +137,6 @@ fn add(function: FunctionValue<'_>, attribute: &str) {
     function.add_attribute(AttributeLoc::Function, attribute);
 }
 
-fn remove(function: FunctionValue<'_>, attribute: &str) {
+pub fn remove(function: FunctionValue<'_>, attribute: &str) {
     function.remove_enum_attribute(AttributeLoc::Function, Attribute::get_named_enum_kind_id(attribute));
 }
