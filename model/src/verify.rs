@@ -91,6 +91,9 @@ pub fn call_faults(call: &Call) -> Vec<String> {
             {
                 fault("is held by something that is not another object");
             }
+            Value::Commit { object, .. } if call.arg(object).and_then(Arg::object).is_none() => {
+                fault("is committed to something that is not an object");
+            }
             Value::Number(Number::Range { min, max, default, .. }) if !(min..=max).contains(&default) => {
                 fault("has a default outside its range");
             }

@@ -177,6 +177,14 @@ pub const ALLOCATOR: &str = "*alloc alloc*";
 pub const REALLOCATOR: &str = "*realloc* resize";
 pub const SOURCE: &str = "*read read* recv* in input fill source get* pull";
 pub const SINK: &str = "*write write* send* out output sink put* emit";
+pub const SEEK: &str = "*seek*";
+pub const SKIP: &str = "skip*";
+pub const TELL: &str = "tell* *tell pos position";
+pub const FILE_SIZE: &str = "size* *size length len";
+pub const END_OF_FILE: &str = "eof* *eof";
+pub const CLOSE: &str = "close* *close";
+/// How a file is opened.
+pub const MODE: &str = "mode";
 
 // Constants.
 pub const GO_ON: &str = "ok continue success";

@@ -7,6 +7,7 @@
 //! The result is neither sound nor complete. Sets are cut to a fixed size, order is mostly ignored, and functions that
 //! a caller supplies are not seen. It is evidence for [`crate::contract::infer`], which weighs it against the headers.
 
+mod callbacks;
 mod calls;
 mod cfg;
 mod export;
@@ -24,6 +25,7 @@ mod summary;
 mod targets;
 mod walks;
 
+pub(crate) use callbacks::Sites;
 pub use glibc::{extra_arguments, plain_name};
 pub use lift::lift;
 pub use path::{ANY, CALL, Origin, Path, Root};

@@ -72,6 +72,10 @@ pub enum Role {
     JumpBuffer,
     /// A value of the C++ standard library, built as its type says.
     Standard,
+    /// A string that says how to open a file. It starts as one of these does, and the first is the default.
+    Mode(Vec<String>),
+    /// How many bytes the caller has put in the room that this function, given the same object and a size, lent it.
+    Commit(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -189,9 +193,52 @@ pub enum Callback {
     Notify {
         results: Vec<i64>,
     },
+    /// Lends the library the next piece of input. Of its address and its length, one is returned and the other is left
+    /// in the out-parameter at this position.
+    Chunk {
+        out: usize,
+    },
+    /// Works on the file that the read and write callbacks beside it share. `result` says how it gives its number.
+    File {
+        does: FileAction,
+        result: Transfer,
+    },
 }
 
-/// What a read or write callback returns.
+/// What a callback does with a file, other than read or write it. Each yields a number, which is negative on failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum FileAction {
+    /// Yields the new position. Without `whence`, the offset is from the start.
+    Seek {
+        offset: usize,
+        whence: Option<usize>,
+    },
+    /// Moves from the present position, at most to the end, and yields how far.
+    Skip {
+        offset: usize,
+    },
+    Tell,
+    Size,
+    /// Yields 1 at the end of the file, and else 0.
+    End,
+    /// Yields 0.
+    Close,
+}
+
+impl FileAction {
+    pub fn word(self) -> &'static str {
+        match self {
+            FileAction::Seek { .. } => "seek",
+            FileAction::Skip { .. } => "skip",
+            FileAction::Tell => "tell",
+            FileAction::Size => "size",
+            FileAction::End => "eof",
+            FileAction::Close => "close",
+        }
+    }
+}
+
+/// What a callback that works on a file returns.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Transfer {
     /// The number of bytes, or of items if `length` has two factors.

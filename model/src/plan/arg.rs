@@ -2,6 +2,7 @@
 
 use super::{Product, Term};
 use crate::api::Constant;
+use crate::contract::FileAction;
 use serde::{Deserialize, Serialize};
 
 /// An argument of a call, or a field of one.
@@ -103,6 +104,13 @@ pub enum Value {
         from: ClassFrom,
         content: Content,
     },
+    /// The length of the content, which is first copied to the room that a function lends.
+    Commit {
+        /// The function, which is given the named object and the length.
+        lender: String,
+        object: String,
+        content: Content,
+    },
 }
 
 /// Where the bytes of a block or a file come from.
@@ -121,6 +129,8 @@ pub enum Extent {
     Exact { element: u64, most: u64 },
     /// Characters of this width, and a terminator.
     Terminated { width: u64 },
+    /// A string that starts as one of these does. Other content picks one of them.
+    Mode(Vec<String>),
     /// One string a line, in an array that ends with NULL. Its size is their number.
     Strings,
     /// As many elements as the input chooses, up to `most`.
@@ -246,6 +256,21 @@ pub enum Action {
     Jump,
     /// Returns the one of these that the input chooses, or zero if there is none.
     Answer(Vec<i64>),
+    /// As `Write`, into the file that the other callbacks read and seek in.
+    Store {
+        buffer: usize,
+        length: Vec<usize>,
+        reply: Reply,
+    },
+    /// Lends the rest of the file. It returns the address or the length, and leaves the other in `out`.
+    Chunk {
+        out: usize,
+        returns_length: bool,
+    },
+    File {
+        does: FileAction,
+        reply: Reply,
+    },
 }
 
 /// How a read or write callback says how much it moved.
@@ -313,11 +338,14 @@ impl Arg {
     /// Where its bytes come from, if it has any.
     pub fn content(&self) -> Option<Content> {
         match &self.value {
-            Value::Memory { content, .. } | Value::File { content, .. } | Value::Class { content, .. } => {
-                Some(*content)
-            }
+            Value::Memory { content, .. }
+            | Value::File { content, .. }
+            | Value::Class { content, .. }
+            | Value::Commit { content, .. } => Some(*content),
             Value::Array { .. } => Some(Content::Argument),
-            Value::Callback(Callback { does: Action::Read { .. }, .. }) => Some(Content::Document),
+            Value::Callback(Callback { does: Action::Read { .. } | Action::Chunk { .. }, .. }) => {
+                Some(Content::Document)
+            }
             _ => None,
         }
     }

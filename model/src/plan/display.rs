@@ -1,6 +1,7 @@
 //! A plan as a person reads it.
 
 use super::*;
+use crate::contract::FileAction;
 use std::fmt::{self, Display, Formatter};
 
 impl Display for DriverKind {
@@ -121,6 +122,7 @@ impl Display for Value {
             Value::File { content, .. } => write!(f, "{content}, in a file"),
             Value::JumpBuffer => f.write_str("where errors jump to"),
             Value::Class { class, content, .. } => write!(f, "{content}, in a {class}"),
+            Value::Commit { lender, content, .. } => write!(f, "the length of {content}, put where {lender} says"),
         }
     }
 }
@@ -129,8 +131,11 @@ impl Action {
     /// What the callback does, in one word.
     pub fn verb(&self) -> &'static str {
         match self {
-            Action::Read { .. } => "reads",
-            Action::Write { .. } => "writes",
+            Action::Read { .. } | Action::Chunk { .. } => "reads",
+            Action::Write { .. } | Action::Store { .. } => "writes",
+            Action::File { does: FileAction::Seek { .. } | FileAction::Skip { .. }, .. } => "seeks",
+            Action::File { does: FileAction::Close, .. } => "closes",
+            Action::File { .. } => "measures",
             Action::Allocate { .. } => "allocates",
             Action::Reallocate { .. } => "reallocates",
             Action::Free { .. } => "frees",
@@ -155,6 +160,7 @@ impl Display for Extent {
         match self {
             Extent::Exact { .. } => f.write_str("with no terminator"),
             Extent::Terminated { .. } => f.write_str("terminated"),
+            Extent::Mode(modes) => write!(f, "starting as one of {}", join(modes)),
             Extent::Strings => f.write_str("as a list of strings"),
             Extent::Capacity { most, .. } => write!(f, "of up to {most} elements"),
             Extent::Product(terms) => {

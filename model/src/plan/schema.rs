@@ -104,7 +104,10 @@ fn form(arg: &Arg) -> Option<ArgForm> {
         (Some(Number::Real { .. }), _) => ArgForm::Float,
         (None, None | Some(Content::Blank)) => return None,
         (None, Some(content)) => ArgForm::Bytes {
-            text: matches!(arg.value, Value::Memory { extent: Extent::Terminated { width: 1 } | Extent::Strings, .. }),
+            text: matches!(
+                arg.value,
+                Value::Memory { extent: Extent::Terminated { width: 1 } | Extent::Strings | Extent::Mode(_), .. }
+            ),
             document: content == Content::Document,
         },
     })

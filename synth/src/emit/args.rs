@@ -94,8 +94,19 @@ impl<'a> Scope<'a> {
         }
     }
 
+    fn reads_file(&self) -> bool {
+        self.call.all_args().iter().any(|arg| matches!(arg.value, Value::Callback(_)) && arg.content().is_some())
+    }
+
+    /// Whether the library has a say in whether the call is made.
     pub fn asks_first(&self) -> bool {
-        self.call.guards.iter().any(|guard| !guard.left.callees().is_empty() || !guard.right.callees().is_empty())
+        let commits = self.call.args.iter().any(|arg| matches!(arg.value, Value::Commit { .. }));
+        commits
+            || self
+                .call
+                .guards
+                .iter()
+                .any(|guard| !guard.left.callees().is_empty() || !guard.right.callees().is_empty())
     }
 
     /// Moves an argument's content to a block with the room that it needs.
@@ -241,6 +252,9 @@ impl<'a> Scope<'a> {
     fn content(&mut self, w: &mut Writer, arg: &Arg) -> String {
         let content = arg.content().unwrap_or(Content::Blank);
         let Some(operands) = self.operands else {
+            if let Value::Memory { extent: Extent::Mode(modes), .. } = &arg.value {
+                return format!("fw_mode(\"{}\", {})", arg.name, literals(modes.join(" ").as_bytes()).join(" "));
+            }
             let source = match content {
                 Content::Blank => "fw_blank",
                 Content::Argument => "fw_argument",
@@ -280,13 +294,22 @@ impl<'a> Scope<'a> {
             Value::Callback(callback) => {
                 if arg.content().is_some() {
                     let content = self.content(w, arg);
-                    w.line(format!("fw_source = {content};"));
+                    w.line(format!("fw_open_file({content});"));
+                } else if matches!(callback.does, Action::Store { .. }) && !self.reads_file() {
+                    w.line("fw_open_file(fw_view(NULL, 0));");
                 }
                 if arg.number().is_some() {
                     let answer = self.chosen(w, arg);
                     w.line(format!("{} = {answer};", self.callbacks.answer(callback)));
                 }
                 self.define(w, arg, self.callbacks.name(callback).to_owned());
+            }
+            Value::Commit { lender, object, .. } => {
+                let (content, name) = (self.content(w, arg), self.names.fresh(&format!("{}_data", arg.name)));
+                let length = format!("({}){name}.size", arg.ty);
+                w.line(format!("fw_bytes {name} = {content};"));
+                w.when(&format!("!fw_commit({lender}({}, {length}), {name})", self.value(object)), &[skip.to_owned()]);
+                self.define(w, arg, length);
             }
             Value::UserData => self.define(w, arg, self.typed(&arg.ty, "fw_user_data()")),
             Value::JumpBuffer => self.define(w, arg, "fw_on_error()".to_owned()),
@@ -325,6 +348,7 @@ impl<'a> Scope<'a> {
             }
             Extent::Exact { element, most } => format!("fw_array({content}, {element}, {most})"),
             Extent::Terminated { width } => format!("fw_string({content}, {width})"),
+            Extent::Mode(_) => format!("fw_string({content}, 1)"),
             Extent::Strings => format!("fw_strings({content})"),
             Extent::Capacity { element: 1, .. } => format!("fw_padded({content}, (size_t){})", self.chosen(w, arg)),
             Extent::Capacity { element, .. } => {
@@ -420,7 +444,7 @@ pub fn reserve_words(call: &Call, names: &mut Names) {
     for arg in call.all_args() {
         names.reserve(&arg.ty);
         match &arg.value {
-            Value::Fixed(expression) => names.reserve(expression),
+            Value::Fixed(expression) | Value::Commit { lender: expression, .. } => names.reserve(expression),
             Value::Number(Number::Choice(constants) | Number::Flags { flags: constants, .. }) => {
                 constants.iter().for_each(|constant| names.reserve(&constant.name));
             }

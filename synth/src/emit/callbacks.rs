@@ -3,6 +3,7 @@
 use super::writer::{Names, Writer, declare};
 use crate::plan::{Action, Call, Callback, Reply, Subclass, Value};
 use fuzzwright_analyzer::api::Language;
+use fuzzwright_analyzer::contract::FileAction;
 
 /// Each distinct callback, with the name of its function.
 #[derive(Default)]
@@ -71,8 +72,9 @@ impl<'a> Callbacks<'a> {
         language: Language,
         sharing: bool,
     ) -> Vec<String> {
+        let number = |at: usize| format!("{}{}", if callback.params[at].0.ends_with('*') { "*" } else { "" }, p[at]);
         let product = |factors: &[usize]| {
-            factors.iter().map(|&index| format!("(size_t){}", p[index])).collect::<Vec<_>>().join(" * ")
+            factors.iter().map(|&index| format!("(size_t){}", number(index))).collect::<Vec<_>>().join(" * ")
         };
         let give = |value: &str| match &callback.returns {
             Some(ty) => format!("return ({ty})({value});"),
@@ -85,11 +87,15 @@ impl<'a> Callbacks<'a> {
         };
         let jump = "longjmp(*fw_on_error(), 1);";
         match &callback.does {
-            Action::Read { buffer, length, reply } | Action::Write { buffer, length, reply } => {
+            Action::Read { buffer, length, reply }
+            | Action::Write { buffer, length, reply }
+            | Action::Store { buffer, length, reply } => {
                 let (buffer, wanted, moved) = (&p[*buffer], product(length), names.fresh("moved"));
                 let mut lines = Vec::new();
                 if matches!(callback.does, Action::Read { .. }) {
                     lines.push(format!("size_t {moved} = fw_read({buffer}, {wanted});"));
+                } else if matches!(callback.does, Action::Store { .. }) {
+                    lines.push(format!("size_t {moved} = fw_write({buffer}, {wanted});"));
                 } else {
                     lines.push(format!("size_t {moved} = {wanted};"));
                     lines.push(if sharing {
@@ -114,10 +120,40 @@ impl<'a> Callbacks<'a> {
                             lines.push(format!(
                                 "if ({short}) memset((char *){buffer} + {moved}, 0, {wanted} - {moved});"
                             ));
+                        } else if matches!(callback.does, Action::Store { .. }) {
+                            lines.push(format!("(void){moved};"));
                         }
                         lines.extend(zero());
                     }
                 }
+                lines
+            }
+            Action::Chunk { out, returns_length } => {
+                let chunk = names.fresh("chunk");
+                let (data, size) = (format!("{chunk}.data"), format!("{chunk}.size"));
+                let left = match returns_length {
+                    true => format!("memcpy((void *){}, &{data}, sizeof {data});", p[*out]),
+                    false => format!("*{} = {size};", p[*out]),
+                };
+                vec![format!("fw_bytes {chunk} = fw_chunk();"), left, give(if *returns_length { &size } else { &data })]
+            }
+            Action::File { does, reply } => {
+                let yielded = match *does {
+                    FileAction::Seek { offset, whence } => {
+                        let whence = whence.map_or("SEEK_SET".to_owned(), |at| format!("(int){}", number(at)));
+                        format!("fw_seek((int64_t){}, {whence})", number(offset))
+                    }
+                    FileAction::Skip { offset } => format!("fw_skip((int64_t){})", number(offset)),
+                    FileAction::Tell => "fw_file.position".to_owned(),
+                    FileAction::Size => "fw_file.content.size".to_owned(),
+                    FileAction::End => "fw_file.position >= fw_file.content.size".to_owned(),
+                    FileAction::Close => "0".to_owned(),
+                };
+                let Reply::Status { ok, failed, count } = reply else { return vec![give(&yielded)] };
+                let value = names.fresh("value");
+                let mut lines = vec![format!("int64_t {value} = (int64_t)({yielded});")];
+                lines.extend(count.map(|count| format!("if ({value} >= 0) *{} = {value};", p[count])));
+                lines.push(give(&format!("{value} < 0 ? {failed} : {ok}")));
                 lines
             }
             // The hook may stand for `calloc`, and zeros do no harm if it does not.

@@ -257,15 +257,74 @@ static inline jmp_buf *fw_on_error(void) {
     return &target;
 }
 
-/* What read callbacks have still to deliver. */
-static fw_bytes fw_source;
+/* The one file that callbacks read, write and seek in. */
+static struct { fw_bytes content; size_t position; } fw_file;
+
+static inline void fw_open_file(fw_bytes content) {
+    fw_file.content = content;
+    fw_file.position = 0;
+}
+
+static inline size_t fw_unread(void) {
+    return fw_file.position < fw_file.content.size ? fw_file.content.size - fw_file.position : 0;
+}
 
 static inline size_t fw_read(void *buffer, size_t size) {
-    if (size > fw_source.size) size = fw_source.size;
-    if (!size) return 0;
-    memcpy(buffer, fw_source.data, size);
-    fw_source = fw_view((char *)fw_source.data + size, fw_source.size - size);
+    if (size > fw_unread()) size = fw_unread();
+    if (size) memcpy(buffer, (char *)fw_file.content.data + fw_file.position, size);
+    fw_file.position += size;
     return size;
+}
+
+/* The rest of the file, in a block of its own. At the end, its data is NULL. */
+static inline fw_bytes fw_chunk(void) {
+    fw_bytes rest = fw_file.content;
+    if (!(rest.size = fw_unread())) return fw_view(NULL, 0);
+    rest.data = (char *)rest.data + fw_file.position;
+    fw_file.position += rest.size;
+    return fw_buffer(rest);
+}
+
+/* What the library wrote may be a good input for another harness. */
+static inline void fw_share_written(void *room) {
+    (void)room;
+    FW_NOTE(FW_NOTE_OUTPUT, 0, 0, room, room == fw_file.content.data ? fw_file.content.size : 0);
+}
+
+/* The disk is full at FW_AMPLE bytes. */
+static inline size_t fw_write(const void *buffer, size_t size) {
+    static char room[FW_AMPLE];
+    size_t end = fw_file.content.size, at = fw_file.position;
+    if (!size || end > FW_AMPLE || at > FW_AMPLE || size > FW_AMPLE - at) return 0;
+    if (fw_file.content.data != room) {
+        if (end) memcpy(room, fw_file.content.data, end);
+        fw_file.content.data = fw_defer(fw_share_written, room);
+    }
+    if (at > end) memset(room + end, 0, at - end);
+    memcpy(room + at, buffer, size);
+    fw_file.position = at + size;
+    if (at + size > end) fw_file.content.size = at + size;
+    return size;
+}
+
+/* The new position, which may lie past the end, or -1. */
+static inline int64_t fw_seek(int64_t offset, int whence) {
+    int64_t from = (int64_t)(whence == SEEK_CUR ? fw_file.position : whence == SEEK_END ? fw_file.content.size : 0);
+    if (whence < SEEK_SET || whence > SEEK_END || offset < -from || offset > INT64_MAX - from) return -1;
+    fw_file.position = (size_t)(from + offset);
+    return from + offset;
+}
+
+/* How far it moved. */
+static inline int64_t fw_skip(int64_t count) {
+    if (count > (int64_t)fw_unread()) count = (int64_t)fw_unread();
+    return fw_seek(count, SEEK_CUR) < 0 ? -1 : count;
+}
+
+/* Fills the room that the library has lent, if it has. */
+static inline int fw_commit(void *room, fw_bytes content) {
+    if (room && content.size) memcpy(room, content.data, content.size);
+    return room != NULL;
 }
 
 /* ---- Decoding ---- */
@@ -320,7 +379,8 @@ static inline void fw_begin(fw_bytes document, fw_bytes calls) {
     fw_input.document = fw_input.unsplit = document;
     fw_input.calls = calls;
     fw_input.count = fw_spares.next = 0;
-    fw_deferred.count = fw_source.size = 0;
+    fw_deferred.count = 0;
+    fw_open_file(fw_view(NULL, 0));
 }
 
 static inline void fw_begin_entry(const uint8_t *data, size_t size) {
@@ -399,6 +459,25 @@ static inline fw_bytes fw_blank(const char *name) {
 
 static inline fw_bytes fw_argument(const char *name) {
     fw_bytes content = fw_find(fw_input.args, 2, fw_key(name));
+    FW_NOTE(FW_NOTE_BYTES, content.key, 0, content.data, content.size);
+    return content;
+}
+
+/* The argument if it starts as one of the modes does, else one of those. They are parted by spaces. */
+static inline fw_bytes fw_mode(const char *name, const char *modes) {
+    fw_bytes content = fw_find(fw_input.args, 2, fw_key(name));
+    const char *starts[16];
+    size_t count = 0, first = content.size ? *(const uint8_t *)content.data : 0;
+    int legal = 0;
+    for (; *modes && count < 16; modes += *modes == ' ') {
+        legal |= (uint8_t)*modes == first;
+        starts[count++] = modes;
+        while (*modes && *modes != ' ') modes++;
+    }
+    if (!legal && count) {
+        content.data = (void *)(modes = starts[first % count]);
+        for (content.size = 0; *modes && *modes != ' '; modes++) content.size++;
+    }
     FW_NOTE(FW_NOTE_BYTES, content.key, 0, content.data, content.size);
     return content;
 }

@@ -43,9 +43,12 @@ pub fn reproducer(plan: &Plan, trace: &Trace, api: &Api, about: &[String]) -> St
     let helpers = helpers(&body);
     let comment: String = about.iter().map(|line| format!("\n * {}", in_comment(line)).trim_end().to_owned()).collect();
     let mut system = vec!["stdint.h", "stdlib.h", "string.h"];
-    for (header, words) in
-        [("fcntl.h", &["O_RDWR"][..]), ("setjmp.h", &["setjmp"]), ("stdio.h", &["snprintf"]), ("unistd.h", &["close"])]
-    {
+    for (header, words) in [
+        ("fcntl.h", &["O_RDWR"][..]),
+        ("setjmp.h", &["setjmp"]),
+        ("stdio.h", &["snprintf", "SEEK_SET"]),
+        ("unistd.h", &["close"]),
+    ] {
         system.extend(
             identifiers(&helpers).chain(identifiers(&body)).any(|word| words.contains(&word)).then_some(header),
         );

@@ -149,3 +149,29 @@ fn a_request_gets_the_arguments_that_its_case_takes() {
     let input = Input { calls: vec![Call::new(call_key("box_new")), set], ..Input::default() };
     assert_eq!(printed(&subject, &subject.sequence(&hints), &input.encode(Layout::Sequence)), "3 of 259, free 1");
 }
+
+#[test]
+fn callbacks_share_one_file() {
+    let (_folder, subject) = library(
+        r#"void use(const char *mode, long (*read)(void *, char *, long), long (*write)(void *, char *, long), long (*seek)(void *, long, int), long (*size)(void *), int (*eof)(void *), int (*tell)(void *, long *)) { char text[9] = ""; long at = 0; seek(0, -2, SEEK_END); write(0, text + sprintf(text, "xyz") - 3, 3); printf("%s %ld %d %ld\n", mode, size(0), eof(0), seek(0, -9, SEEK_CUR)); seek(0, 1, SEEK_SET); read(0, text, 8); tell(0, &at); printf("%s %ld\n", text, at); }"#,
+    );
+    let hints = "[functions.use.params]\nmode.role = { is = 'mode', choice = ['rb', 'w'] }\n\
+        tell.role = { is = 'callback', does = 'tell', result = 'status', ok = 0, failed = 1, count = 1 }";
+    assert_eq!(printed(&subject, &subject.plan(&["use"], hints).plans[0], b"abcde"), "rb 6 1 -1, bcxyz 6");
+    let plan = subject.sequence(hints);
+    let modes = printed(&subject, &plan, &program(&["use mode=114", "use mode=1"]));
+    assert_eq!(modes, "r 3 1 -1, yzz 3, w 3 1 -1, yzz 3");
+}
+
+#[test]
+fn a_document_may_be_lent_or_committed() {
+    let (_folder, subject) = library(
+        r#"void pull(const char *(*read)(void *, size_t *)) { size_t n; for (const char *p; (p = read(0, &n));) printf("%.*s\n", (int)n, p); }
+        char *box_room(box *b, int n) { static char room[8]; return n < 8 && b ? room : NULL; }
+        void box_take(box *b, int n) { printf("%d %s\n", n, box_room(b, 0)); }"#,
+    );
+    assert_eq!(printed(&subject, &subject.plan(&["pull"], "").plans[0], b"abc"), "abc");
+    let plan = subject.plan(&["box_take"], "functions.box_take.params.n.role = { is = 'commit', of = 'box_room' }");
+    assert_eq!(printed(&subject, &plan.plans[0], b"abc"), "3 abc, free 1");
+    assert_eq!(printed(&subject, &plan.plans[0], b"too much for it"), "free 1");
+}

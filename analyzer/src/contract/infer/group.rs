@@ -82,6 +82,7 @@ impl<'a, 'b> Group<'a, 'b> {
             }
         }
         self.limit_struct_arrays();
+        self.assign_streams();
     }
 
     fn direction(&self, slot: &Slot) -> Direction {

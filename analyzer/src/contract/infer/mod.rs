@@ -8,6 +8,7 @@
 mod blocks;
 mod callbacks;
 mod calling;
+mod commits;
 mod documented;
 mod families;
 mod fates;
@@ -27,6 +28,7 @@ mod releases;
 mod requests;
 mod stages;
 mod status;
+mod streams;
 mod subject;
 
 use super::{Callback, Contracts, Fact, FunctionContract, Role, Source, words};
@@ -81,6 +83,7 @@ impl Inference<'_> {
         let mut contracts: Vec<_> = (0..self.subjects.len()).map(|index| self.params(index)).collect();
         let owners = ownership::Owners::new(&self, &contracts);
         contracts.iter_mut().enumerate().for_each(|(index, contract)| owners.complete(index, contract));
+        self.commits(&mut contracts);
         self.open_closed_kinds(&mut contracts);
         let records = self.records(&mut contracts);
         let params =

@@ -4,7 +4,7 @@ use super::node::{Node, Result, Table};
 use super::scope::{Scope, innermost};
 use super::{DIRECTIONS, RESULT, Words, natural_default};
 use crate::api::{Param, Shape};
-use crate::contract::{Callback, Direction, Domain, Product, Role, Size, Transfer, Values};
+use crate::contract::{Callback, Direction, Domain, FileAction, Product, Role, Size, Transfer, Values};
 
 /// The details of one fact about a parameter or field.
 struct Details<'a> {
@@ -42,6 +42,8 @@ const ROLES: Words<Reader<Role>> = &[
     ("descriptor", |details| details.direction().map(Role::Descriptor)),
     ("jump-buffer", |_| Ok(Role::JumpBuffer)),
     ("standard", |_| Ok(Role::Standard)),
+    ("mode", |details| details.modes().map(Role::Mode)),
+    ("commit", |details| details.scope.function(details.table.need("of")?).map(Role::Commit)),
 ];
 
 const CALLBACKS: Words<Reader<Callback>> = &[
@@ -66,6 +68,16 @@ const CALLBACKS: Words<Reader<Callback>> = &[
     ("free", |details| Ok(Callback::Free { pointer: details.position("pointer")? })),
     ("fail", |_| Ok(Callback::Fail)),
     ("notify", |details| Ok(Callback::Notify { results: details.numbers("results")? })),
+    ("chunk", |details| Ok(Callback::Chunk { out: details.position("out")? })),
+    ("seek", |details| {
+        let whence = details.table.optional("whence", |node| details.index(node))?;
+        details.file(FileAction::Seek { offset: details.position("offset")?, whence })
+    }),
+    ("skip", |details| details.file(FileAction::Skip { offset: details.position("offset")? })),
+    ("tell", |details| details.file(FileAction::Tell)),
+    ("size", |details| details.file(FileAction::Size)),
+    ("eof", |details| details.file(FileAction::End)),
+    ("close", |details| details.file(FileAction::Close)),
 ];
 
 const TRANSFERS: Words<Reader<Transfer>> = &[
@@ -91,6 +103,7 @@ pub fn role(is: Node, table: &Table, scope: Scope, param: &Param) -> Result<Role
             | Role::Strings(_)
             | Role::Rows(_)
             | Role::Format
+            | Role::Mode(_)
             | Role::Out(_)
             | Role::Callback(_)
             | Role::Path(_)
@@ -194,6 +207,19 @@ impl Details<'_> {
 
     fn transfer(&self) -> Result<Transfer> {
         self.table.optional("result", |node| node.word(TRANSFERS))?.map_or(Ok(Transfer::Count), |read| read(self))
+    }
+
+    fn file(&self, does: FileAction) -> Result<Callback> {
+        Ok(Callback::File { does, result: self.transfer()? })
+    }
+
+    fn modes(&self) -> Result<Vec<String>> {
+        let node = self.table.need("choice")?;
+        let modes = node.list(|item| match item.text()? {
+            mode if !mode.is_empty() && mode.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(mode.to_owned()),
+            _ => Err(item.expected("a mode with no spaces, such as \"rb\"")),
+        })?;
+        if modes.is_empty() { Err(node.fault("`choice` needs at least one value")) } else { Ok(modes) }
     }
 
     fn position(&self, key: &'static str) -> Result<usize> {

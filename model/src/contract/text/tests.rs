@@ -37,7 +37,7 @@ fn api() -> Api {
         file: String::new(),
     };
     let fields =
-        (0..16).map(|at| param(&format!("f{at}"), pointer(Shape::Void))).chain([param("count", int())]).collect();
+        (0..21).map(|at| param(&format!("f{at}"), pointer(Shape::Void))).chain([param("count", int())]).collect();
     Api {
         functions: ["open", "add", "close", "ns::Tree::size(int)", "ns::Tree::size(long)"].map(function).into(),
         records: [("struct doc".to_owned(), Record { fields, ..Record::default() })].into(),

@@ -4,8 +4,8 @@
 use super::{DIRECTIONS, EXTRAS, GLOBAL, OPS, RESULT, SOURCES, Words, natural_default};
 use crate::api::Constant;
 use crate::contract::{
-    Callback, Contracts, Domain, Fact, Fate, FunctionContract, Holder, Jump, ParamContract, Product, Relation, Role,
-    Size, Source, Term, Test, Transfer, Validation, Values, Variadic,
+    Callback, Contracts, Domain, Fact, Fate, FileAction, FunctionContract, Holder, Jump, ParamContract, Product,
+    Relation, Role, Size, Source, Term, Test, Transfer, Validation, Values, Variadic,
 };
 
 pub fn contracts(contracts: &Contracts) -> String {
@@ -186,6 +186,8 @@ pub fn role(role: &Role) -> Inline {
         Role::Descriptor(direction) => Inline::named("descriptor").with("direction", word(DIRECTIONS, direction)),
         Role::JumpBuffer => Inline::named("jump-buffer"),
         Role::Standard => Inline::named("standard"),
+        Role::Mode(modes) => Inline::named("mode").with("choice", list(modes, |mode| quote(mode))),
+        Role::Commit(lender) => Inline::named("commit").with("of", quote(lender)),
     }
 }
 
@@ -229,15 +231,15 @@ pub fn product(table: Inline, key: &str, product: &Product) -> Inline {
 
 fn callback(callback: &Callback) -> Inline {
     let does = |word| Inline::named("callback").with("does", quote(word));
-    let transfer = |word, buffer: &usize, length: &[usize], result: &Transfer| {
-        let table = does(word).with("buffer", buffer).with("length", list(length, usize::to_string));
-        match result {
-            Transfer::Count => table.with("result", quote("count")),
-            Transfer::Void => table.with("result", quote("void")),
-            Transfer::Status { ok, failed, count } => {
-                table.with("result", quote("status")).with("ok", ok).with("failed", failed).with_some("count", *count)
-            }
+    let returning = |table: Inline, result: &Transfer| match result {
+        Transfer::Count => table.with("result", quote("count")),
+        Transfer::Void => table.with("result", quote("void")),
+        Transfer::Status { ok, failed, count } => {
+            table.with("result", quote("status")).with("ok", ok).with("failed", failed).with_some("count", *count)
         }
+    };
+    let transfer = |word, buffer: &usize, length: &[usize], result: &Transfer| {
+        returning(does(word).with("buffer", buffer).with("length", list(length, usize::to_string)), result)
     };
     match callback {
         Callback::Read { buffer, length, result } => transfer("read", buffer, length, result),
@@ -247,6 +249,15 @@ fn callback(callback: &Callback) -> Inline {
         Callback::Free { pointer } => does("free").with("pointer", pointer),
         Callback::Fail => does("fail"),
         Callback::Notify { results } => does("notify").with_numbers("results", results),
+        Callback::Chunk { out } => does("chunk").with("out", out),
+        Callback::File { does: action, result } => {
+            let (offset, whence) = match *action {
+                FileAction::Seek { offset, whence } => (Some(offset), whence),
+                FileAction::Skip { offset } => (Some(offset), None),
+                FileAction::Tell | FileAction::Size | FileAction::End | FileAction::Close => (None, None),
+            };
+            returning(does(action.word()).with_some("offset", offset).with_some("whence", whence), result)
+        }
     }
 }
 

@@ -7,7 +7,8 @@ impl Members<'_> {
         let Shape::Function { returns, params, variadic } = &target(ty).unwrap_or(ty).shape else { return None };
         let pointer = |index: &usize| params.get(*index).filter(|param| is_pointer(&param.ty)).map(|_| *index);
         let numbers = |indices: &[usize]| {
-            let valid = indices.iter().all(|index| params.get(*index).is_some_and(|param| is_scalar(&param.ty)));
+            let is_number = |param: &Param| is_scalar(target(&param.ty).unwrap_or(&param.ty));
+            let valid = indices.iter().all(|index| params.get(*index).is_some_and(is_number));
             (valid && !indices.is_empty()).then(|| indices.to_vec())
         };
         let reply = |transfer: &Transfer, jumps: bool| match transfer {
@@ -23,13 +24,34 @@ impl Members<'_> {
                 reply: reply(result, self.binder.jumps)?,
             },
             Callback::Write { buffer, length, result } => {
-                Action::Write { buffer: pointer(buffer)?, length: numbers(length)?, reply: reply(result, false)? }
+                let (buffer, length, reply) = (pointer(buffer)?, numbers(length)?, reply(result, false)?);
+                let seeks = |other: &Member| {
+                    matches!(other.role, Role::Callback(Callback::File { does: FileAction::Seek { .. }, .. }))
+                };
+                // Without seeking, reading and writing are two streams.
+                match self.all.iter().any(seeks) {
+                    true => Action::Store { buffer, length, reply },
+                    false => Action::Write { buffer, length, reply },
+                }
             }
             Callback::Allocate { size } => Action::Allocate { size: numbers(size)? },
             Callback::Reallocate { pointer: at, size } => {
                 Action::Reallocate { pointer: pointer(at)?, size: numbers(&[*size])?[0] }
             }
             Callback::Free { pointer: at } => Action::Free { pointer: pointer(at)? },
+            Callback::Chunk { out } => {
+                let left = target(&params[pointer(out)?].ty)?;
+                let fits = if is_pointer(returns) { is_scalar(left) } else { is_scalar(returns) && is_pointer(left) };
+                fits.then_some(Action::Chunk { out: *out, returns_length: is_scalar(returns) })?
+            }
+            Callback::File { does, result } => {
+                match *does {
+                    FileAction::Seek { offset, whence } => numbers(&[offset, whence.unwrap_or(offset)])?,
+                    FileAction::Skip { offset } => numbers(&[offset])?,
+                    FileAction::Tell | FileAction::Size | FileAction::End | FileAction::Close => Vec::new(),
+                };
+                Action::File { does: *does, reply: reply(result, false)? }
+            }
             Callback::Fail => Action::Jump,
             Callback::Notify { results } => {
                 Action::Answer(if is_scalar(returns) { results.clone() } else { Vec::new() })

@@ -165,6 +165,8 @@ impl<'a> Members<'a> {
                     or_null: member.nullable,
                 }
             }
+            Role::Mode(modes) => (depth(ty) == 1).then(|| memory(Content::Argument, Extent::Mode(modes.clone())))?,
+            Role::Commit(lender) => self.commit(ty, lender)?,
             Role::Strings(_) if depth(ty) == 2 => memory(Content::Argument, Extent::Strings),
             Role::Rows(_) if depth(ty) == 2 => {
                 arg.guessed = true;
@@ -194,6 +196,15 @@ impl<'a> Members<'a> {
             }
             Role::Standard => self.standard(ty, arg)?,
         })
+    }
+
+    fn commit(&self, ty: &Type, lender: &str) -> Option<Value> {
+        let object =
+            self.all.iter().find(|member| matches!(member.role, Role::Object(_)) && depth(&member.param.ty) == 1)?;
+        let lender = self.binder.declaration(lender).filter(|lender| is_scalar(ty) && is_pointer(&lender.returns))?;
+        let fits = matches!(&lender.params[..], [first, size] if first.ty.shape == object.param.ty.shape && is_scalar(&size.ty));
+        let plan::Callee::Function(lender) = super::calls::callee(lender, self.binder.api)? else { return None };
+        fits.then(|| Value::Commit { lender, object: self.path(&object.param.name), content: Content::Argument })
     }
 
     fn is_class(&self, ty: &Type) -> bool {

@@ -116,6 +116,10 @@ impl<'a> Binder<'a> {
             Some(product) => Some(product.ty.clone()),
             None => (call.fails.is_some() || call.repeats.is_some()).then(|| holder(&function.returns)),
         };
+        // The driver asks for the room itself, just before the call.
+        if members.all.iter().any(|member| matches!(member.role, Role::Commit(lender) if call.after.contains(lender))) {
+            call.after.clear();
+        }
         self.guard(&mut call, contract, &members)?;
         self.retain(&mut call, &members);
         self.rules(&mut call, function, contract, &members)?;
@@ -216,7 +220,8 @@ impl<'a> Binder<'a> {
         for (arg, _) in kept {
             match &mut arg.value {
                 Value::Memory {
-                    extent: extent @ (Extent::Exact { .. } | Extent::Terminated { .. } | Extent::Ample),
+                    extent:
+                        extent @ (Extent::Exact { .. } | Extent::Terminated { .. } | Extent::Mode(_) | Extent::Ample),
                     ..
                 } => *extent = Extent::Ample,
                 Value::Callback(_) | Value::UserData | Value::Fixed(_) | Value::JumpBuffer => {}
@@ -317,7 +322,11 @@ pub fn each_arg(args: &mut [Arg], visit: &mut impl FnMut(&mut Arg)) {
 }
 
 pub fn set_content(arg: &mut Arg, to: Content) {
-    if let Value::Memory { content, .. } | Value::File { content, .. } | Value::Class { content, .. } = &mut arg.value {
+    if let Value::Memory { content, .. }
+    | Value::File { content, .. }
+    | Value::Class { content, .. }
+    | Value::Commit { content, .. } = &mut arg.value
+    {
         *content = to;
     }
 }
@@ -335,10 +344,14 @@ fn settle(call: &mut Call, members: &Members) {
         {
             needed.insert(holder.clone());
         }
+        if let Value::Commit { object, .. } = &arg.value {
+            needed.insert(object.clone());
+        }
     }
     let rank = |arg: &Arg| match (&arg.value, arg.content()?) {
-        (_, Content::Blank) | (Value::Array { .. }, _) => None,
-        (Value::Callback(_), _) | (Value::Memory { extent: Extent::Exact { element: 1, .. }, .. }, _) => Some(0),
+        (_, Content::Blank) | (Value::Array { .. } | Value::Memory { extent: Extent::Mode(_), .. }, _) => None,
+        (Value::Callback(_) | Value::Commit { .. }, _)
+        | (Value::Memory { extent: Extent::Exact { element: 1, .. }, .. }, _) => Some(0),
         (Value::File { .. }, _) => Some(1),
         (Value::Class { .. }, _) => Some(if arg.pass == Pass::Value { 6 } else { 2 }),
         (Value::Memory { extent: Extent::Terminated { .. }, .. }, _) => {

@@ -368,7 +368,7 @@ impl<'a> Builder<'a> {
         let call = self.call(step);
         let bytes = matches!(
             call.document().map(|arg| &arg.value),
-            Some(Value::Memory { extent: Extent::Exact { element: 1, .. }, .. })
+            Some(Value::Memory { extent: Extent::Exact { element: 1, .. }, .. } | Value::Commit { .. })
         );
         let stateful = call.objects().first().is_some_and(|(_, object)| object.writes && !object.nullable);
         bytes
