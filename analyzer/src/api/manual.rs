@@ -24,7 +24,7 @@ pub fn read(api: &mut Api, module: &Module) {
     let names: BTreeSet<_> = api.functions.iter().map(|function| function.name.clone()).collect();
     let headers: BTreeSet<_> = api.functions.iter().map(|function| PathBuf::from(&function.file)).collect();
     let defined = api.functions.iter().filter_map(|function| Subprogram::of(module.get_function(&function.symbol)?));
-    let sources = defined.filter_map(|subprogram| subprogram.node.file()).map(PathBuf::from).collect();
+    let sources = defined.filter_map(|subprogram| subprogram.node.file()).collect();
     let mut texts = BTreeMap::new();
     for (stem, path) in pages(&headers, &sources, &names) {
         let Ok(page) = load(&path) else { continue };
