@@ -538,6 +538,22 @@ fn what_a_hint_states_is_never_explained_away() {
     assert!(matches!(outcome, Outcome::Misuse(_)), "no hint is about `count`: {outcome:?}");
 }
 
+#[test]
+fn a_library_answers_for_its_own_memory_among_valid_objects() {
+    let rig = Rig::new("peers", sequence());
+    assert!(rig.contracts.functions["memo_copy"].params["m"].fate.is_none(), "the copy is said to be independent");
+    found(&rig, "memo_new; memo_add_tag tag=a; memo_copy; memo_add_tag m=\x01 tag=b; memo_length", "bug own-memory");
+    found(
+        &rig,
+        "style_new; style_set_prefix prefix=ab; page_new; page_set_text text=a!b; page_render",
+        "bug only-data",
+    );
+    let poured = "bag_new; bag_add; bag_new; bag_pour from=\x01";
+    found(&rig, &format!("{poured}; bag_clear; bag_has b=\x01"), "bug own-memory");
+    let released = rig.examine(&rig.calls(&format!("{poured}; bag_free; bag_has")));
+    assert!(matches!(released, Outcome::Finding(_)), "moved memory is no loan: {released:?}");
+}
+
 /// Set `UPDATE_EXAMPLES` to rewrite them.
 #[test]
 fn the_examples_are_what_fuzzwright_writes() {

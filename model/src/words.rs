@@ -161,6 +161,8 @@ pub const PREPARES: &str = "init* begin";
 pub const STARTS: &str = "init* begin start open";
 /// Prepares the whole library.
 pub const SETS_UP: &str = "init* setup startup start";
+pub const PREDICATE: &str = "is has";
+pub const VALIDATES: &str = "validate valid verify check sane";
 pub const ASKS: &str = "get is";
 pub const FILLS: &str = "*read *gets recv get";
 pub const OPENS_FILE: &str = "*file *open load save";
@@ -170,6 +172,9 @@ pub const PULLS: &str = "next pull poll";
 pub const CONSUMES: &str = "*read scan parse decode";
 pub const CONFIGURES: &str = "set reset header info";
 pub const OF_MANY: &str = "list all";
+
+/// In a sentence whose duty outlasts the call.
+pub const LATER_OR_LIMIT: &str = "before after until while then most least exceed longer larger less than same";
 
 // Callbacks.
 pub const ERROR_HANDLER: &str = "err* fatal panic fail* die abort";
@@ -219,7 +224,7 @@ pub const UNCHECKED: &str = "unsafe unchecked";
 pub const WARNS: &str = "might crash|may crash|will crash|trusted input only";
 /// In the name, and in the comment, of a function whose result does not depend on what it was made from.
 pub const COPIES: &str = "copy clone dup duplicate snapshot";
-pub const INDEPENDENT: &str = "independent|remains valid|stays valid|its own copy|deep copy|may be freed|can be freed";
+const INDEPENDENT: &str = "independent|remains valid|stays valid|its own copy|deep copy|may be freed|can be freed";
 
 /// The sentences of a comment.
 pub fn sentences(doc: &str) -> impl Iterator<Item = &str> {
@@ -233,6 +238,12 @@ pub fn obliges(sentence: &str) -> bool {
     let text = flatten(sentence);
     let ordered = says(&text, " before | after ") && says(&text, "call|should|need");
     (says(&text, DUTY) || ordered) && !says(&text, KEPT) && !text.trim_start_matches(['@', '\\']).starts_with("return")
+}
+
+/// Whether documentation promises that what a call makes or fills depends on nothing that it was given.
+pub fn promises_independence(doc: &str) -> bool {
+    let doc = flatten(doc);
+    says(&doc, INDEPENDENT) && !says(&doc, "not |n't|until|as long as")
 }
 
 #[cfg(test)]

@@ -222,14 +222,16 @@ impl Teacher<'_> {
         self
     }
 
-    pub fn at_least(mut self, arg: &str, min: i64) -> Self {
+    pub fn at_least(self, arg: &str, min: i64) -> Self {
         let relation = Relation { left: Term::Param(arg.to_owned()), op: Op::Ge, right: Term::Constant(min) };
+        if arg.contains('.') { self } else { self.requires(relation) }
+    }
+
+    pub fn requires(mut self, relation: Relation) -> Self {
         let mut all = self.known().and_then(|known| known.requires.clone()).map(|fact| fact.value).unwrap_or_default();
         all.retain(|other| *other != relation);
         all.push(relation);
-        if !arg.contains('.') {
-            self.function().requires = Some(self.fact(all));
-        }
+        self.function().requires = Some(self.fact(all));
         self
     }
 

@@ -20,6 +20,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufReader, Read, Write};
 use std::time::Duration;
 
+type Crash = (SanitizerReport, Vec<Frame>);
+
 #[derive(Serialize, Deserialize)]
 enum Entry {
     Library(Box<Library>),
@@ -37,7 +39,7 @@ pub struct Answers {
     leaked: bool,
     runs: Vec<Run>,
     frames: BTreeMap<u64, Vec<Frame>>,
-    confirmations: Vec<(Variant, Option<(SanitizerReport, Vec<Frame>)>)>,
+    confirmations: Vec<(Variant, Option<Crash>)>,
     /// After how many runs the time grew short.
     hurried_after: Option<usize>,
 }
@@ -167,9 +169,11 @@ impl Writer {
         let mut write = |line: &str| {
             writeln!(out, "{}", self.private.iter().fold(line.to_owned(), |line, text| line.replace(text, "")))
         };
-        if self.written[0].is_empty() {
-            self.written[0] = serde_json::to_string(&Entry::Library(case.library.clone().into()))?;
-            write(&self.written[0])?;
+        // A large library takes long to write out, so it is told from the last one by its symbols.
+        let symbols: String = case.library.functions.iter().map(|function| function.symbol.as_str()).collect();
+        if self.written[0] != symbols {
+            write(&serde_json::to_string(&Entry::Library(case.library.clone().into()))?)?;
+            self.written = [symbols, String::new(), String::new()];
         }
         let setting = [Entry::Plan(case.plan.clone().into()), Entry::Contracts(case.contracts.to_toml())];
         for (entry, written) in setting.iter().zip(&mut self.written[1..]) {

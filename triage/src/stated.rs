@@ -6,6 +6,7 @@ use super::Lesson;
 use super::lab::{Failure, Fault, Lab};
 use fuzzwright_model::contract::{Domain, Fact, Role, Size, Source};
 use fuzzwright_model::plan::{Arg, Call, Extent, Term, Value};
+use fuzzwright_model::verify;
 
 pub struct Statement {
     pub text: String,
@@ -21,7 +22,11 @@ pub fn against(lab: &Lab, failure: &Failure, lesson: &Lesson) -> Option<Statemen
         let fact = lab.role(culprit.call, culprit.arg).filter(|fact| binds(fact) && !is_open(&fact.value))?;
         Some(quote(fact, &format!("the role of `{}`", culprit.arg.name), is_exact(&fact.value)))
     });
-    size.or_else(|| limited_value(lab, lesson)).or_else(|| {
+    let recorded = || {
+        let forbids = !verify::against_recorded(lab.case.contracts, &lesson.contracts).is_empty();
+        forbids.then(|| Statement { text: "the library's own tests make such a call".to_owned(), firm: false })
+    };
+    size.or_else(|| limited_value(lab, lesson)).or_else(recorded).or_else(|| {
         let key = lab.case.contracts.hint_against(&lesson.contracts)?;
         Some(Statement { text: format!("a hint gives `{key}`"), firm: false })
     })

@@ -194,9 +194,8 @@ pub fn weigh(lab: &mut Lab, failure: &Failure, stated: Option<&str>) -> Result<R
     let data_alone = data.cure == DataCure::Own && number.is_none() && extra == 0;
 
     if !(data_alone && data.telling) && !sized_here && failure.fault != Fault::Stale {
-        if let Some(kind) = trusting_api(lab, failure)?
-            .filter(|_| !(data.telling && number.is_none() && extra == 0 && !lab.plan.chains.is_empty()))
-        {
+        let along_a_chain = data.telling && number.is_none() && extra == 0 && !lab.plan.chains.is_empty();
+        if let Some(kind) = trusting_api(lab, failure)?.filter(|_| !along_a_chain) {
             let text = format!(
                 "many ordinary calls on a `{kind}` fail, so it trusts its callers, and this takes more than data"
             );

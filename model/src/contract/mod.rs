@@ -311,6 +311,18 @@ pub struct Relation {
     pub right: Term,
 }
 
+impl Relation {
+    /// Reads a condition of C on this function's parameters, if a contract can state it.
+    pub fn of_condition(text: &str, api: &crate::api::Api, function: &crate::api::Declaration) -> Option<Self> {
+        let text = text.trim();
+        let truth = |text, op| Some(Self { left: Term::parse(text, api, function)?, op, right: Term::Constant(0) });
+        match text.strip_prefix('!') {
+            Some(rest) => truth(rest, Op::Eq),
+            None => text::relation(text, api, function).or_else(|| truth(text, Op::Ne)),
+        }
+    }
+}
+
 /// A number that a caller can work out before the call.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Term {

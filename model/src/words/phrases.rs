@@ -46,7 +46,20 @@ pub const IS_COPIED: &str = "is/are copied|need not outlive|is/are not kept/reta
 pub const KEEPS: &str = "keeps/stores/retains/holds a pointer/reference to the? _|does not copy the? _";
 pub const COPIES: &str = "makes/keeps/stores a/its own? copy of the? _";
 
+/// Said of a function. The blank is another.
+pub const COMES_BEFORE: &str = "must/should/only be called/set/used/done/made before calling? _\
+    |has/have/needs/need to be called/set/used/done/made before calling? _|call this/it function? before calling? _";
+pub const NOT_AFTER: &str = "not/never/cannot be called/set/used/changed after/once calling? _";
+pub const ONCE: &str = "called/it/this only/exactly once|only be called once|at most once|once per process/program";
+/// The blank is a result.
+pub const RETURNS: &str = "returns/returned _";
+/// Words.
+pub const SEVERAL: &str = "they these";
+pub const EVERY_TIME: &str = "each every again thread";
+
 // These are plain text, for `Prose::quote`.
+pub const NOTHING_AFTER: &str = "may be called afterwards|may be called after|can be called after|must be the last";
+pub const NO_CYCLES: &str = "cycle|circular|inside itself|contain itself|its own descendant|its own ancestor";
 pub const TAKES: &str = "takes ownership|take ownership|takes over|ownership is transferred|ownership passes|owns it from\
                          |then belongs to|takes responsibility|takes the responsibility|steals the reference";
 pub const GIVES: &str = "caller must free|caller frees|caller owns|caller is responsible|must be freed|to the caller\

@@ -23,6 +23,8 @@ plug *plug_new(void);
 void plug_free(plug *g);
 
 /* Correct, but easy to misuse. */
+
+/* out must have room for a stamp. */
 void port_stamp(char *out);
 int port_sum(const char *text, int count);
 int port_key(const char *key);

@@ -4,7 +4,7 @@ use super::{lifetime, order, producers};
 use crate::gate::Doubt;
 use crate::lab::{Failure, Fault, Lab};
 use fuzzwright_model::api::{Origin, Shape};
-use fuzzwright_model::contract::{Contracts, Product};
+use fuzzwright_model::contract::{Contracts, Product, Source};
 use fuzzwright_model::crash::Place;
 use fuzzwright_model::library::Function;
 use fuzzwright_model::plan::{Action, Arg, Callback, Callee, Extent, Release, SlotId, Value, When};
@@ -64,7 +64,8 @@ fn unread_obligation(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
     let (api, calls) = (&lab.case.library.api, &failure.trace.calls);
     calls.iter().rev().find_map(|executed| {
         let function = api.function(&lab.call(executed).function)?;
-        let own = lab.case.contracts.functions.get_key_value(&function.id).map(|(id, it)| (id.clone(), it.clone()));
+        let contract = lab.case.contracts.functions.get(&function.id);
+        let own = contract.map(|it| (function.id.clone(), it.clone()));
         let facts = Contracts { functions: own.into_iter().collect(), ..Contracts::default() }.to_toml();
         let understood: BTreeSet<_> = words::identifiers(&facts).collect();
         let sentence = words::sentences(&function.doc).find(|sentence| {
@@ -72,7 +73,18 @@ fn unread_obligation(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
             let is_made = |id: &&str| calls.iter().any(|made| lab.call(made).function == *id && made.ok != Some(false));
             let others: Vec<_> = names.iter().copied().filter(|name| api.function(name).is_some()).collect();
             let about_it = !others.is_empty() || function.params.iter().any(|param| names.contains(&&*param.name));
+            // A hint on a parameter is the user's reading of what is said about it.
+            let mut roles = names.iter().filter_map(|name| contract?.params.get(*name)?.role.as_ref());
+            let hinted =
+                roles.any(|role| role.source == Source::User) && others.iter().all(|it| understood.contains(it));
+            // An earlier call has returned, so its duty counts only if it is about later calls, or sets a limit.
+            let reaches = failure.running().is_none_or(|running| std::ptr::eq(running, executed))
+                || !others.is_empty()
+                || sentence.contains(|letter: char| letter.is_ascii_digit() || letter == '_')
+                || words::has(sentence, words::LATER_OR_LIMIT);
             words::obliges(sentence)
+                && reaches
+                && !hinted
                 && (about_it || function.doc.len() < LONG_COMMENT)
                 && !names.iter().all(|name| understood.contains(name))
                 && (others.is_empty() || !others.iter().all(is_made) || words::has(sentence, "not never before"))

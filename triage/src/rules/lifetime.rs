@@ -232,7 +232,15 @@ fn stale_part<'a>(lab: &Lab<'_, 'a>, failure: &Failure) -> Proposal<'a> {
     let within_one_call =
         trace.running().is_some() && lab.call_of(trace, &failure.freed_by, trace.calls.len()) == trace.running();
     let slots = (0..trace.objects.len()).rev().filter(|_| !within_one_call && in_release(lab, &failure.freed_by));
-    released_data.or(taken).or(slots.into_iter().find_map(|slot| {
+    // An object can only have lent what was made for it. Memory that it got from another was moved, and is no loan.
+    let allocating = lab.call_of(trace, &failure.allocated_by, end).map(|index| &trace.calls[index].step);
+    let is_its_own = |slot: &usize| {
+        failure.running().is_none_or(|running| running.step.uses.values().all(|used| used.0 != *slot))
+            && allocating.is_none_or(|step| {
+                step.uses.is_empty() || step.uses.values().chain(step.makes.values()).any(|it| it.0 == *slot)
+            })
+    };
+    released_data.or(taken).or(slots.filter(is_its_own).find_map(|slot| {
         let (call, arg, holder @ Holder::Param(_)) = links(lab, trace, SlotId(slot), end).into_iter().next()? else {
             return None;
         };

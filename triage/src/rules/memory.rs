@@ -83,7 +83,9 @@ pub fn explain(lab: &mut Lab, failure: &Failure) -> Proposals {
     let has_end = call.args.iter().any(|other| matches!(&other.value, Value::EndOf(block) if block == name));
     let trusted = source.is_some_and(|source| !matches!(source, Source::Guess | Source::Experiment | Source::Name))
         || (source == Some(Source::Name) && has_end);
-    let measured = matches!(source, Some(Source::Code | Source::User | Source::Documentation));
+    let measured = lab.role(call, arg).is_some_and(|role| {
+        [Source::Code, Source::User, Source::Documentation, Source::Usage].iter().any(|source| role.rests_on(*source))
+    });
     let is_length = |other: &&Arg| matches!(&other.value, Value::LengthOf { block, .. } if block == name);
     let length = call.all_args().into_iter().find(is_length);
     let empty = failure.trace.calls[index].blocks.iter().any(|block| block.key == arg.key() && block.size == 0);

@@ -33,7 +33,7 @@ pub fn null_argument(lab: &mut Lab, failure: &Failure) -> Proposals {
             Value::Object(object) if object.nullable && is_running && !executed.step.uses.contains_key(&arg.name) => {
                 // Where the code was seen to check for NULL, the crash must be right where the argument arrives.
                 let fact = lab.param(call, arg).and_then(|param| param.nullable.as_ref());
-                let checked = failure.stack.len() > 2 && fact.is_some_and(|fact| fact.source == Source::Code);
+                let checked = failure.stack.len() > 2 && fact.is_some_and(|fact| fact.rests_on(Source::Code));
                 if checked || arg.name.contains('.') || fails_with_an_object(lab, failure, index, arg)? {
                     continue;
                 }

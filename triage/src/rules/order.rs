@@ -10,7 +10,7 @@ use crate::lab::{Attempt, Failure, Fault, Lab};
 use crate::lesson::Teacher;
 use crate::witness::{DataCure, other_data};
 use anyhow::Result;
-use fuzzwright_model::contract::{FunctionContract, Role};
+use fuzzwright_model::contract::{FunctionContract, Relation, Role, Term};
 use fuzzwright_model::plan::{Arg, Call, CallId, DriverKind, Fate, Object, Value};
 use fuzzwright_model::trace::{Executed, Trace};
 use fuzzwright_model::words;
@@ -32,6 +32,9 @@ pub fn explain(lab: &mut Lab, failure: &Failure) -> Proposals {
     if matches!(failure.fault, Fault::Slow | Fault::Exhausted | Fault::Leak) {
         return Ok(Vec::new());
     }
+    if let Some(test) = asserted_test(lab, failure) {
+        return Ok(vec![test.done()]);
+    }
     let connects =
         |call: &Call| call.all_args().iter().any(|arg| matches!(arg.value, Value::Callback(_) | Value::File { .. }));
     if matches!(failure.fault, Fault::Null | Fault::Assertion)
@@ -42,7 +45,8 @@ pub fn explain(lab: &mut Lab, failure: &Failure) -> Proposals {
     let (unset, wild) =
         (failure.fault.is_unset_state(), failure.fault == Fault::BadFree || failure.report.kind == "SEGV");
     let data = other_data(lab, failure)?.cure;
-    let asks = (failure.fault == Fault::Null || data == DataCure::Nothing) && !lab.overran_its_own(failure);
+    let own = lab.overran_its_own(failure) || (failure.fault == Fault::Stale && lab.is_own_memory(failure));
+    let asks = (failure.fault == Fault::Null || data == DataCure::Nothing) && !own;
     let producer = if asks { wrong_producer(lab, failure, unset || wild)? } else { None };
     // A wild address with no data behind it is most likely a pointer that nothing has set yet.
     let unprepared = preparations(lab, failure).is_empty();
@@ -58,6 +62,21 @@ pub fn explain(lab: &mut Lab, failure: &Failure) -> Proposals {
             None => Vec::from_iter(with_any_data(lab, failure, lab.call(running))?),
         },
     }))
+}
+
+/// The public function asserts the result of a public test, which its caller can make too.
+fn asserted_test<'a>(lab: &Lab<'_, 'a>, failure: &Failure) -> Option<Teacher<'a>> {
+    let (api, call) = (&lab.case.library.api, lab.call(failure.running()?));
+    let condition = failure.report.assertion.as_deref().filter(|_| failure.stack.len() == 1)?;
+    let function = api.function(&call.function).filter(|_| !condition.contains("||"))?;
+    let relations = condition.split("&&").filter_map(|part| Relation::of_condition(part, api, function));
+    let tests: Vec<_> =
+        relations.filter(|it| [&it.left, &it.right].iter().any(|term| matches!(term, Term::Call { .. }))).collect();
+    // A test that the driver makes already is not what failed.
+    let known = lab.case.contracts.functions.get(&call.function)?.requires.as_ref();
+    let is_kept = |test: &&Relation| tests.len() > 1 && known.is_some_and(|known| known.value.contains(test));
+    let teacher = lab.propose("asserted-precondition", call, format!("it asserts `{condition}` of its arguments"));
+    Some(teacher.requires(tests.iter().find(|test| !is_kept(test))?.clone()))
 }
 
 fn after_refusal<'a>(lab: &Lab<'_, 'a>, failure: &Failure, running: &Executed) -> Option<Teacher<'a>> {

@@ -70,8 +70,7 @@ pub fn wrong_producer<'a>(lab: &mut Lab<'_, 'a>, failure: &Failure, decisive: bo
 
 /// Whether its documentation promises that what a call makes or fills depends on nothing that it was given.
 pub fn is_said_to_copy(lab: &Lab, call: &Call) -> bool {
-    let doc = lab.case.library.api.function(&call.function).map(|function| words::flatten(&function.doc));
-    doc.is_some_and(|doc| words::says(&doc, words::INDEPENDENT) && !words::says(&doc, "not |n't|until|as long as"))
+    lab.case.library.api.function(&call.function).is_some_and(|function| words::promises_independence(&function.doc))
 }
 
 /// The call that made this one's first object.

@@ -26,6 +26,12 @@ pub fn with_lifetime(
                 fact.weigh(clue(fact.value.clone(), &said));
                 Some(fact)
             }
+            // If a copy that is said to stand alone points into its source, that is the library's fault.
+            None if fact.value == Fate::Kept(Holder::Result)
+                && words::promises_independence(&subject.declaration.doc) =>
+            {
+                None
+            }
             None => Some(fact).filter(|_| !is_data || lifetime(subject, slot, false).is_none()),
         },
         None if must_last.is_some()

@@ -22,6 +22,7 @@ mod ownership;
 mod params;
 mod preconditions;
 mod products;
+mod protocols;
 mod ranges;
 mod records;
 mod releases;
@@ -98,6 +99,7 @@ impl Inference<'_> {
             self.variadic(subject, contract);
         }
         self.order(&mut contracts);
+        self.protocols(&mut contracts);
         let mut positions = Vec::new();
         self.ranges(&mut contracts, &mut positions);
         self.subjects.iter().zip(&mut contracts).for_each(|(subject, contract)| self.limit_lengths(subject, contract));

@@ -70,6 +70,11 @@ pub(super) fn term(text: &str, api: &Api, function: &Declaration) -> Option<Term
     scope::Scope::of_function(api, function).term(node::Node::root(&value)).ok()
 }
 
+pub(super) fn relation(text: &str, api: &Api, function: &Declaration) -> Option<super::Relation> {
+    let value = toml::de::DeValue::String(text.into());
+    scope::Scope::of_function(api, function).relation(node::Node::root(&value)).ok()
+}
+
 /// The facts that could be read, and what is wrong with the others. Fails only if the text is not TOML.
 fn parse(text: &str, api: &Api) -> Result<(Contracts, Option<HintError>), HintError> {
     // Editors on other systems add a byte order mark, or end lines with a carriage return alone.
