@@ -3,7 +3,7 @@
 use crate::console::{self, Console};
 use crate::options::SandboxArgs;
 use anyhow::Result;
-use fuzzwright_campaign::export::{self, Bundle, Layout};
+use fuzzwright_campaign::export::{self, Bundle, ExportLayout};
 use fuzzwright_campaign::project::Project;
 use fuzzwright_campaign::text::{count, shell_word};
 use fuzzwright_campaign::workspace::Workspace;
@@ -51,9 +51,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let bundle =
         export::gather(&project, args.all, tools.as_ref().map(|(toolchain, sandbox)| (toolchain, sandbox)), &console)?;
     let layout = match args.layout {
-        LayoutArg::Plain => Layout::Plain,
-        LayoutArg::OssFuzz => Layout::OssFuzz,
-        LayoutArg::Clusterfuzzlite => Layout::ClusterFuzzLite,
+        LayoutArg::Plain => ExportLayout::Plain,
+        LayoutArg::OssFuzz => ExportLayout::OssFuzz,
+        LayoutArg::Clusterfuzzlite => ExportLayout::ClusterFuzzLite,
     };
     export::write(&bundle, layout, &args.to)?;
     drop(console);
@@ -65,7 +65,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     }
     text += "While an input runs, each harness keeps the library from changing files, running commands and opening sockets.\n";
-    if layout == Layout::Plain {
+    if layout == ExportLayout::Plain {
         text.extend(how_to_build(&bundle, &args.to));
     } else {
         text += "\nRead build.sh and the Dockerfile, and complete any line that is marked FILL IN.\n";

@@ -7,7 +7,7 @@ use fuzzwright_campaign::check::{Rebuilt, replay};
 use fuzzwright_campaign::compile::Compiler;
 use fuzzwright_campaign::project::Project;
 use fuzzwright_campaign::text::count;
-use fuzzwright_campaign::workspace::findings::{self, Fate};
+use fuzzwright_campaign::workspace::findings::{self, Disposition};
 use fuzzwright_campaign::workspace::{Workspace, files};
 use fuzzwright_intake::Toolchain;
 use std::path::PathBuf;
@@ -75,7 +75,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     for (record, run) in &replay.findings {
         let outcome = match run.shows(record) {
-            Some(true) if record.fate == Fate::Fixed => "is back".into(),
+            Some(true) if record.fate == Disposition::Fixed => "is back".into(),
             Some(true) => "still happens".into(),
             Some(false) => "is gone".into(),
             None => format!("was not checked: {}", run.summary()),

@@ -104,3 +104,39 @@ fn no_modules_of_a_crate_import_each_other() {
     let found: Vec<_> = found.filter(|(cycles, _)| !cycles.is_empty()).collect();
     assert!(found.is_empty(), "{found:#?}");
 }
+
+#[test]
+fn only_the_plan_passes_between_the_planner_and_the_emitter() {
+    let sources = sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("synth/src"));
+    for (folder, unknown) in [("planner", "emit"), ("emit", "planner"), ("emit", "contract")] {
+        let files: Vec<_> = sources.iter().filter(|(file, _)| file.starts_with(folder)).collect();
+        assert!(!files.is_empty());
+        for (file, code) in files {
+            let mut imported = code.split("use ").skip(1).flat_map(|rest| words(rest.split(';').next().unwrap()));
+            let named = code.contains(&format!("{unknown}::")) || imported.any(|word| word == unknown);
+            assert!(!named, "{} names `{unknown}`", file.display());
+        }
+    }
+}
+
+#[test]
+fn a_word_of_the_glossary_names_one_type() {
+    // A contract states these, and a plan has its own form of each.
+    const RESTATED: [&str; 2] = ["Fate", "Product"];
+    const SINGLE: &str = "Chain Clue Edition Fact Failure Lesson Plan Probe Restriction Role Slot Stock Trace Trial";
+    let mut homes: BTreeMap<String, Vec<PathBuf>> = BTreeMap::new();
+    for src in crates() {
+        for (file, code) in sources(&src) {
+            let items = code.lines().map(|line| line.trim_start_matches("pub ").trim_start_matches("pub(crate) "));
+            let types =
+                items.filter(|item| ["struct ", "enum ", "trait ", "type "].iter().any(|it| item.starts_with(it)));
+            for name in types.filter_map(|item| words(item).nth(1)) {
+                homes.entry(name.to_owned()).or_default().push(src.join(&file));
+            }
+        }
+    }
+    let limits = SINGLE.split(' ').map(|name| (name, 1)).chain(RESTATED.map(|name| (name, 2)));
+    let shared: Vec<_> =
+        limits.filter_map(|(name, most)| Some((name, homes.get(name).filter(|homes| homes.len() > most)?))).collect();
+    assert!(shared.is_empty(), "{shared:#?}");
+}

@@ -29,30 +29,30 @@ const MEMORY_FUNCTIONS: &[&str] = &[
 
 /// What one function does. Functions are indices into the list given to [`scan`].
 #[derive(Debug, Default)]
-pub(crate) struct Node {
+pub(crate) struct Caller {
     pub dereferences: u64,
     pub memory_calls: u64,
     /// One for each call by name, so a callee may come twice.
     pub calls: Vec<u32>,
-    /// For each indirect call, an index into [`Graph::targets`].
+    /// For each indirect call, an index into [`CallGraph::targets`].
     pub indirect_calls: Vec<u32>,
     pub references: Vec<u32>,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Graph {
-    pub nodes: Vec<Node>,
+pub(crate) struct CallGraph {
+    pub nodes: Vec<Caller>,
     /// Sets of address-taken functions that share a type.
     pub targets: Vec<Vec<u32>>,
 }
 
-pub(crate) fn scan<'m>(module: &'m Module<'_>, functions: &[Value<'m>]) -> Graph {
+pub(crate) fn scan<'m>(module: &'m Module<'_>, functions: &[Value<'m>]) -> CallGraph {
     let mut constants = Constants { index: functions.iter().copied().zip(0..).collect(), mentions: HashMap::new() };
     let mut signatures = HashMap::new();
-    let mut graph = Graph::default();
+    let mut graph = CallGraph::default();
 
     for &function in functions {
-        let mut node = Node::default();
+        let mut node = Caller::default();
         let mut mentioned = Vec::new();
         for instruction in function.instructions() {
             let Some(callee) = instruction.callee() else {

@@ -5,13 +5,13 @@
 //! recursion does not end on a cycle, so the functions of a cycle share one score in which each is counted once. An
 //! indirect call runs one of its possible targets, so it scores as the best of them. All sums saturate.
 
-use crate::graph::Graph;
+use crate::graph::CallGraph;
 use crate::library::Priority;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 /// Algorithm 1, for every function of the graph.
-pub(crate) fn priorities(graph: &Graph) -> Vec<Priority> {
+pub(crate) fn priorities(graph: &CallGraph) -> Vec<Priority> {
     // Each set of indirect targets is a vertex after the functions, which keeps the edges linear in the module's size.
     let first_set = graph.nodes.len();
     let successors = |vertex: usize| -> Vec<usize> {
@@ -49,7 +49,7 @@ pub(crate) fn priorities(graph: &Graph) -> Vec<Priority> {
         }
     }
 
-    let priority = |(vertex, node): (usize, &crate::graph::Node)| Priority {
+    let priority = |(vertex, node): (usize, &crate::graph::Caller)| Priority {
         dereferences: node.dereferences,
         memory_calls: node.memory_calls,
         from_callees: totals[vertex] - own(vertex),

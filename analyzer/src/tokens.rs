@@ -28,8 +28,8 @@ const DOUBTFUL: u32 = 20;
 /// Best first.
 pub(crate) fn collect(module: &Module<'_>) -> Vec<Vec<u8>> {
     let functions: Vec<_> = module.get_functions().map(|function| Value::of(module, function)).collect();
-    let roles: HashMap<_, _> = functions.iter().map(|&function| (function, Role::of(function))).collect();
-    let mut found = Found::default();
+    let roles: HashMap<_, _> = functions.iter().map(|&function| (function, StringUse::of(function))).collect();
+    let mut found = Weights::default();
     for &function in &functions {
         let mut runs = Runs::default();
         for instruction in function.instructions() {
@@ -40,7 +40,7 @@ pub(crate) fn collect(module: &Module<'_>) -> Vec<Vec<u8>> {
                     (None, _) => constants.iter().for_each(|&constant| found.number(subject, constant)),
                 }
             } else if let Some(callee) = instruction.callee() {
-                found.arguments(module, instruction, roles.get(&callee).copied().unwrap_or(Role::Other));
+                found.arguments(module, instruction, roles.get(&callee).copied().unwrap_or(StringUse::Other));
             }
         }
         runs.finish(&mut found);
@@ -59,13 +59,13 @@ pub(crate) fn collect(module: &Module<'_>) -> Vec<Vec<u8>> {
 
 /// What a function does with a string.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
+enum StringUse {
     Compares,
     Reports,
     Other,
 }
 
-impl Role {
+impl StringUse {
     fn of(function: Value<'_>) -> Self {
         const REPORTING: [&str; 11] =
             ["print", "err", "warn", "assert", "fail", "debug", "puts", "getenv", "fatal", "panic", "throw"];
@@ -101,9 +101,9 @@ struct Score {
 }
 
 #[derive(Default)]
-struct Found(HashMap<Vec<u8>, Score>);
+struct Weights(HashMap<Vec<u8>, Score>);
 
-impl Found {
+impl Weights {
     fn add(&mut self, token: &[u8], weight: u32) {
         if (2..=MAX_LENGTH).contains(&token.len()) && token.iter().any(|&byte| byte != 0) {
             let score = self.0.entry(token.to_vec()).or_default();
@@ -134,16 +134,16 @@ impl Found {
         }
     }
 
-    fn arguments(&mut self, module: &Module<'_>, call: Value<'_>, role: Role) {
+    fn arguments(&mut self, module: &Module<'_>, call: Value<'_>, role: StringUse) {
         for bytes in call.arguments().filter_map(|argument| pointed_bytes(module, argument)) {
             match role {
-                Role::Compares => {
+                StringUse::Compares => {
                     let length = call.arguments().filter_map(Value::integer).find(|&length| length > 1);
                     let counted = length.and_then(|length| bytes.get(..length as usize));
                     self.add(counted.unwrap_or(unterminated(bytes)), COMPARED_TEXT);
                 }
-                Role::Other if is_keyword(unterminated(bytes)) => self.add(unterminated(bytes), OTHER_STRING),
-                Role::Other | Role::Reports => {}
+                StringUse::Other if is_keyword(unterminated(bytes)) => self.add(unterminated(bytes), OTHER_STRING),
+                StringUse::Other | StringUse::Reports => {}
             }
         }
     }
@@ -192,7 +192,7 @@ impl Found {
 struct Runs(HashMap<u64, (i64, Vec<u8>)>);
 
 impl Runs {
-    fn compare(&mut self, (base, offset): (u64, i64), byte: u8, found: &mut Found) {
+    fn compare(&mut self, (base, offset): (u64, i64), byte: u8, found: &mut Weights) {
         let (start, run) = self.0.entry(base).or_insert((offset, Vec::new()));
         let position = usize::try_from(offset.wrapping_sub(*start)).ok().filter(|&position| position <= run.len());
         if position != Some(run.len()) {
@@ -207,7 +207,7 @@ impl Runs {
     }
 
     /// A `switch` ends a run, since the layout does not show which of its ways the next comparison follows.
-    fn branch(&mut self, (base, offset): (u64, i64), cases: &[i64], found: &mut Found) {
+    fn branch(&mut self, (base, offset): (u64, i64), cases: &[i64], found: &mut Weights) {
         let Some((start, run)) = self.0.remove(&base) else { return };
         Self::keep(&run, found);
         if let Some(prefix) = usize::try_from(offset.wrapping_sub(start)).ok().and_then(|length| run.get(..length)) {
@@ -215,11 +215,11 @@ impl Runs {
         }
     }
 
-    fn finish(self, found: &mut Found) {
+    fn finish(self, found: &mut Weights) {
         self.0.values().for_each(|(_, run)| Self::keep(run, found));
     }
 
-    fn keep(run: &[u8], found: &mut Found) {
+    fn keep(run: &[u8], found: &mut Weights) {
         let run = unterminated(run);
         found.add(
             run,

@@ -120,7 +120,7 @@ struct Gatherer<'a> {
 
 /// Where some bytes came from.
 #[derive(Clone, Copy)]
-struct Origin<'a> {
+struct Provenance<'a> {
     name: &'a str,
     /// The file that the bytes are, or are inside.
     file: &'a Path,
@@ -185,7 +185,7 @@ impl Gatherer<'_> {
             self.headers.push((absolute(file), named));
             return Ok(());
         }
-        self.add_bytes(&bytes, Origin { name: &name, file, named, nesting: 0 })
+        self.add_bytes(&bytes, Provenance { name: &name, file, named, nesting: 0 })
     }
 
     fn read(&mut self, file: &Path) -> Result<Vec<u8>, Error> {
@@ -203,7 +203,7 @@ impl Gatherer<'_> {
         std::fs::read(file).map_err(Error::io("read", file))
     }
 
-    fn add_bytes(&mut self, bytes: &[u8], origin: Origin) -> Result<(), Error> {
+    fn add_bytes(&mut self, bytes: &[u8], origin: Provenance) -> Result<(), Error> {
         let name = origin.name.to_string();
         if bitcode::is(bytes) {
             self.add_bitcode(bytes, origin)
@@ -225,7 +225,7 @@ impl Gatherer<'_> {
         }
     }
 
-    fn add_archive(&mut self, bytes: &[u8], origin: Origin) -> Result<(), Error> {
+    fn add_archive(&mut self, bytes: &[u8], origin: Provenance) -> Result<(), Error> {
         if origin.nesting > MAX_NESTING {
             return Err(format::Damage::Malformed.of(origin.name));
         }
@@ -234,12 +234,12 @@ impl Gatherer<'_> {
         let mut native = Vec::new();
         for member in &members {
             let name = format!("{}({})", origin.name, member.name.display());
-            let inner = Origin { name: &name, named: false, nesting: origin.nesting + 1, ..origin };
+            let inner = Provenance { name: &name, named: false, nesting: origin.nesting + 1, ..origin };
             let added = match member.bytes {
                 Some(bytes) => self.add_bytes(bytes, inner),
                 None => {
                     let file = origin.file.with_file_name("").join(member.name);
-                    self.read(&file).and_then(|bytes| self.add_bytes(&bytes, Origin { file: &file, ..inner }))
+                    self.read(&file).and_then(|bytes| self.add_bytes(&bytes, Provenance { file: &file, ..inner }))
                 }
             };
             match added {
@@ -261,7 +261,7 @@ impl Gatherer<'_> {
         Ok(())
     }
 
-    fn add_text(&mut self, bytes: &[u8], origin: Origin) -> Result<(), Error> {
+    fn add_text(&mut self, bytes: &[u8], origin: Provenance) -> Result<(), Error> {
         let text = self.stage(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes))?;
         let out = self.fresh_file();
         let mut command = child::reader(self.toolchain, "opt", bytes.len() as u64);
@@ -275,12 +275,12 @@ impl Gatherer<'_> {
     }
 
     /// Adds bitcode that one of LLVM's tools has just written.
-    fn add_made(&mut self, file: &Path, origin: Origin) -> Result<(), Error> {
+    fn add_made(&mut self, file: &Path, origin: Provenance) -> Result<(), Error> {
         let bytes = std::fs::read(file).map_err(Error::io("read", file))?;
-        self.add_bitcode(&bytes, Origin { file, ..origin })
+        self.add_bitcode(&bytes, Provenance { file, ..origin })
     }
 
-    fn add_bitcode(&mut self, bytes: &[u8], origin: Origin) -> Result<(), Error> {
+    fn add_bitcode(&mut self, bytes: &[u8], origin: Provenance) -> Result<(), Error> {
         for stream in bitcode::streams(bytes).map_err(|damage| damage.of(origin.name))? {
             check(&stream, origin.name)?;
             let is_whole_file = stream.bytes.len() as u64 == link::size(origin.file);
@@ -444,7 +444,7 @@ fn is_harness(file: &Path) -> bool {
 }
 
 /// Refuses bitcode that LLVM might read but that could not become a driver.
-fn check(stream: &bitcode::Stream, name: &str) -> Result<(), Error> {
+fn check(stream: &bitcode::Bitstream, name: &str) -> Result<(), Error> {
     let name = name.to_string();
     if let Some(version) = stream.llvm_version().filter(|&version| version > LLVM_VERSION) {
         return Err(Error::Newer { name, version });

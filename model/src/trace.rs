@@ -37,7 +37,7 @@ pub struct Executed {
     pub ok: Option<bool>,
     /// Which of a sequence input's records it came from.
     pub record: usize,
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<ArgBlock>,
     /// If it failed, the address that it left in each out-parameter, by key.
     pub left: BTreeMap<u16, u64>,
 }
@@ -51,7 +51,7 @@ pub struct Operands {
 
 /// Memory that the driver built for an argument.
 #[derive(Clone, Debug)]
-pub struct Block {
+pub struct ArgBlock {
     pub key: u16,
     pub address: u64,
     pub size: u64,
@@ -94,7 +94,7 @@ impl Trace {
 
     /// The calls as a chain over one slot for each object.
     pub fn chain(&self, plan: &Plan) -> Chain {
-        let slots = self.objects.iter().map(|handle| Slot {
+        let slots = self.objects.iter().map(|handle| ChainSlot {
             name: slot_name(&plan.calls, &handle.product),
             product: handle.product.clone(),
             context: handle.product.context().and_then(|arg| self.calls[handle.made_by].step.uses.get(arg).copied()),
@@ -139,7 +139,7 @@ impl Reader<'_> {
             note::RETURN => executed.ok = Some(note.value != 0),
             NUMBER => drop(executed.operands.numbers.insert(key, note.value as i64)),
             BYTES => drop(executed.operands.bytes.insert(key, note.bytes.clone())),
-            BLOCK => executed.blocks.push(Block { key, address: note.address, size: note.size }),
+            BLOCK => executed.blocks.push(ArgBlock { key, address: note.address, size: note.size }),
             LEFT => drop(executed.left.insert(key, note.address)),
             PICK => {
                 let arg = call.objects().into_iter().find(|(arg, _)| arg.key() == key);
@@ -206,3 +206,7 @@ impl Reader<'_> {
         self.slots.clear();
     }
 }
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::ArgBlock as Block;

@@ -7,3 +7,7 @@ pub mod sarif;
 pub mod terminal;
 
 pub use model::*;
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::EdgeCounts as Coverage;

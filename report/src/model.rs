@@ -22,7 +22,7 @@ pub struct Report {
     /// Every defined function, highest priority first, then the public ones that are only declared.
     pub functions: Vec<Function>,
     pub drivers: Vec<Driver>,
-    pub coverage: Coverage,
+    pub coverage: EdgeCounts,
     /// By path. Empty without debug info.
     pub files: Vec<SourceFile>,
     /// The untaken branches that guard the most code, most first.
@@ -200,7 +200,7 @@ pub struct Driver {
 
 /// Counted in edges: the counters that libFuzzer sees.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Coverage {
+pub struct EdgeCounts {
     pub edges: usize,
     /// Through public calls.
     pub covered: usize,

@@ -27,17 +27,17 @@ pub fn render(report: &Report) -> String {
         files.filter(|file| file.is_absolute()).flat_map(Path::ancestors).find(|folder| folder.join(".git").exists());
     format!(
         "{:#}\n",
-        Log { report, root: repository.unwrap_or(&here), workspace: here.join(&report.workspace) }.to_json()
+        SarifLog { report, root: repository.unwrap_or(&here), workspace: here.join(&report.workspace) }.to_json()
     )
 }
 
-struct Log<'a> {
+struct SarifLog<'a> {
     report: &'a Report,
     root: &'a Path,
     workspace: PathBuf,
 }
 
-impl Log<'_> {
+impl SarifLog<'_> {
     fn to_json(&self) -> Value {
         // A service closes an alert when its result is gone.
         let findings: Vec<_> = self.report.findings.iter().filter(|finding| !finding.fixed).collect();
@@ -174,7 +174,7 @@ mod tests {
 
     fn run(findings: Vec<Finding>, root: &str) -> Value {
         let report = Report { findings, ..Report::default() };
-        Log { report: &report, root: Path::new(root), workspace: Path::new(root).join("out") }.to_json()["runs"][0]
+        SarifLog { report: &report, root: Path::new(root), workspace: Path::new(root).join("out") }.to_json()["runs"][0]
             .take()
     }
 

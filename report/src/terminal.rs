@@ -11,9 +11,9 @@ const SUMMARY_MISSED: usize = 3;
 
 /// Lines that are cut to fit, and safe to print.
 #[derive(Default)]
-struct Page(String);
+struct Screen(String);
 
-impl Page {
+impl Screen {
     fn line(&mut self, text: impl AsRef<str>) {
         self.0 += &printable(text.as_ref()).replace('\n', " ");
         self.0.push('\n');
@@ -33,7 +33,7 @@ impl Page {
 
 /// What was found, whether it is real, what was not reached, and how to go on.
 pub fn summary(report: &Report) -> String {
-    let mut page = Page::default();
+    let mut page = Screen::default();
     warnings(&mut page, report, SUMMARY_WARNINGS);
     headline(&mut page, report);
     page.heading(format!("Found: {}", tally(report)));
@@ -67,7 +67,7 @@ pub fn summary(report: &Report) -> String {
 }
 
 pub fn full(report: &Report) -> String {
-    let mut page = Page::default();
+    let mut page = Screen::default();
     warnings(&mut page, report, usize::MAX);
     headline(&mut page, report);
     page.heading(format!("Found: {}", tally(report)));
@@ -126,7 +126,7 @@ pub fn full(report: &Report) -> String {
 
 /// A table of the drivers: each one's share of the time and why, or why it has none.
 pub fn drivers(report: &Report) -> String {
-    let mut page = Page::default();
+    let mut page = Screen::default();
     let width = report.drivers.iter().map(|driver| driver.name.len()).max().unwrap_or(0).clamp(4, 56);
     page.line(format!(
         "  {:width$}  {:8}  {:8}  {:>4}  {:>10}  {:>6}  why",
@@ -142,7 +142,7 @@ pub fn drivers(report: &Report) -> String {
     page.0
 }
 
-fn warnings(page: &mut Page, report: &Report, most: usize) {
+fn warnings(page: &mut Screen, report: &Report, most: usize) {
     let (shown, rest) = report.warnings.split_at(most.min(report.warnings.len()));
     shown.iter().for_each(|warning| page.line(format!("Warning: {}", warning.message)));
     if !rest.is_empty() {
@@ -151,7 +151,7 @@ fn warnings(page: &mut Page, report: &Report, most: usize) {
     }
 }
 
-fn headline(page: &mut Page, report: &Report) {
+fn headline(page: &mut Screen, report: &Report) {
     let kept = report.drivers.iter().filter(|driver| driver.status == "kept").count();
     let executions: u64 = report.drivers.iter().map(|driver| driver.executions).sum();
     let (drivers, seconds) = (count(report.drivers.len(), "driver"), report.time.total());
@@ -186,7 +186,7 @@ fn place(location: &Option<Location>) -> String {
         .unwrap_or_default()
 }
 
-fn set_aside(page: &mut Page, report: &Report) {
+fn set_aside(page: &mut Screen, report: &Report) {
     if !report.explained.is_empty() {
         page.line(format!("  explained away as misuse: {}", count(report.explained.len(), "failure")));
     }
@@ -195,7 +195,7 @@ fn set_aside(page: &mut Page, report: &Report) {
     }
 }
 
-fn reach(page: &mut Page, report: &Report) {
+fn reach(page: &mut Screen, report: &Report) {
     let coverage = &report.coverage;
     let public = || report.functions.iter().filter(|function| function.public);
     let functions =
@@ -209,7 +209,7 @@ fn reach(page: &mut Page, report: &Report) {
     page.heading(format!("Reached: {functions}, {} of {} edges ({percent}%){lazy}", coverage.covered, coverage.edges));
 }
 
-fn next(page: &mut Page, report: &Report) {
+fn next(page: &mut Screen, report: &Report) {
     let workspace = shell_word(&report.workspace);
     let open = report.findings.iter().find(|finding| !finding.fixed && !finding.accepted);
     let exportable = report.drivers.iter().any(|driver| driver.kind != "lazy" && driver.status == "kept");

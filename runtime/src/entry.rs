@@ -19,16 +19,16 @@ unsafe extern "C" {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
+enum Duty {
     Ordinary,
     Fuzz,
     Probe,
 }
 
-static MODE: OnceLock<Mode> = OnceLock::new();
+static MODE: OnceLock<Duty> = OnceLock::new();
 
-fn mode() -> Mode {
-    MODE.get().copied().unwrap_or(Mode::Ordinary)
+fn mode() -> Duty {
+    MODE.get().copied().unwrap_or(Duty::Ordinary)
 }
 
 /// libFuzzer turns its length control off when there is a custom mutator. A flag of the user's comes later, and wins.
@@ -39,17 +39,17 @@ const ORDINARY_FLAG: &CStr = c"-len_control=100";
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __wrap_main(argc: c_int, argv: *const *const c_char) -> c_int {
     let mode = *MODE.get_or_init(|| match env::var(MODE_VARIABLE).as_deref() {
-        Ok(FUZZ) => Mode::Fuzz,
-        Ok(PROBE) => Mode::Probe,
-        _ => Mode::Ordinary,
+        Ok(FUZZ) => Duty::Fuzz,
+        Ok(PROBE) => Duty::Probe,
+        _ => Duty::Ordinary,
     });
     let flags = match mode {
-        Mode::Ordinary => vec![ORDINARY_FLAG.to_owned()],
-        Mode::Fuzz => {
+        Duty::Ordinary => vec![ORDINARY_FLAG.to_owned()],
+        Duty::Fuzz => {
             link::open();
             fuzz::start()
         }
-        Mode::Probe => {
+        Duty::Probe => {
             link::open();
             probe::serve()
         }
@@ -65,7 +65,7 @@ unsafe extern "C" fn __wrap_main(argc: c_int, argv: *const *const c_char) -> c_i
 /// Only libFuzzer calls this, with `size` readable bytes.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __wrap_LLVMFuzzerTestOneInput(data: *const u8, size: usize) -> c_int {
-    if mode() == Mode::Fuzz {
+    if mode() == Duty::Fuzz {
         // SAFETY: libFuzzer's block is never null, and it calls us from the main thread, one call at a time.
         let keep = unsafe { fuzz::session().execute(slice::from_raw_parts(data, size)) };
         return if keep { 0 } else { -1 };
@@ -83,7 +83,7 @@ unsafe extern "C" fn __wrap_LLVMFuzzerTestOneInput(data: *const u8, size: usize)
 unsafe extern "C" fn LLVMFuzzerCustomMutator(data: *mut u8, size: usize, max_size: usize, _seed: u32) -> usize {
     // SAFETY: the buffer is as described, and libFuzzer calls us from the main thread, one call at a time.
     unsafe {
-        if mode() != Mode::Fuzz {
+        if mode() != Duty::Fuzz {
             return LLVMFuzzerMutate(data, size, max_size);
         }
         let next = fuzz::session().next_input(slice::from_raw_parts(data, size));
@@ -98,7 +98,7 @@ unsafe extern "C" fn LLVMFuzzerCustomMutator(data: *mut u8, size: usize, max_siz
 /// takes half of the time that a driver needs to start.
 #[unsafe(no_mangle)]
 extern "C" fn __sanitizer_malloc_hook(block: *const u8, size: usize) {
-    if size >= 16 << 20 && mode() == Mode::Fuzz && link::word(Word::Executions).load(Relaxed) == 0 {
+    if size >= 16 << 20 && mode() == Duty::Fuzz && link::word(Word::Executions).load(Relaxed) == 0 {
         sys::prefer_huge_pages(block.addr(), size);
     }
 }
@@ -107,9 +107,9 @@ extern "C" fn __sanitizer_malloc_hook(block: *const u8, size: usize) {
 #[unsafe(no_mangle)]
 extern "C" fn fuzzwright_note(tag: u32, key: u32, value: u64, address: *const u8, size: usize) {
     match mode() {
-        Mode::Ordinary => {}
-        Mode::Fuzz => fuzz::note(tag, key, value, address.expose_provenance(), size),
-        Mode::Probe => probe::note(tag, key, value, address.expose_provenance(), size),
+        Duty::Ordinary => {}
+        Duty::Fuzz => fuzz::note(tag, key, value, address.expose_provenance(), size),
+        Duty::Probe => probe::note(tag, key, value, address.expose_provenance(), size),
     }
 }
 
@@ -122,8 +122,8 @@ unsafe extern "C" fn fuzzwright_outside(reach: u32, name: *const u8, length: usi
     // SAFETY: as the caller promises.
     let name = unsafe { slice::from_raw_parts(name, length) };
     match mode() {
-        Mode::Ordinary => {}
-        Mode::Fuzz => fuzz::outside::note(reach, name),
-        Mode::Probe => probe::note_outside(reach, name),
+        Duty::Ordinary => {}
+        Duty::Fuzz => fuzz::outside::note(reach, name),
+        Duty::Probe => probe::note_outside(reach, name),
     }
 }

@@ -14,7 +14,7 @@ use fuzzwright_wire::message::{Command, PROBE_CLONE_FLAGS, Reply, fd};
 use fuzzwright_wire::note::{Note, OUTSIDE, WITH_BYTES};
 
 use crate::host::{self, readable};
-use crate::sys::{self, Context, Timer, call};
+use crate::sys::{self, SignalContext, Timer, call};
 use crate::{compare, coverage, link, track};
 
 /// libFuzzer's default, which is what an exported harness will meet.
@@ -172,7 +172,7 @@ pub fn note_outside(reach: u32, name: &[u8]) {
     }
 }
 
-extern "C" fn on_tick(_signal: c_int, _info: *mut c_void, context: &mut Context) {
+extern "C" fn on_tick(_signal: c_int, _info: *mut c_void, context: &mut SignalContext) {
     // Other threads' CPU time can bring a tick to a thread that is only waiting for them.
     let is_late = |&(cpu, clock): &_| sys::cpu_time() >= cpu || (context.was_blocked() && Instant::now() >= clock);
     let kind = if sys::resident_bytes().is_some_and(|bytes| bytes > MAX_RESIDENT_BYTES) {

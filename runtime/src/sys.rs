@@ -171,7 +171,7 @@ pub fn prefer_huge_pages(start: usize, size: usize) {
 
 /// The start of a `ucontext_t`: the registers of the code that a signal interrupted.
 #[repr(C)]
-pub struct Context {
+pub struct SignalContext {
     _before: [usize; 15],
     pub rbp: usize,
     _rbx_rdx: [usize; 2],
@@ -181,7 +181,7 @@ pub struct Context {
     pub rip: usize,
 }
 
-impl Context {
+impl SignalContext {
     /// Whether the signal cut short a system call that was waiting.
     pub fn was_blocked(&self) -> bool {
         const EINTR: isize = 4;
@@ -192,7 +192,7 @@ impl Context {
     }
 }
 
-pub type Handler = extern "C" fn(signal: c_int, info: *mut c_void, context: &mut Context);
+pub type Handler = extern "C" fn(signal: c_int, info: *mut c_void, context: &mut SignalContext);
 
 #[repr(C)]
 struct SigAction {

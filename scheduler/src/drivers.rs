@@ -31,7 +31,7 @@ const HOPE: f64 = 0.25;
 
 /// A driver's position, for explaining it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Standing {
+pub struct DriverScore {
     /// The part of the time that it is due from now on.
     pub share: f64,
     pub elapsed: Duration,
@@ -44,7 +44,7 @@ pub struct Standing {
     pub importance: f64,
 }
 
-struct Driver {
+struct ScoredDriver {
     lazy: bool,
     active: bool,
     own: Coverage,
@@ -56,13 +56,13 @@ struct Driver {
     recent_finds: f64,
     recent_seconds: f64,
     credit: f64,
-    standing: Standing,
+    standing: DriverScore,
 }
 
 /// The drivers of a campaign, named by the order in which they were added, and the choice between them.
 pub struct Drivers {
     method: Method,
-    drivers: Vec<Driver>,
+    drivers: Vec<ScoredDriver>,
     /// By entry and sequence drivers, and by all drivers.
     covered: Coverage,
     covered_lazily: Coverage,
@@ -86,7 +86,7 @@ impl Drivers {
 
     /// Adds a driver that calls the functions with these `entries`.
     pub fn add(&mut self, graph: &Graph, entries: Vec<BlockId>, lazy: bool) -> usize {
-        self.drivers.push(Driver {
+        self.drivers.push(ScoredDriver {
             lazy,
             active: true,
             own: Coverage::new(graph),
@@ -96,7 +96,7 @@ impl Drivers {
             recent_finds: 0.0,
             recent_seconds: 0.0,
             credit: 0.0,
-            standing: Standing::default(),
+            standing: DriverScore::default(),
         });
         self.changed = true;
         self.share_out();
@@ -172,7 +172,7 @@ impl Drivers {
 
     /// The driver to run next among those that are `free`, and for how long. Drivers that have never run come first.
     pub fn next(&self, free: impl Fn(usize) -> bool) -> Option<(usize, Duration)> {
-        let claim = |driver: &Driver| match driver.standing.elapsed.is_zero() {
+        let claim = |driver: &ScoredDriver| match driver.standing.elapsed.is_zero() {
             true => (if driver.lazy { 1 } else { 2 }, driver.standing.reach.weighted),
             false => (0, driver.credit),
         };
@@ -181,7 +181,7 @@ impl Drivers {
         Some((index, self.slice()))
     }
 
-    pub fn standing(&self, driver: usize) -> Standing {
+    pub fn standing(&self, driver: usize) -> DriverScore {
         self.drivers[driver].standing
     }
 
@@ -205,8 +205,8 @@ impl Drivers {
         let count = active().count() as f64;
         let mean_executions = active().map(|driver| driver.executions as f64).sum::<f64>() / count;
         let mean_reach = active().map(|driver| driver.standing.reach.weighted).sum::<f64>() / count;
-        let weight = |driver: &Driver| {
-            let Standing { reach, importance, elapsed, .. } = driver.standing;
+        let weight = |driver: &ScoredDriver| {
+            let DriverScore { reach, importance, elapsed, .. } = driver.standing;
             match self.method {
                 _ if !driver.active || elapsed.is_zero() => 0.0,
                 Method::Uniform => 0.0,

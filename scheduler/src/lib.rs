@@ -16,8 +16,16 @@ pub mod reach;
 
 pub use blockers::{Blocker, blockers};
 pub use coverage::Coverage;
-pub use drivers::{Drivers, Standing};
+pub use drivers::{DriverScore, Drivers};
 pub use graph::{Block, BlockId, DecodeError, Function, Graph, Location, Statistics};
 pub use inputs::{Inputs, Seed};
 pub use policy::{Method, Policy, UnknownPolicy};
-pub use random::Random;
+pub use random::SplitMix;
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::SplitMix as Random;
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::DriverScore as Standing;

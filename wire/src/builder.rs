@@ -22,7 +22,7 @@ pub enum Style {
 }
 
 #[derive(Clone, Debug)]
-pub struct Builder {
+pub struct CallBuilder {
     /// By shape: how much a varied chain likes each producer.
     pub appeal: Vec<f32>,
     random: Random,
@@ -33,7 +33,7 @@ pub struct Builder {
     chain_end: usize,
 }
 
-impl Builder {
+impl CallBuilder {
     pub fn new(catalog: &Catalog, seed: u64) -> Self {
         let appeal = vec![1.0; catalog.calls().len()];
         Self { appeal, random: Random::new(seed), live: Vec::new(), cursor: 0, chain_end: 0 }
@@ -176,3 +176,7 @@ impl Builder {
         }
     }
 }
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::CallBuilder as Builder;

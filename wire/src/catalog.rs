@@ -3,7 +3,7 @@
 //! Calls are named by their position in the schema, which is called their shape.
 
 use crate::input::Layout;
-use crate::schema::{ArgForm, CallShape, Kind, ObjectArg, Schema};
+use crate::schema::{ArgForm, CallShape, ObjectArg, ObjectKind, Schema};
 
 /// The cost of a call whose objects nothing can make.
 const UNREACHABLE: u32 = u32::MAX;
@@ -79,7 +79,7 @@ impl Catalog {
     }
 
     /// The calls that take an object of this kind.
-    pub fn users(&self, kind: Kind) -> &[usize] {
+    pub fn users(&self, kind: ObjectKind) -> &[usize] {
         &self.users[usize::from(kind)]
     }
 

@@ -31,7 +31,7 @@ pub const STRIDE: usize = OBJECT_SIZE + 4096 + 192;
 /// How far into its object a new pointer points, to leave room for a header before it.
 pub const HEADROOM: usize = 128;
 
-/// The tag of a note that records one [`Built`] value.
+/// The tag of a note that records one [`Taken`] value.
 pub const BUILT: u32 = 0x40;
 
 pub fn in_arena(address: u64) -> bool {
@@ -117,7 +117,7 @@ impl Site {
 
 /// One value that the runtime took from the input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Built {
+pub struct Taken {
     /// Its access is `Bytes`, `Text`, `Number` or `Pointer`.
     pub site: Site,
     /// Where its encoding starts in the input.
@@ -129,7 +129,7 @@ pub struct Built {
     pub size: usize,
 }
 
-impl Built {
+impl Taken {
     /// The note's key. The other fields have places of their own in it.
     pub fn key(&self) -> u32 {
         (self.position as u32) << 8 | self.site.0 & 0xff
@@ -188,6 +188,10 @@ pub fn truncate(value: u64, size: usize) -> u64 {
     if size >= 8 { value } else { value & ((1 << (8 * size)) - 1) }
 }
 
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::Taken as Built;
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -207,9 +211,9 @@ mod tests {
     #[test]
     fn a_built_value_survives_its_note() {
         let site = Site::new(Access::Number, Site::MAINTAINED);
-        let built = Built { site, position: 300, value: 9, address: ARENA + (STRIDE + HEADROOM + 8) as u64, size: 4 };
+        let built = Taken { site, position: 300, value: 9, address: ARENA + (STRIDE + HEADROOM + 8) as u64, size: 4 };
         let note = Note { tag: BUILT, key: built.key(), value: 9, address: built.address, size: 4, bytes: Vec::new() };
-        assert_eq!(Built::from_note(&note), Some(built));
+        assert_eq!(Taken::from_note(&note), Some(built));
         assert_eq!(locate(built.address), Some((1, 8)));
     }
 }

@@ -12,7 +12,7 @@ pub const RETURN: u32 = 2;
 pub const OUTPUT: u32 = 3;
 /// The driver has made its calls, and begins to release what they made.
 pub const CLEANUP: u32 = 8;
-/// Left by the runtime itself: the library gave the name in `bytes` to a call that has the [`Reach`] in `value`. While
+/// Left by the runtime itself: the library gave the name in `bytes` to a call that has the [`NameUse`] in `value`. While
 /// fuzzing, it is sent with the whole input in `bytes`.
 pub const OUTSIDE: u32 = 12;
 /// Added to a tag when the `size` bytes at `address` are to be recorded as well.
@@ -20,14 +20,14 @@ pub const WITH_BYTES: u32 = 0x100;
 
 /// What a call of the C library does with a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum NameUse {
     Reads,
     Changes,
     Runs,
     Connects,
 }
 
-impl Reach {
+impl NameUse {
     /// The inverse of `reach as u64`.
     pub fn from_number(number: u64) -> Option<Self> {
         [Self::Reads, Self::Changes, Self::Runs, Self::Connects].get(number as usize).copied()
@@ -45,3 +45,7 @@ pub struct Note {
     pub size: u64,
     pub bytes: Vec<u8>,
 }
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::NameUse as Reach;

@@ -3,7 +3,7 @@
 use crate::input::Layout;
 
 /// A kind of object. The numbers mean something within one schema only.
-pub type Kind = u16;
+pub type ObjectKind = u16;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Schema {
@@ -21,7 +21,7 @@ pub struct CallShape {
     /// An entry driver makes an optional call only if the trailer has it, and any other call regardless.
     pub optional: bool,
     /// Every kind that the call's products can be passed as.
-    pub makes: Vec<Kind>,
+    pub makes: Vec<ObjectKind>,
     /// Whether the caller owns what the call makes. Borrowed products are often null.
     pub makes_owned: bool,
     /// The call is skipped unless one of these succeeded earlier on its first object.
@@ -52,7 +52,7 @@ pub enum ArgForm {
     /// Picks among the live objects of a kind: 0 is the newest, and larger numbers wrap round. [`NO_OBJECT`] asks for
     /// NULL if it is `nullable`. The call is skipped if there is none and it is not. `consumed` objects must be owned,
     /// and are gone afterwards.
-    Object { kind: Kind, nullable: bool, consumed: bool },
+    Object { kind: ObjectKind, nullable: bool, consumed: bool },
 }
 
 /// The pick that asks for NULL.
@@ -107,7 +107,7 @@ impl CallShape {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ObjectArg {
     pub key: u16,
-    pub kind: Kind,
+    pub kind: ObjectKind,
     pub nullable: bool,
     pub consumed: bool,
 }
@@ -202,3 +202,7 @@ impl Reader<'_> {
         Some(ArgShape { key, form })
     }
 }
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::ObjectKind as Kind;

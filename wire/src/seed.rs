@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use crate::builder::{Builder, Style};
+use crate::builder::{CallBuilder, Style};
 use crate::catalog::Catalog;
 use crate::draft::{Draft, Field};
 use crate::input::{Input, Layout};
@@ -67,7 +67,7 @@ pub struct Seeder {
     catalog: Catalog,
     /// The calls that take a document, each with that argument's key, and those that reach the most code first.
     takers: Vec<(usize, u16)>,
-    builder: Builder,
+    builder: CallBuilder,
     draft: Draft,
 }
 
@@ -79,7 +79,7 @@ impl Seeder {
             .flat_map(|shape| schema.calls[shape].documents().map(move |key| (shape, key)))
             .collect();
         takers.sort_by_key(|&(shape, _)| (Reverse(schema.calls[shape].reach), catalog.cost(shape)));
-        Self { builder: Builder::new(&catalog, 0), catalog, takers, draft: Draft::default() }
+        Self { builder: CallBuilder::new(&catalog, 0), catalog, takers, draft: Draft::default() }
     }
 
     /// An input that hands `document` to a call that takes one, and goes on to use the result.
@@ -91,7 +91,7 @@ impl Seeder {
         if layout == Layout::Raw || (layout == Layout::Entry && variant == 0) {
             return Input { document: document.to_vec(), calls: Vec::new() }.encode(layout);
         }
-        self.builder = Builder::new(&self.catalog, variant);
+        self.builder = CallBuilder::new(&self.catalog, variant);
         if layout == Layout::Entry {
             return self.entry(document, (0..self.catalog.calls().len()).filter(|_| random.one_in(3)));
         }

@@ -10,15 +10,15 @@ use inkwell::values::FunctionValue;
 use std::collections::{BTreeMap, HashSet};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum AbiClass {
     Pointer,
     Integer,
     Float,
     Object { size: Option<u64>, is_empty: bool },
 }
 
-struct Argument {
-    kind: Kind,
+struct AbiArgument {
+    kind: AbiClass,
     /// Points at the object. A piece of an object that is passed in a register is never `noundef`.
     is_indirect: bool,
 }
@@ -28,20 +28,20 @@ pub fn assign(declaration: &mut Declaration, function: FunctionValue, records: &
     let has = |index, name| {
         function.get_enum_attribute(AttributeLoc::Param(index), Attribute::get_named_enum_kind_id(name)).is_some()
     };
-    let arguments: Vec<Argument> = (0..)
+    let arguments: Vec<AbiArgument> = (0..)
         .zip(function.get_param_iter())
-        .map(|(index, value)| Argument {
+        .map(|(index, value)| AbiArgument {
             kind: match () {
-                () if value.is_pointer_value() => Kind::Pointer,
-                () if value.is_int_value() => Kind::Integer,
-                () => Kind::Float,
+                () if value.is_pointer_value() => AbiClass::Pointer,
+                () if value.is_int_value() => AbiClass::Integer,
+                () => AbiClass::Float,
             },
             is_indirect: value.is_pointer_value() && (has(index, "byval") || has(index, "noundef")),
         })
         .collect();
     let hidden = usize::from(!arguments.is_empty() && has(0, "sret"))
         + usize::from(matches!(declaration.form, Form::Constructor { .. }));
-    let kinds: Vec<Kind> = declaration.params.iter().map(|param| kind(&param.ty, records)).collect();
+    let kinds: Vec<AbiClass> = declaration.params.iter().map(|param| kind(&param.ty, records)).collect();
     let Some(widths) = arguments.get(hidden..).and_then(|rest| share(&kinds, rest, &mut HashSet::new())) else {
         return false;
     };
@@ -53,32 +53,39 @@ pub fn assign(declaration: &mut Declaration, function: FunctionValue, records: &
     true
 }
 
-fn kind(ty: &Type, records: &BTreeMap<String, Record>) -> Kind {
+fn kind(ty: &Type, records: &BTreeMap<String, Record>) -> AbiClass {
     match &ty.shape {
-        Shape::Pointer(_) | Shape::Reference { .. } | Shape::Array { .. } | Shape::Function { .. } => Kind::Pointer,
-        Shape::Standard(Standard::JmpBuf | Standard::VaList) => Kind::Pointer,
-        Shape::Bool | Shape::Enum(_) | Shape::Int { bits: ..=64, .. } => Kind::Integer,
-        Shape::Float { .. } => Kind::Float,
+        Shape::Pointer(_) | Shape::Reference { .. } | Shape::Array { .. } | Shape::Function { .. } => AbiClass::Pointer,
+        Shape::Standard(Standard::JmpBuf | Standard::VaList) => AbiClass::Pointer,
+        Shape::Bool | Shape::Enum(_) | Shape::Int { bits: ..=64, .. } => AbiClass::Integer,
+        Shape::Float { .. } => AbiClass::Float,
         Shape::Record(name) => {
             let record = records.get(name);
             let size = record.and_then(|record| record.size);
-            Kind::Object { size, is_empty: size <= Some(1) && record.is_some_and(|record| record.fields.is_empty()) }
+            AbiClass::Object {
+                size,
+                is_empty: size <= Some(1) && record.is_some_and(|record| record.fields.is_empty()),
+            }
         }
-        _ => Kind::Object { size: None, is_empty: false },
+        _ => AbiClass::Object { size: None, is_empty: false },
     }
 }
 
 /// How many arguments each parameter takes, last parameter first. `dead_ends` keeps the search polynomial.
-fn share(params: &[Kind], arguments: &[Argument], dead_ends: &mut HashSet<(usize, usize)>) -> Option<Vec<usize>> {
+fn share(
+    params: &[AbiClass],
+    arguments: &[AbiArgument],
+    dead_ends: &mut HashSet<(usize, usize)>,
+) -> Option<Vec<usize>> {
     let Some((&kind, rest)) = params.split_first() else { return arguments.is_empty().then(Vec::new) };
     if !dead_ends.insert((params.len(), arguments.len())) {
         return None;
     }
     let widths: &[usize] = match (kind, arguments.first()) {
-        (Kind::Object { is_empty: true, .. }, _) => &[0, 1],
-        (Kind::Object { size: Some(..=8 | 17..), .. }, _) => &[1, 0],
-        (Kind::Object { .. }, Some(first)) if first.is_indirect => &[1, 2, 0],
-        (Kind::Object { .. }, _) => &[2, 1, 0],
+        (AbiClass::Object { is_empty: true, .. }, _) => &[0, 1],
+        (AbiClass::Object { size: Some(..=8 | 17..), .. }, _) => &[1, 0],
+        (AbiClass::Object { .. }, Some(first)) if first.is_indirect => &[1, 2, 0],
+        (AbiClass::Object { .. }, _) => &[2, 1, 0],
         (scalar, Some(first)) if first.kind == scalar => &[1],
         _ => &[],
     };

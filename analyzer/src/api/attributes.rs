@@ -3,7 +3,7 @@
 //! Clang ignores them, and headers hide them from it behind conditions. So each declaration is read as written, with any
 //! macro that stands for an attribute expanded, whichever branch defines it.
 
-use super::source::Source;
+use super::source::LexedFile;
 use super::{Api, Attribute, Form};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -19,7 +19,7 @@ pub fn read<'p>(api: &mut Api, headers: impl Iterator<Item = &'p Path>) {
     let mut files: BTreeSet<_> = headers.map(Path::to_owned).collect();
     files.extend(api.functions.iter().map(|function| function.file.clone().into()));
     let sources: BTreeMap<_, _> =
-        files.iter().filter_map(|file| Some((file.as_path(), Source::open(file).ok()?))).collect();
+        files.iter().filter_map(|file| Some((file.as_path(), LexedFile::open(file).ok()?))).collect();
     let defines = defines(sources.values());
     let is_marked = |word: &str| is_attribute(word) || defines.contains_key(word);
     for (file, source) in sources.iter().filter(|(_, source)| source.identifiers().any(is_marked)) {
@@ -44,8 +44,8 @@ fn is_attribute(word: &str) -> bool {
 }
 
 /// The macros that lead to one of the attributes.
-fn defines<'s>(sources: impl Iterator<Item = &'s Source>) -> Defines {
-    let all: Vec<_> = sources.flat_map(Source::directives).map(|directive| directive.tokens).collect();
+fn defines<'s>(sources: impl Iterator<Item = &'s LexedFile>) -> Defines {
+    let all: Vec<_> = sources.flat_map(LexedFile::directives).map(|directive| directive.tokens).collect();
     let mut found = Defines::new();
     for tokens in std::iter::repeat_n(&all, MAX_EXPANSIONS).flatten() {
         let [define, name, rest @ ..] = &tokens[..] else { continue };

@@ -1,7 +1,7 @@
 //! Completes declarations with what only their definitions know.
 
 use super::metadata::Subprogram;
-use super::source::Source;
+use super::source::LexedFile;
 use super::spelling::name_uniquely;
 use super::{Api, Form, abi};
 use inkwell::module::Module;
@@ -30,7 +30,7 @@ pub fn complete(api: &mut Api, module: &Module) {
             }
         }
         if let Some(file) = subprogram.node.file().filter(|_| declaration.doc.is_empty())
-            && let Some(source) = sources.entry(file).or_insert_with_key(|file| Source::open(file).ok())
+            && let Some(source) = sources.entry(file).or_insert_with_key(|file| LexedFile::open(file).ok())
         {
             declaration.doc = source.heading_of(&subprogram.node.name(), subprogram.line());
         }

@@ -19,7 +19,7 @@ use headers::common_prefix;
 use inkwell::module::Module;
 use std::path::{Path, PathBuf};
 
-/// Why the headers could not be read. Bitcode alone never fails: it gives [`Origin::Nowhere`] at worst.
+/// Why the headers could not be read. Bitcode alone never fails: it gives [`TypeOrigin::Nowhere`] at worst.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot read the header {}: {source}. Check the path given to --headers", path.display())]
@@ -51,7 +51,7 @@ pub fn read(module: &Module, bitcode: &Path, build: &Build, toolchain: &Toolchai
     definitions::complete(&mut api, module);
     handles::drop_extra_stars(&mut api);
     manual::read(&mut api, module);
-    if api.origin == Origin::Headers && api.functions.is_empty() {
+    if api.origin == TypeOrigin::Headers && api.functions.is_empty() {
         return Err(match api.left_out.into_values().next() {
             Some(first) => Error::DoNotCompile { first },
             None => Error::NothingDeclared { bitcode: bitcode.to_owned() },

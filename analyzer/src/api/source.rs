@@ -10,7 +10,7 @@ use std::path::Path;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// One file, lexed without preprocessing.
-pub struct Source {
+pub struct LexedFile {
     text: Vec<u8>,
     /// The offset at which each line starts.
     lines: Vec<usize>,
@@ -26,19 +26,19 @@ pub struct Directive {
     pub tokens: Vec<String>,
 }
 
-impl Source {
-    pub fn open(path: &Path) -> std::io::Result<Source> {
+impl LexedFile {
+    pub fn open(path: &Path) -> std::io::Result<LexedFile> {
         let metadata = std::fs::metadata(path)?;
         if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
             return Err(std::io::Error::other("it is not a source file of ordinary size"));
         }
-        std::fs::read(path).map(Source::new)
+        std::fs::read(path).map(LexedFile::new)
     }
 
-    pub fn new(text: Vec<u8>) -> Source {
+    pub fn new(text: Vec<u8>) -> LexedFile {
         let breaks = text.iter().enumerate().filter(|(_, byte)| **byte == b'\n').map(|(at, _)| at + 1);
         let lines = std::iter::once(0).chain(breaks).collect();
-        let mut source = Source { text, lines, tokens: Vec::new(), comments: Vec::new() };
+        let mut source = LexedFile { text, lines, tokens: Vec::new(), comments: Vec::new() };
         let mut at = 0;
         while at < source.text.len() {
             let rest = &source.text[at..];
@@ -336,8 +336,8 @@ mod tests {
     use super::*;
 
     /// Checks the description of each `int NAME` in `text`.
-    fn check(text: &str, describe: fn(&Source, usize) -> String, expected: &[(&str, &str)]) {
-        let source = Source::new(text.into());
+    fn check(text: &str, describe: fn(&LexedFile, usize) -> String, expected: &[(&str, &str)]) {
+        let source = LexedFile::new(text.into());
         for (name, doc) in expected {
             let start = text.find(&format!("int {name}")).unwrap();
             assert_eq!(describe(&source, start), *doc, "{name} in {text:?}");
@@ -348,18 +348,18 @@ mod tests {
     fn comments_go_with_what_they_touch() {
         let above =
             "/**\n * One.\n * *out is set.\n */\nAPI\nint a(void);\n// Two,\n// too.\nint b(void);\nint c(void);";
-        check(above, Source::describe, &[("a", "One.\n*out is set."), ("b", "Two,\ntoo."), ("c", "")]);
+        check(above, LexedFile::describe, &[("a", "One.\n*out is set."), ("b", "Two,\ntoo."), ("c", "")]);
         let below =
             "/* Section */\n\nint a(void);\n/*\n One.\n\n More.\n*/\n\nint b(void);\n\n/* Three. */\n\nint c(void);";
-        check(below, Source::describe, &[("a", "One.\n\nMore."), ("b", ""), ("c", "Three.")]);
+        check(below, LexedFile::describe, &[("a", "One.\n\nMore."), ("b", ""), ("c", "Three.")]);
         let beside =
             "struct s {\n int a; // One,\n        // too.\n int b;\n int c; /**< Three. */\n // Four.\n int d;\n};";
-        check(beside, Source::describe, &[("a", "One,\ntoo."), ("b", ""), ("c", "Three."), ("d", "Four.")]);
+        check(beside, LexedFile::describe, &[("a", "One,\ntoo."), ("b", ""), ("c", "Three."), ("d", "Four.")]);
     }
 
     #[test]
     fn parameters_have_their_own_comments() {
-        let describe = |source: &Source, start| source.describe_parameter(start + 4);
+        let describe = |source: &LexedFile, start| source.describe_parameter(start + 4);
         check("void f(int a, /* One. */\n int b); /* Two. */", describe, &[("a", "One."), ("b", "Two.")]);
         check("void f(int a, /* out */ int b, int c /* n */); // F.", describe, &[("a", ""), ("b", "out"), ("c", "n")]);
         check("void f(int a); // F.", describe, &[("a", "")]);
@@ -367,7 +367,7 @@ mod tests {
 
     #[test]
     fn directives_follow_continued_lines() {
-        let source = Source::new(b"#error don't\n# define F(x) \\\n  g(\"/*\", x) /* c */\nint y;".to_vec());
+        let source = LexedFile::new(b"#error don't\n# define F(x) \\\n  g(\"/*\", x) /* c */\nint y;".to_vec());
         let tokens = source.directives().nth(1).unwrap().tokens;
         assert_eq!(tokens.join(" "), "define F ( x ) g ( \"/*\" , x )");
     }
@@ -382,7 +382,7 @@ mod tests {
                 state ^= state << 17;
                 b"/*/*\n\n \\\"';{}(,#a\xff"[(state % 18) as usize]
             };
-            let source = Source::new((0..24).map(byte).collect());
+            let source = LexedFile::new((0..24).map(byte).collect());
             for at in 0..26 {
                 assert!(source.describe(at).len() + source.describe_parameter(at).len() < 300);
             }

@@ -3,7 +3,7 @@
 //! A stored function pointer is recognized by its offset and its number of arguments alone, so a place may belong to
 //! another struct. What is found here only decides between callbacks that their types do not tell apart.
 
-use super::program::{Call, Function, Instruction, Value};
+use super::program::{CallSite, Function, Instruction, Value};
 use super::{Effects, Path, Root, Use};
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ const MAX_DEPTH: u32 = 3;
 pub struct Sites<'a> {
     effects: &'a Effects,
     /// Each with its function and its index there.
-    calls: Vec<(usize, usize, &'a Call)>,
+    calls: Vec<(usize, usize, &'a CallSite)>,
 }
 
 impl Effects {
@@ -21,7 +21,7 @@ impl Effects {
     pub(crate) fn sites(&self, symbol: &str, pointer: Path, offsets: &[i32], arity: usize) -> Sites<'_> {
         let (mut calls, own) = (Vec::new(), self.symbols.get(symbol));
         for (index, function) in self.program.functions.iter().enumerate() {
-            let is_it = |call: &Call| match (call.callee, function.definition(call.callee)) {
+            let is_it = |call: &CallSite| match (call.callee, function.definition(call.callee)) {
                 (Value::Arg(arg), _) => own == Some(&index) && pointer == Path::arg(arg),
                 (_, Some(Instruction::Load(access))) => offsets.contains(&(function.base(access.address).1 as i32)),
                 _ => false,
@@ -47,7 +47,7 @@ impl Sites<'_> {
 
     /// How many more places look at the buffer afterwards than only prepare it beforehand.
     pub fn fills(&self, position: usize) -> i32 {
-        let vote = |&(function, at, call): &(usize, usize, &Call)| self.vote(function, at, call.args[position], 0);
+        let vote = |&(function, at, call): &(usize, usize, &CallSite)| self.vote(function, at, call.args[position], 0);
         self.calls.iter().map(vote).sum()
     }
 
@@ -67,7 +67,7 @@ impl Sites<'_> {
         let does = |how: Use, instruction: &Instruction| match instruction {
             Instruction::Load(access) => how == Use::READ && is_inside(access.address),
             Instruction::Store(access, _) => how == Use::WRITE && is_inside(access.address),
-            Instruction::Call(Call { callee: Value::Function(callee), args, .. }) => {
+            Instruction::Call(CallSite { callee: Value::Function(callee), args, .. }) => {
                 let summary = &self.effects.summaries[*callee as usize];
                 let mut given = args.iter().zip(0..).filter(|(arg, _)| is_inside(**arg));
                 given.any(|(_, arg)| summary.of(Path::new(Root::Arg(arg))).has(how))

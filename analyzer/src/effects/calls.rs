@@ -2,15 +2,15 @@
 
 use super::glibc::plain_name;
 use super::path::{ANY, Origin, Origins, Path, Root};
-use super::program::{Call, Function, Instruction, Value};
+use super::program::{CallSite, Function, Instruction, Value};
 use super::scan::Scan;
-use super::summary::{Assertion, Guard, Operand, Summary, Trait, Use, Uses, note};
+use super::summary::{ArgumentFacts, Assertion, Operand, Summary, Trait, Use, Uses, note};
 
 /// Copies of fewer bytes than this are mostly of numbers.
 const SMALLEST_COPIED_STRUCT: u32 = 24;
 
 /// How many bytes of `pointer` a standard function touches, if the call gives it constant counts.
-fn fixed_extent(call: &Call, summary: &Summary, pointer: Path) -> Option<u32> {
+fn fixed_extent(call: &CallSite, summary: &Summary, pointer: Path) -> Option<u32> {
     let mut pairs = summary.pairs.iter().filter(|pair| pair.pointer == pointer).peekable();
     let unit = pairs.peek()?.unit;
     pairs.try_fold(unit, |bytes, pair| {
@@ -20,7 +20,7 @@ fn fixed_extent(call: &Call, summary: &Summary, pointer: Path) -> Option<u32> {
 }
 
 impl Scan<'_> {
-    pub fn call(&mut self, at: usize, call: &Call) {
+    pub fn call(&mut self, at: usize, call: &CallSite) {
         let flow = self.flow;
         let direct = matches!(call.callee, Value::Function(_));
         if !direct {
@@ -42,7 +42,7 @@ impl Scan<'_> {
         }
     }
 
-    fn indirect_call(&mut self, at: usize, call: &Call) {
+    fn indirect_call(&mut self, at: usize, call: &CallSite) {
         let flow = self.flow;
         // In C++, most blocks that cannot return are throwing or unwinding.
         let last = self.cfg.doomed[self.block] && (!flow.function.symbol.starts_with("_Z") || self.aborts(self.block));
@@ -69,7 +69,7 @@ impl Scan<'_> {
     }
 
     /// Handles what depends on a standard function's constant arguments. Returns whether nothing is left to do.
-    fn standard_call(&mut self, call: &Call, callee: &Function) -> bool {
+    fn standard_call(&mut self, call: &CallSite, callee: &Function) -> bool {
         let flow = self.flow;
         let name = callee.symbol.strip_prefix("llvm.").and_then(|name| name.split('.').next());
         let path = Use::PATH | Use::STRING | Use::ALWAYS_STRING | Use::READ | Use::UNCHECKED;
@@ -148,7 +148,7 @@ impl Scan<'_> {
     }
 
     /// What must hold here for a callee's guard to hold, or `None` if the call's constants rule that out.
-    fn guard_at(&self, call: &Call, needed: Guard) -> Option<Guard> {
+    fn guard_at(&self, call: &CallSite, needed: ArgumentFacts) -> Option<ArgumentFacts> {
         let mut guard = self.reach[self.block].guard;
         for (position, &arg) in call.args.iter().enumerate().take(16) {
             for (zero, _) in
@@ -164,7 +164,7 @@ impl Scan<'_> {
         Some(guard)
     }
 
-    fn carry_uses(&mut self, at: usize, call: &Call, callee: &Function, summary: &Summary) {
+    fn carry_uses(&mut self, at: usize, call: &CallSite, callee: &Function, summary: &Summary) {
         let flow = self.flow;
         let checks = self.decides_branch(at);
         let mut holders = (None, Origins::default());
@@ -221,7 +221,7 @@ impl Scan<'_> {
         tested.into_iter().for_each(|path| self.note_test(path));
     }
 
-    fn carry_relations(&mut self, at: usize, call: &Call, callee: &Function, summary: &Summary) {
+    fn carry_relations(&mut self, at: usize, call: &CallSite, callee: &Function, summary: &Summary) {
         let flow = self.flow;
         let resolve = |path| flow.resolve(at, call, callee, path);
         for pair in &summary.pairs {

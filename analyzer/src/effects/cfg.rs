@@ -9,20 +9,20 @@ pub struct Cfg {
     pub predecessors: Vec<Vec<usize>>,
     /// No return can be reached from the block.
     pub doomed: Vec<bool>,
-    before: Tree,
+    before: DominatorTree,
     /// Over the paths that return, with the blocks numbered backwards from 1 and the exit as 0.
-    after: Tree,
+    after: DominatorTree,
 }
 
 /// A dominator tree, numbered so that ancestry is a comparison of intervals.
-struct Tree {
+struct DominatorTree {
     parent: Vec<usize>,
     span: Vec<(usize, usize)>,
 }
 
 const UNREACHED: usize = usize::MAX;
 
-impl Tree {
+impl DominatorTree {
     /// Node 0 is the root.
     fn new(edges: &[Vec<usize>]) -> Self {
         let mut graph = DiGraph::<(), (), usize>::default();
@@ -71,9 +71,9 @@ impl Cfg {
                 _ => edges[block].iter().map(|next| count - next).collect(),
             };
         }
-        let after = Tree::new(&reversed(&towards_exit));
+        let after = DominatorTree::new(&reversed(&towards_exit));
         let doomed = (0..count).map(|block| after.parent[count - block] == UNREACHED).collect();
-        Self { before: Tree::new(&edges), predecessors, doomed, after }
+        Self { before: DominatorTree::new(&edges), predecessors, doomed, after }
     }
 
     /// The last block that runs on every path to `block`.

@@ -4,9 +4,9 @@
 //! everything that is ever stored there. Memory that the caller owns is not followed, but named by its path.
 
 use super::path::{ANY, CALL, Map, Origin, Origins, Path, Root};
-use super::program::{Access, Arithmetic, Call, Class, Function, Instruction, Value};
+use super::program::{Arithmetic, CallSite, Class, Function, Instruction, MemoryAccess, Value};
 use super::summary::Summary;
-use super::{Context, Place};
+use super::{Context, FieldPlace};
 
 /// Loops nested more deeply than this lose some origins.
 const MAX_PASSES: usize = 5;
@@ -67,8 +67,8 @@ impl<'a> Flow<'a> {
     }
 
     /// The number of the [`Root::Field`] that an access touches.
-    pub fn field(&self, access: &Access) -> Option<u32> {
-        self.context.fields.get(&Place::of(access)?).copied()
+    pub fn field(&self, access: &MemoryAccess) -> Option<u32> {
+        self.context.fields.get(&FieldPlace::of(access)?).copied()
     }
 
     /// What may be found `step` bytes past any of `holders`.
@@ -97,7 +97,7 @@ impl<'a> Flow<'a> {
     }
 
     /// What a callee's root is in this function.
-    fn root(&self, at: usize, call: &Call, callee: &Function, root: Root) -> Origins {
+    fn root(&self, at: usize, call: &CallSite, callee: &Function, root: Root) -> Origins {
         match root {
             Root::Arg(index) if index < callee.params => {
                 call.args.get(index as usize).map(|&arg| self.of(arg)).unwrap_or_default()
@@ -110,13 +110,13 @@ impl<'a> Flow<'a> {
     }
 
     /// The pointers from which the last step of a callee's path is taken.
-    pub fn holders(&self, at: usize, call: &Call, callee: &Function, path: Path) -> Origins {
+    pub fn holders(&self, at: usize, call: &CallSite, callee: &Function, path: Path) -> Origins {
         let steps = path.steps().take(usize::from(path.depth.saturating_sub(1)));
         steps.fold(self.root(at, call, callee, path.root), |holders, step| self.load(&holders, step))
     }
 
     /// What a callee's path is in this function.
-    pub fn resolve(&self, at: usize, call: &Call, callee: &Function, path: Path) -> Origins {
+    pub fn resolve(&self, at: usize, call: &CallSite, callee: &Function, path: Path) -> Origins {
         let holders = self.holders(at, call, callee, path);
         if path.depth == 0 { holders } else { self.load(&holders, path.last) }
     }
@@ -179,7 +179,7 @@ impl<'a> Flow<'a> {
         }
     }
 
-    fn call(&mut self, at: usize, call: &Call) -> Origins {
+    fn call(&mut self, at: usize, call: &CallSite) -> Origins {
         let mut result = Origins::default();
         match call.callee {
             Value::Function(_) => {}

@@ -26,7 +26,7 @@ struct Lifter {
     symbols: Map<LLVMValueRef, Value>,
     locals: Map<LLVMValueRef, Value>,
     blocks: Map<LLVMBasicBlockRef, usize>,
-    tags: Map<LLVMValueRef, Option<Member>>,
+    tags: Map<LLVMValueRef, Option<StructMember>>,
     records: Map<usize, u32>,
 }
 
@@ -263,7 +263,7 @@ impl Lifter {
     }
 
     /// Reads an alias tag, `(struct, scalar, offset)`, where a struct is `(name, type, offset, type, offset...)`.
-    unsafe fn tagged(&mut self, tag: LLVMValueRef) -> Option<Member> {
+    unsafe fn tagged(&mut self, tag: LLVMValueRef) -> Option<StructMember> {
         let &[base, scalar, offset, ..] = Self::operands(tag).as_slice() else { return None };
         let (mut record, mut offset) = (base, Self::integer(offset).filter(|_| base != scalar)?);
         for _ in 0..16 {
@@ -272,7 +272,7 @@ impl Lifter {
             let (inner, start) = members.rfind(|(_, start)| start.is_some_and(|start| start <= offset))?;
             if inner == scalar {
                 let (outer, record) = (self.record(base as usize), self.record(record as usize));
-                return Some(Member { outer, record, offset: offset as i32 });
+                return Some(StructMember { outer, record, offset: offset as i32 });
             }
             (record, offset) = (inner, offset - start?);
         }
@@ -280,7 +280,7 @@ impl Lifter {
     }
 
     /// Optimized code names the member in an alias tag, and unoptimized code in the type of the address.
-    unsafe fn member(&mut self, access: LLVMValueRef, address: LLVMValueRef) -> Option<Member> {
+    unsafe fn member(&mut self, access: LLVMValueRef, address: LLVMValueRef) -> Option<StructMember> {
         let tag = LLVMGetMetadata(access, self.alias_kind);
         if !tag.is_null() {
             if !self.tags.contains_key(&tag) {
@@ -298,13 +298,13 @@ impl Lifter {
         }
         let offset = LLVMOffsetOfElement(self.layout, ty, Self::integer(LLVMGetOperand(address, 2))? as u32) as i32;
         let record = self.record(ty as usize);
-        Some(Member { outer: record, record, offset })
+        Some(StructMember { outer: record, record, offset })
     }
 
-    unsafe fn access(&mut self, instruction: LLVMValueRef, address: u32, ty: LLVMTypeRef) -> Access {
+    unsafe fn access(&mut self, instruction: LLVMValueRef, address: u32, ty: LLVMTypeRef) -> MemoryAccess {
         let address = LLVMGetOperand(instruction, address);
         let member = self.member(instruction, address);
-        Access { address: self.value(address), bytes: self.size(ty), class: Self::class(ty), member }
+        MemoryAccess { address: self.value(address), bytes: self.size(ty), class: Self::class(ty), member }
     }
 
     unsafe fn comparison(&self, instruction: LLVMValueRef) -> Comparison {
@@ -389,7 +389,7 @@ impl Lifter {
             }
             LLVMSelect => Instruction::Select { condition: operand(0), yes: operand(1), no: operand(2) },
             LLVMCall if Self::is_checked_product(LLVMGetCalledValue(found)) => binary(Arithmetic::Mul),
-            LLVMCall | LLVMInvoke => Instruction::Call(Call {
+            LLVMCall | LLVMInvoke => Instruction::Call(CallSite {
                 returns: Self::class(ty),
                 like_allocator: Self::class(ty) == Class::Pointer
                     && (1..=3).contains(&LLVMGetNumArgOperands(found))

@@ -35,7 +35,7 @@ pub use summary::{Assertion, Operand, Pair, Returns, Store, Summary, Trait, Use,
 
 use path::Map;
 use petgraph::graph::DiGraph;
-use program::{Access, Instruction, Value};
+use program::{Instruction, MemoryAccess, Value};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How often the functions of a cycle are read. What takes more calls than this to go round a cycle is lost.
@@ -62,16 +62,16 @@ pub struct Body<'a> {
 
 /// What a [`Root::Field`] stands for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Place {
+enum FieldPlace {
     Member(u32, i32),
     Global(u32, i32),
 }
 
-impl Place {
-    fn of(access: &Access) -> Option<Self> {
+impl FieldPlace {
+    fn of(access: &MemoryAccess) -> Option<Self> {
         match (access.member, access.address) {
-            (Some(member), _) => Some(Place::Member(member.record, member.offset)),
-            (None, Value::Global(index, offset)) => Some(Place::Global(index, offset)),
+            (Some(member), _) => Some(FieldPlace::Member(member.record, member.offset)),
+            (None, Value::Global(index, offset)) => Some(FieldPlace::Global(index, offset)),
             _ => None,
         }
     }
@@ -82,7 +82,7 @@ struct Context<'a> {
     program: &'a Program,
     /// By function, then by the index of a call.
     targets: Vec<Map<usize, Vec<u32>>>,
-    fields: Map<Place, u32>,
+    fields: Map<FieldPlace, u32>,
     summaries: Vec<Summary>,
 }
 
@@ -102,7 +102,7 @@ impl<'a> Context<'a> {
             context.summaries.push(summary);
             for instruction in &function.code {
                 if let Instruction::Load(access) | Instruction::Store(access, _) = instruction
-                    && let Some(place) = Place::of(access)
+                    && let Some(place) = FieldPlace::of(access)
                 {
                     let next = context.fields.len() as u32;
                     context.fields.entry(place).or_insert(next);

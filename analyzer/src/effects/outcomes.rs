@@ -26,7 +26,7 @@ struct Way {
 
 /// The constants that are returned, apart from those in [`Returns`].
 #[derive(Default)]
-struct Found {
+struct Returned {
     returns: Returns,
     without_freeing: Vec<i64>,
     visited: Vec<Value>,
@@ -155,7 +155,7 @@ impl Scan<'_> {
     }
 
     pub fn returns(&self) -> Returns {
-        let mut found = Found::default();
+        let mut found = Returned::default();
         for block in 0..self.flow.function.blocks.len() {
             if let Instruction::Return(value) = self.flow.function.terminator(block) {
                 found.returns.origins.add_all(self.flow.of(*value).iter());
@@ -167,7 +167,7 @@ impl Scan<'_> {
         found.returns
     }
 
-    fn constants(&self, value: Value, way: Way, found: &mut Found) {
+    fn constants(&self, value: Value, way: Way, found: &mut Returned) {
         let function = self.flow.function;
         let way = Way { nesting: way.nesting + 1, ..way };
         let mut choice = |condition, yes, no| {

@@ -52,7 +52,7 @@ pub struct TableEntry {
 
 /// A member of a struct type, whichever object it is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Member {
+pub struct StructMember {
     /// The outermost struct named by the access.
     pub outer: u32,
     /// The innermost struct, to which `offset` is relative.
@@ -86,11 +86,11 @@ pub enum Class {
 }
 
 #[derive(Clone, Copy)]
-pub struct Access {
+pub struct MemoryAccess {
     pub address: Value,
     pub bytes: u32,
     pub class: Class,
-    pub member: Option<Member>,
+    pub member: Option<StructMember>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -116,7 +116,7 @@ pub struct Comparison {
     pub right: Value,
 }
 
-pub struct Call {
+pub struct CallSite {
     pub callee: Value,
     pub signature: usize,
     pub args: Vec<Value>,
@@ -127,10 +127,10 @@ pub struct Call {
 
 pub enum Instruction {
     Local,
-    Load(Access),
-    Store(Access, Value),
+    Load(MemoryAccess),
+    Store(MemoryAccess, Value),
     /// An atomic addition of a constant.
-    Adjust(Access, i64),
+    Adjust(MemoryAccess, i64),
     /// `base + offset`, plus each index times its stride.
     Address {
         base: Value,
@@ -152,7 +152,7 @@ pub enum Instruction {
         yes: Value,
         no: Value,
     },
-    Call(Call),
+    Call(CallSite),
     Return(Value),
     /// Goes to the block's first successor if the condition holds.
     Branch(Value),
@@ -191,7 +191,7 @@ impl Function {
         &self.code[self.blocks[block].code.end - 1]
     }
 
-    pub fn calls(&self) -> impl Iterator<Item = (usize, &Call)> {
+    pub fn calls(&self) -> impl Iterator<Item = (usize, &CallSite)> {
         self.code.iter().enumerate().filter_map(|(index, instruction)| match instruction {
             Instruction::Call(call) => Some((index, call)),
             _ => None,

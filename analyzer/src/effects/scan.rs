@@ -3,24 +3,24 @@
 use super::cfg::Cfg;
 use super::flow::Flow;
 use super::path::{ANY, Map, Origin, Origins, Path, Root};
-use super::program::{Access, Arithmetic, Class, Comparison, Instruction, Value};
-use super::summary::{Assertion, Guard, Pair, Store, Trait, Use, Uses, note};
+use super::program::{Arithmetic, Class, Comparison, Instruction, MemoryAccess, Value};
+use super::summary::{ArgumentFacts, Assertion, Pair, Store, Trait, Use, Uses, note};
 use fuzzwright_model::contract::Op;
 
 /// What is known about how a block is reached.
 #[derive(Clone, Copy)]
-pub struct Reach {
+pub struct Arrival {
     /// It runs on every call that has valid arguments.
     pub certain: bool,
     /// A bit for each integer argument that decides whether it runs.
     pub decided_by: u64,
-    pub guard: Guard,
+    pub guard: ArgumentFacts,
 }
 
 pub struct Scan<'a> {
     pub flow: &'a Flow<'a>,
     pub cfg: Cfg,
-    pub reach: Vec<Reach>,
+    pub reach: Vec<Arrival>,
     pub block: usize,
     pub uses: Map<Path, Uses>,
     pub pairs: Map<Pair, ()>,
@@ -77,9 +77,9 @@ impl<'a> Scan<'a> {
         scan
     }
 
-    fn reach_of(&self, block: usize) -> Reach {
+    fn reach_of(&self, block: usize) -> Arrival {
         if block == 0 {
-            return Reach { certain: true, decided_by: 0, guard: Guard::NONE };
+            return Arrival { certain: true, decided_by: 0, guard: ArgumentFacts::NONE };
         }
         let parent = self.cfg.parent(block);
         let mut reach = self.reach[parent];
@@ -315,7 +315,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn access(&mut self, access: &Access, through: Use, place: Use, assigned: &[i64]) {
+    fn access(&mut self, access: &MemoryAccess, through: Use, place: Use, assigned: &[i64]) {
         let holders = self.flow.of(access.address);
         let done = Uses { extent: access.bytes, ..Uses::default() };
         self.apply(&holders, through | Use::UNCHECKED | Use::NEEDED, &done);
@@ -342,7 +342,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn store(&mut self, access: &Access, value: Value) {
+    fn store(&mut self, access: &MemoryAccess, value: Value) {
         let flow = self.flow;
         let (holders, values) = (flow.of(access.address), flow.of(value));
         let mut place = if value == Value::Int(0) { Use::ZEROED | Use::LEFT_EMPTY } else { Use::ASSIGNED };

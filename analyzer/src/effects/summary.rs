@@ -152,12 +152,12 @@ impl Trait {
 
 /// What is known about the arguments, with a bit for each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Guard {
+pub struct ArgumentFacts {
     pub zero: u16,
     pub nonzero: u16,
 }
 
-impl Guard {
+impl ArgumentFacts {
     pub const NONE: Self = Self { zero: 0, nonzero: 0 };
 
     pub fn learn(&mut self, arg: u32, zero: bool) {
@@ -179,7 +179,7 @@ pub struct Uses {
     /// The end of the furthest access at a constant offset.
     pub extent: u32,
     /// What holds whenever it is freed, so that a helper with a "keep it" flag does not free for every caller.
-    pub freed_if: Guard,
+    pub freed_if: ArgumentFacts,
     /// The struct type that it is accessed as.
     pub record: Option<u32>,
     /// The mutable global that it is an index into.
@@ -203,7 +203,7 @@ impl Uses {
     pub const NONE: &'static Uses = &Uses {
         flags: Use::NONE,
         extent: 0,
-        freed_if: Guard::NONE,
+        freed_if: ArgumentFacts::NONE,
         record: None,
         table: None,
         compared: Vec::new(),

@@ -3,14 +3,14 @@
 //! Functions that a caller supplies are not seen, so an allocator hook resolves to the library's default.
 
 use super::path::Map;
-use super::program::{Access, Call, Function, Instruction, Program, Value};
+use super::program::{CallSite, Function, Instruction, MemoryAccess, Program, Value};
 
 /// A call with more targets than this is a dispatch, whose targets say little about any one call.
 const MAX_TARGETS: usize = 24;
 
 /// A place for a function pointer.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Slot {
+enum PointerHome {
     Global(u32, i32),
     Member(u32, i32),
     /// This offset in a struct whose type is not known.
@@ -21,7 +21,7 @@ enum Slot {
 
 pub struct Targets<'a> {
     program: &'a Program,
-    held: Map<Slot, Vec<u32>>,
+    held: Map<PointerHome, Vec<u32>>,
 }
 
 fn offset(function: &Function, address: Value) -> i32 {
@@ -32,23 +32,26 @@ fn offset(function: &Function, address: Value) -> i32 {
 }
 
 /// The slots that an access names, which differ for a load since it also sees stores whose struct is not known.
-fn slots(function: &Function, access: &Access, load: bool) -> Vec<Slot> {
+fn slots(function: &Function, access: &MemoryAccess, load: bool) -> Vec<PointerHome> {
     match (access.address, access.member) {
-        (Value::Global(global, at), _) if load => vec![Slot::Global(global, at)],
-        (Value::Global(global, at), member) => {
-            [Slot::Global(global, at)].into_iter().chain(member.map(|m| Slot::Member(m.record, m.offset))).collect()
-        }
+        (Value::Global(global, at), _) if load => vec![PointerHome::Global(global, at)],
+        (Value::Global(global, at), member) => [PointerHome::Global(global, at)]
+            .into_iter()
+            .chain(member.map(|m| PointerHome::Member(m.record, m.offset)))
+            .collect(),
         (_, Some(member)) => {
-            let other = if load { Slot::Untyped(member.offset) } else { Slot::Anywhere(member.offset) };
-            vec![Slot::Member(member.record, member.offset), other]
+            let other = if load { PointerHome::Untyped(member.offset) } else { PointerHome::Anywhere(member.offset) };
+            vec![PointerHome::Member(member.record, member.offset), other]
         }
-        (address, None) if load => vec![Slot::Anywhere(offset(function, address))],
-        (address, None) => vec![Slot::Untyped(offset(function, address)), Slot::Anywhere(offset(function, address))],
+        (address, None) if load => vec![PointerHome::Anywhere(offset(function, address))],
+        (address, None) => {
+            vec![PointerHome::Untyped(offset(function, address)), PointerHome::Anywhere(offset(function, address))]
+        }
     }
 }
 
 /// The functions that `value` may be, and the slots that it may be loaded from.
-fn sources(function: &Function, value: Value, depth: u32, found: &mut (Vec<u32>, Vec<Slot>)) {
+fn sources(function: &Function, value: Value, depth: u32, found: &mut (Vec<u32>, Vec<PointerHome>)) {
     match (value, function.definition(value)) {
         (Value::Function(target), _) => found.0.push(target),
         _ if depth > 3 => {}
@@ -65,12 +68,14 @@ fn sources(function: &Function, value: Value, depth: u32, found: &mut (Vec<u32>,
 
 impl<'a> Targets<'a> {
     pub fn new(program: &'a Program) -> Self {
-        let mut held: Map<Slot, Vec<u32>> = Map::default();
+        let mut held: Map<PointerHome, Vec<u32>> = Map::default();
         for (global, index) in program.globals.iter().zip(0..) {
             for entry in &global.entries {
-                for slot in
-                    [Slot::Global(index, entry.offset), Slot::Untyped(entry.member), Slot::Anywhere(entry.member)]
-                {
+                for slot in [
+                    PointerHome::Global(index, entry.offset),
+                    PointerHome::Untyped(entry.member),
+                    PointerHome::Anywhere(entry.member),
+                ] {
                     held.entry(slot).or_default().push(entry.function);
                 }
             }
@@ -88,8 +93,11 @@ impl<'a> Targets<'a> {
                     if !found.0.is_empty() {
                         held.entry(slot).or_default().extend(&found.0);
                     }
-                    if matches!(slot, Slot::Global(..) | Slot::Member(..)) {
-                        let known = found.1.iter().filter(|from| matches!(from, Slot::Global(..) | Slot::Member(..)));
+                    if matches!(slot, PointerHome::Global(..) | PointerHome::Member(..)) {
+                        let known = found
+                            .1
+                            .iter()
+                            .filter(|from| matches!(from, PointerHome::Global(..) | PointerHome::Member(..)));
                         copies.extend(known.map(|&from| (from, slot)));
                     }
                 }
@@ -107,7 +115,7 @@ impl<'a> Targets<'a> {
         Self { program, held }
     }
 
-    pub fn of(&self, function: &Function, call: &Call) -> Vec<u32> {
+    pub fn of(&self, function: &Function, call: &CallSite) -> Vec<u32> {
         if let Value::Function(target) = call.callee {
             return vec![target];
         }
@@ -115,8 +123,8 @@ impl<'a> Targets<'a> {
         sources(function, call.callee, 0, &mut found);
         let (mut targets, slots) = found;
         let fits = |target: &&u32| self.program.functions[**target as usize].signature == call.signature;
-        let held = |slot: &Slot| self.held.get(slot).into_iter().flatten().filter(fits);
-        let (vague, exact): (Vec<_>, Vec<_>) = slots.iter().partition(|slot| matches!(slot, Slot::Untyped(_)));
+        let held = |slot: &PointerHome| self.held.get(slot).into_iter().flatten().filter(fits);
+        let (vague, exact): (Vec<_>, Vec<_>) = slots.iter().partition(|slot| matches!(slot, PointerHome::Untyped(_)));
         targets.extend(exact.iter().flat_map(held));
         if targets.is_empty() {
             targets.extend(vague.iter().flat_map(held));

@@ -48,14 +48,14 @@ fn size(size: &Size) -> String {
 }
 
 fn term(term: &Term) -> String {
+    if let Some((left, operator, right)) = term.operation() {
+        return format!("({} {} {})", self::term(&left), operator.symbol(), self::term(&right));
+    }
     match term {
         Term::Constant(constant) => constant.to_string(),
         Term::Param(name) => name.clone(),
         Term::Field { param, field } => format!("{param}.{field}"),
         Term::Call { function, params } => format!("{function}({})", params.join(", ")),
-        Term::Arithmetic(left, operator, right) => {
-            format!("({} {} {})", self::term(left), operator.symbol(), self::term(right))
-        }
     }
 }
 

@@ -32,7 +32,7 @@ pub struct Options {
 }
 
 #[derive(Debug, Default)]
-pub struct Outcome {
+pub struct BatchOutcome {
     /// By the input's index.
     pub failures: Vec<(usize, Finished)>,
     /// What UndefinedBehaviorSanitizer said, with the index of the input that was running.
@@ -43,11 +43,17 @@ pub struct Outcome {
     pub complete: bool,
 }
 
-pub fn run(sandbox: &Sandbox, binary: &Path, inputs: &[&[u8]], scratch: &Path, options: Options) -> Result<Outcome> {
+pub fn run(
+    sandbox: &Sandbox,
+    binary: &Path,
+    inputs: &[&[u8]],
+    scratch: &Path,
+    options: Options,
+) -> Result<BatchOutcome> {
     let folder = tempfile::tempdir_in(scratch).map_err(|error| files::write_error(scratch, error))?;
     // The program runs in a folder beside these. They are reused, since making a file costs more than running it.
     let paths: Vec<_> = (0..INPUTS_TO_A_PROCESS).map(|index| OsString::from(format!("../{index}"))).collect();
-    let (mut outcome, mut next) = (Outcome::default(), 0);
+    let (mut outcome, mut next) = (BatchOutcome::default(), 0);
     while next < inputs.len() && outcome.failures.len() < options.max_failures {
         let left =
             options.deadline.map_or(PROCESS_TIMEOUT, |deadline| deadline.saturating_duration_since(Instant::now()));
@@ -107,6 +113,10 @@ fn read_log(log: &str, start: usize, undefined: &mut Vec<(usize, String)>) -> (O
     }
     (last, log.contains("*** NOTE: fuzzing was not performed"))
 }
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::BatchOutcome as Outcome;
 
 #[cfg(test)]
 mod tests {

@@ -16,7 +16,7 @@ use crate::crash::{Frame, SanitizerReport, Symbolizer};
 use crate::process::{Ending, Finished, ProbeOptions, Prober, Sandbox};
 use crate::project::{Driver, Roster};
 use crate::workspace::files;
-use crate::workspace::findings::Record;
+use crate::workspace::findings::FindingRecord;
 use anyhow::{Result, bail};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -47,7 +47,7 @@ pub enum Rerun {
 
 impl Rerun {
     /// Whether this shows a finding to be there still. A leak does not keep a crash alive.
-    pub fn shows(&self, record: &Record) -> Option<bool> {
+    pub fn shows(&self, record: &FindingRecord) -> Option<bool> {
         match self {
             Rerun::Passed => Some(false),
             Rerun::Failed(crash) => Some(crash.report.kind != LEAK || record.kind == LEAK),
@@ -109,13 +109,13 @@ fn rerun_file(compiler: &Compiler, sandbox: &Sandbox, source: &Path, scratch: &P
 }
 
 /// How to probe a finding's input.
-pub fn probe_options(record: &Record) -> ProbeOptions {
+pub fn probe_options(record: &FindingRecord) -> ProbeOptions {
     let seconds = if record.kind == TIMEOUT { 1 } else { 5 };
     ProbeOptions { timeout: Duration::from_secs(seconds), leaks: record.kind == LEAK }
 }
 
 /// Runs a finding again: its reproducer if it has one, and otherwise its input through its driver.
-pub fn reproduce(compiler: &Compiler, sandbox: &Sandbox, record: &Record) -> Result<Rerun> {
+pub fn reproduce(compiler: &Compiler, sandbox: &Sandbox, record: &FindingRecord) -> Result<Rerun> {
     let (project, workspace) = (compiler.project, &compiler.project.workspace);
     let scratch = workspace.scratch()?;
     let own_build = compiler.object == workspace.object().path;

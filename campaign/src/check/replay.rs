@@ -6,7 +6,7 @@ use crate::process::Sandbox;
 use crate::progress::Progress;
 use crate::project::{Driver, Roster};
 use crate::triage::{LibraryFrames, Verdict};
-use crate::workspace::findings::{self, Fate, Record, id_of};
+use crate::workspace::findings::{self, Disposition, FindingRecord, id_of};
 use anyhow::{Result, bail};
 use std::collections::BTreeSet;
 
@@ -16,7 +16,7 @@ const MAX_FAILURES: usize = 20;
 #[derive(Default)]
 pub struct Replay {
     /// Each finding, and how it ran.
-    pub findings: Vec<(Record, Rerun)>,
+    pub findings: Vec<(FindingRecord, Rerun)>,
     pub regressions: Vec<Regression>,
     /// Each driver that could not be replayed, and why.
     pub unbuilt: Vec<(String, String)>,
@@ -40,8 +40,8 @@ impl Replay {
     /// Whether a build should fail, given the ids that have been accepted.
     pub fn fails(&self, accepted: &BTreeSet<String>) -> bool {
         // A bug that cannot be checked is as it was last seen.
-        let stands = |(record, run): &&(Record, Rerun)| {
-            record.verdict == Verdict::Bug && run.shows(record).unwrap_or(record.fate == Fate::Open)
+        let stands = |(record, run): &&(FindingRecord, Rerun)| {
+            record.verdict == Verdict::Bug && run.shows(record).unwrap_or(record.fate == Disposition::Open)
         };
         let bugs = self.findings.iter().filter(stands);
         let regressions = self.regressions.iter().filter(|regression| regression.serious);
@@ -92,7 +92,7 @@ impl Replay {
                 Rerun::Failed(crash) => {
                     let own = LibraryFrames::new(&compiler.project.library).filter(&crash.frames);
                     let function = own.first().map_or(&driver.name, |frame| &frame.function);
-                    let same = |known: &Record| known.kind == crash.report.kind && known.function == *function;
+                    let same = |known: &FindingRecord| known.kind == crash.report.kind && known.function == *function;
                     if self.findings.iter().any(|(known, run)| same(known) && run.shows(known) == Some(true)) {
                         continue;
                     }
@@ -109,7 +109,8 @@ impl Replay {
 
 pub fn run(compiler: &Compiler, sandbox: &Sandbox, progress: &dyn Progress) -> Result<Replay> {
     let (project, mut replay) = (compiler.project, Replay::default());
-    for record in findings::load(&project.workspace)?.into_iter().filter(|record| record.fate != Fate::Withdrawn) {
+    for record in findings::load(&project.workspace)?.into_iter().filter(|record| record.fate != Disposition::Withdrawn)
+    {
         progress.stage(&format!("replaying finding {}", record.id));
         let run = reproduce(compiler, sandbox, &record)?;
         replay.findings.push((record, run));

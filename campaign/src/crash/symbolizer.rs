@@ -105,12 +105,12 @@ struct Server {
 #[serde(rename_all = "PascalCase")]
 struct Answer {
     #[serde(default)]
-    symbol: Vec<Location>,
+    symbol: Vec<SymbolizedLine>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Location {
+struct SymbolizedLine {
     function_name: String,
     file_name: String,
     line: u32,

@@ -31,7 +31,7 @@ const QUICK: &str = "malloc_context_size=2:quarantine_size_mb=2:detect_stack_use
 /// New heap blocks hold zeros, as they often do without a sanitizer.
 const ZEROED: &str = "malloc_context_size=2:quarantine_size_mb=2:detect_stack_use_after_return=0:malloc_fill_byte=0";
 
-struct Candidate<'a> {
+struct Exportable<'a> {
     driver: &'a Driver,
     corpus: Corpus,
     counters: Vec<u32>,
@@ -60,7 +60,7 @@ pub fn gather(
             .is_none_or(|saved| saved.build != project.binary_key(driver) && !counters.is_empty())
         {
             let names_outside = state.drivers.get(&driver.name).and_then(|saved| saved.names_outside.clone());
-            candidates.push(Candidate { driver, corpus, counters, names_outside });
+            candidates.push(Exportable { driver, corpus, counters, names_outside });
         }
     }
     if tools.is_some() && !candidates.is_empty() && !project.has_object() {
@@ -124,7 +124,7 @@ pub fn gather(
 }
 
 /// Coverage can only rule a driver out if it has been measured.
-fn choose_among(candidates: &[Candidate], all: bool) -> Vec<usize> {
+fn choose_among(candidates: &[Exportable], all: bool) -> Vec<usize> {
     let mut chosen = choose::cover(&candidates.iter().map(|candidate| &candidate.counters[..]).collect::<Vec<_>>());
     let everything = all || chosen.is_empty();
     for (index, candidate) in candidates.iter().enumerate() {
@@ -136,8 +136,8 @@ fn choose_among(candidates: &[Candidate], all: bool) -> Vec<usize> {
     chosen
 }
 
-fn harness(project: &Project, candidate: &Candidate, exported: &mut HashSet<u32>) -> Harness {
-    let Candidate { driver, corpus, names_outside, .. } = candidate;
+fn harness(project: &Project, candidate: &Exportable, exported: &mut HashSet<u32>) -> Harness {
+    let Exportable { driver, corpus, names_outside, .. } = candidate;
     let mut inputs: Vec<_> = corpus.minimized_beside(exported).map(<[u8]>::to_vec).collect();
     if inputs.is_empty() {
         inputs = seed::starting_inputs(&driver.schema());
@@ -156,7 +156,7 @@ fn harness(project: &Project, candidate: &Candidate, exported: &mut HashSet<u32>
 fn vet(
     compiler: &Compiler,
     sandbox: &Sandbox,
-    Candidate { driver, corpus, .. }: &Candidate,
+    Exportable { driver, corpus, .. }: &Exportable,
     Harness { source, corpus: inputs, .. }: &mut Harness,
     progress: &dyn Progress,
 ) -> Result<Built> {

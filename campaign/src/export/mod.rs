@@ -15,18 +15,18 @@ use anyhow::Result;
 use std::path::Path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layout {
+pub enum ExportLayout {
     Plain,
     OssFuzz,
     ClusterFuzzLite,
 }
 
 /// Writes a bundle into `folder`.
-pub fn write(bundle: &Bundle, layout: Layout, folder: &Path) -> Result<()> {
+pub fn write(bundle: &Bundle, layout: ExportLayout, folder: &Path) -> Result<()> {
     match layout {
-        Layout::OssFuzz => place::place(folder, &cluster::oss_fuzz(bundle)),
-        Layout::ClusterFuzzLite => place::place(folder, &cluster::clusterfuzzlite(bundle)),
-        Layout::Plain => {
+        ExportLayout::OssFuzz => place::place(folder, &cluster::oss_fuzz(bundle)),
+        ExportLayout::ClusterFuzzLite => place::place(folder, &cluster::clusterfuzzlite(bundle)),
+        ExportLayout::Plain => {
             place::place(folder, &plain(bundle))?;
             bundle.harnesses.iter().try_for_each(|harness| files::create_folder(&folder.join(corpus_folder(harness))))
         }
@@ -52,3 +52,7 @@ fn plain(bundle: &Bundle) -> Vec<File> {
     }
     files
 }
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::ExportLayout as Layout;

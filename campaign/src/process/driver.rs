@@ -32,12 +32,12 @@ pub enum Heard {
     Gone,
 }
 
-pub struct Driver {
+pub struct DriverProcess {
     child: Child,
     commands: PipeWriter,
     replies: PipeReader,
-    outbox: Queue,
-    inbox: Queue,
+    outbox: Buffered,
+    inbox: Buffered,
     board: File,
     log: File,
     stderr: File,
@@ -47,12 +47,12 @@ pub struct Driver {
 
 /// Bytes, of which the first `done` have been dealt with.
 #[derive(Default)]
-struct Queue {
+struct Buffered {
     bytes: Vec<u8>,
     done: usize,
 }
 
-impl Queue {
+impl Buffered {
     fn rest(&self) -> &[u8] {
         &self.bytes[self.done..]
     }
@@ -68,15 +68,15 @@ impl Queue {
 
 /// The board's words at one moment.
 #[derive(Clone, Copy, Default)]
-pub struct Words([u64; board::DATA_OFFSET / 8]);
+pub struct BoardWords([u64; board::DATA_OFFSET / 8]);
 
-impl Words {
+impl BoardWords {
     pub fn get(&self, word: board::Word) -> u64 {
         self.0[word as usize]
     }
 }
 
-impl Driver {
+impl DriverProcess {
     /// Starts `binary` in a new folder of its own inside `scratch`.
     pub fn start(sandbox: &Sandbox, binary: &Path, scratch: &Path, mode: &str, asan_options: &str) -> Result<Self> {
         let scratch = fs::create_dir_all(scratch)
@@ -141,7 +141,7 @@ impl Driver {
                     Ok(count) => self.outbox.advance(count),
                     Err(error) if is_temporary(&error) => {}
                     // The reader is gone. Its last replies are still to be read.
-                    Err(_) => self.outbox = Queue::default(),
+                    Err(_) => self.outbox = Buffered::default(),
                 }
             }
             let writable = (!self.outbox.rest().is_empty()).then(|| self.commands.as_fd());
@@ -155,10 +155,10 @@ impl Driver {
         }
     }
 
-    pub fn words(&self) -> Result<Words> {
+    pub fn words(&self) -> Result<BoardWords> {
         let mut bytes = [0; board::DATA_OFFSET];
         self.board.read_exact_at(&mut bytes, 0).context("cannot read the driver's shared memory")?;
-        Ok(Words(std::array::from_fn(|index| u64::from_ne_bytes(bytes.as_chunks().0[index]))))
+        Ok(BoardWords(std::array::from_fn(|index| u64::from_ne_bytes(bytes.as_chunks().0[index]))))
     }
 
     /// The board's data.
@@ -183,7 +183,7 @@ impl Driver {
     }
 }
 
-impl Drop for Driver {
+impl Drop for DriverProcess {
     fn drop(&mut self) {
         self.stop().ok();
     }

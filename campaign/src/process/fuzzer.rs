@@ -10,7 +10,7 @@ use fuzzwright_wire::message::{Command, FUZZ, FailureKind, Reply, Setup};
 use fuzzwright_wire::restriction::Restrictions;
 use fuzzwright_wire::schema::Schema;
 
-use super::driver::{Driver, Heard, Words, last_words};
+use super::driver::{BoardWords, DriverProcess, Heard, last_words};
 use super::{Sandbox, os, sandbox};
 use crate::crash::SanitizerReport;
 use crate::interrupt;
@@ -73,9 +73,9 @@ pub struct Slice {
 
 /// One fuzzing process. Dropping it kills the process.
 pub struct Fuzzer {
-    driver: Driver,
+    driver: DriverProcess,
     /// The totals at the end of the last slice.
-    words: Words,
+    words: BoardWords,
     cpu: Duration,
     died: Option<String>,
     /// When to stop waiting for it to start.
@@ -85,7 +85,7 @@ pub struct Fuzzer {
 }
 
 /// Why a slice ended.
-enum Stop {
+enum SliceEnd {
     Parked,
     Retired(String),
     Killed(FailureKind, String),
@@ -105,7 +105,7 @@ impl Fuzzer {
         warm_up: Option<&[u8]>,
         deadline: Instant,
     ) -> Result<Self> {
-        let mut driver = Driver::start(sandbox, launch.binary, launch.scratch, FUZZ, ASAN_OPTIONS)?;
+        let mut driver = DriverProcess::start(sandbox, launch.binary, launch.scratch, FUZZ, ASAN_OPTIONS)?;
         warm_up.into_iter().for_each(|input| driver.send(&Command::Feed(input.to_vec())));
         driver.send(&Command::Setup(Setup {
             schema: launch.schema.encode(),
@@ -115,7 +115,14 @@ impl Fuzzer {
             policy: launch.policy.to_owned(),
         }));
         let patience = deadline.clamp(Instant::now() + LEAST_LOADING, Instant::now() + STUCK_WALL);
-        Ok(Self { driver, words: Words::default(), cpu: Duration::ZERO, died: None, patience, reaching: Vec::new() })
+        Ok(Self {
+            driver,
+            words: BoardWords::default(),
+            cpu: Duration::ZERO,
+            died: None,
+            patience,
+            reaching: Vec::new(),
+        })
     }
 
     /// The inputs, since this was last called, with which the library named a file, a command or a host.
@@ -149,10 +156,10 @@ impl Fuzzer {
         let stop = self.attend(&mut on_event)?;
         let cpu = self.cpu_time();
         self.died = match stop {
-            Stop::Parked => None,
-            Stop::Retired(reason) => self.driver.stop().map(|_| Some(reason))?,
-            Stop::Killed(kind, reason) => Some(self.inquest(Some((kind, reason)), &mut on_event)?),
-            Stop::Died => Some(self.inquest(None, &mut on_event)?),
+            SliceEnd::Parked => None,
+            SliceEnd::Retired(reason) => self.driver.stop().map(|_| Some(reason))?,
+            SliceEnd::Killed(kind, reason) => Some(self.inquest(Some((kind, reason)), &mut on_event)?),
+            SliceEnd::Died => Some(self.inquest(None, &mut on_event)?),
         };
         self.driver.take_log()?;
         sandbox::trim(self.driver.scratch());
@@ -177,7 +184,7 @@ impl Fuzzer {
     }
 
     /// Passes on events, and watches the process, until the slice ends.
-    fn attend(&mut self, on_event: &mut impl FnMut(Event)) -> Result<Stop> {
+    fn attend(&mut self, on_event: &mut impl FnMut(Event)) -> Result<SliceEnd> {
         let mut progress = (self.words.get(Word::Executions), self.cpu, Instant::now());
         loop {
             match self.driver.listen() {
@@ -189,12 +196,12 @@ impl Fuzzer {
                 }
                 Heard::Reply(Reply::Output(document)) => on_event(Event::Output(document)),
                 Heard::Reply(Reply::Note(note)) => self.reaching.push(note.bytes),
-                Heard::Reply(Reply::Parked) => return Ok(Stop::Parked),
-                Heard::Reply(Reply::Retired(reason)) => return Ok(Stop::Retired(reason)),
-                Heard::Reply(_) | Heard::Gone => return Ok(Stop::Died),
+                Heard::Reply(Reply::Parked) => return Ok(SliceEnd::Parked),
+                Heard::Reply(Reply::Retired(reason)) => return Ok(SliceEnd::Retired(reason)),
+                Heard::Reply(_) | Heard::Gone => return Ok(SliceEnd::Died),
                 Heard::Tick => {
                     if let Some(reason) = sandbox::excess(self.driver.pid()) {
-                        return Ok(Stop::Killed(FailureKind::Memory, reason));
+                        return Ok(SliceEnd::Killed(FailureKind::Memory, reason));
                     }
                     sandbox::trim(self.driver.scratch());
                     let (executions, cpu) = (self.driver.words()?.get(Word::Executions), self.cpu_time());
@@ -202,12 +209,12 @@ impl Fuzzer {
                         if Instant::now() > self.patience || interrupt::requested() {
                             let seconds = progress.2.elapsed().as_secs();
                             let reason = format!("it was still loading after {seconds} s");
-                            return Ok(Stop::Killed(FailureKind::Timeout, reason));
+                            return Ok(SliceEnd::Killed(FailureKind::Timeout, reason));
                         }
                     } else if executions != progress.0 {
                         progress = (executions, cpu, Instant::now());
                     } else if cpu.saturating_sub(progress.1) > STUCK_CPU || progress.2.elapsed() > STUCK_WALL {
-                        return Ok(Stop::Killed(FailureKind::Timeout, "it stopped responding".into()));
+                        return Ok(SliceEnd::Killed(FailureKind::Timeout, "it stopped responding".into()));
                     }
                 }
             }

@@ -85,16 +85,16 @@ pub fn trim_heap() {
 }
 
 /// What a process is using.
-pub struct Usage {
+pub struct Consumption {
     pub resident_bytes: u64,
     pub threads: u64,
 }
 
-pub fn usage(pid: u32) -> Option<Usage> {
+pub fn usage(pid: u32) -> Option<Consumption> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
     // The name in parentheses is field 2, and may hold anything.
     let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
     let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
-    Some(Usage { threads: field(20)?, resident_bytes: field(24)? * 4096 })
+    Some(Consumption { threads: field(20)?, resident_bytes: field(24)? * 4096 })
 }

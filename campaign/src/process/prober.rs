@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 use fuzzwright_triage::oracle::{Ending, Probe, ProbeOptions};
 use fuzzwright_wire::message::{Command, PROBE, Reply};
 
-use super::driver::{Driver, Heard, last_words};
+use super::driver::{DriverProcess, Heard, last_words};
 use super::sandbox::{self, REPORTING_OPTIONS};
 use super::{Sandbox, os};
 use crate::crash::SanitizerReport;
@@ -31,7 +31,7 @@ pub struct Prober {
     binary: PathBuf,
     scratch: PathBuf,
     /// Absent after it had to be killed, until the next probe.
-    server: Option<Driver>,
+    server: Option<DriverProcess>,
     /// An input that the server runs before it forks.
     warm_up: Option<Vec<u8>>,
 }
@@ -50,10 +50,10 @@ impl Prober {
         Ok(prober)
     }
 
-    fn start_server(&self) -> Result<Driver> {
+    fn start_server(&self) -> Result<DriverProcess> {
         // ASan blames the nearest block. With its usual gaps, an index of -1 can be nearest to another one.
         let options = format!("{REPORTING_OPTIONS}:redzone=256");
-        let mut server = Driver::start(&self.sandbox, &self.binary, &self.scratch, PROBE, &options)?;
+        let mut server = DriverProcess::start(&self.sandbox, &self.binary, &self.scratch, PROBE, &options)?;
         self.warm_up.iter().for_each(|input| server.send(&Command::Feed(input.clone())));
         Ok(server)
     }

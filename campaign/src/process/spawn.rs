@@ -61,8 +61,8 @@ pub fn spawn(job: Job, confine: bool) -> Result<Child> {
     let password = RandomState::new().hash_one(0);
     let mut confinement = Confinement {
         parent: std::process::id(),
-        args: Strings::new(args.map(|arg| CString::new(arg.as_bytes())).collect::<Result<_, _>>()?),
-        env: Strings::new(variables.map(|(name, value)| variable(name, value)).collect::<Result<_, _>>()?),
+        args: CStrings::new(args.map(|arg| CString::new(arg.as_bytes())).collect::<Result<_, _>>()?),
+        env: CStrings::new(variables.map(|(name, value)| variable(name, value)).collect::<Result<_, _>>()?),
         inherit: inherit.iter().map(|&(fd, number)| Ok((spare(fd)?, number))).collect::<Result<_>>()?,
         rules: match confine {
             true => Some((
@@ -110,12 +110,12 @@ fn spawn_from_lasting_thread(command: Command) -> Result<Child> {
 }
 
 /// A null-terminated array of C strings.
-struct Strings {
+struct CStrings {
     _owners: Vec<CString>,
     addresses: Vec<usize>,
 }
 
-impl Strings {
+impl CStrings {
     fn new(strings: Vec<CString>) -> Self {
         let addresses = strings.iter().map(|string| string.as_ptr().expose_provenance()).chain([0]).collect();
         Self { _owners: strings, addresses }
@@ -124,8 +124,8 @@ impl Strings {
 
 struct Confinement {
     parent: u32,
-    args: Strings,
-    env: Strings,
+    args: CStrings,
+    env: CStrings,
     inherit: Vec<(OwnedFd, RawFd)>,
     rules: Option<(OwnedFd, BpfProgram)>,
     password: u64,

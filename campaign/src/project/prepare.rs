@@ -55,7 +55,8 @@ pub fn prepare(
     let (workspace, new) = Workspace::create(folder, &settings)?;
     let mut manifest = workspace.manifest()?;
     manifest.settings = settings;
-    let mut job = Job { toolchain, progress, started: Instant::now(), compiled: Duration::ZERO, resuming: false };
+    let mut job =
+        Preparation { toolchain, progress, started: Instant::now(), compiled: Duration::ZERO, resuming: false };
     match job.read(&workspace, &mut manifest) {
         Ok(reading) => job.build(workspace, manifest, reading, warmup),
         Err(error) => {
@@ -71,12 +72,13 @@ pub fn prepare(
 pub fn resume(folder: &Path, toolchain: &Toolchain, warmup: Warmup, progress: &dyn Progress) -> Result<Prepared> {
     let workspace = Workspace::lock(folder)?;
     let mut manifest = workspace.manifest()?;
-    let mut job = Job { toolchain, progress, started: Instant::now(), compiled: Duration::ZERO, resuming: true };
+    let mut job =
+        Preparation { toolchain, progress, started: Instant::now(), compiled: Duration::ZERO, resuming: true };
     let reading = job.read(&workspace, &mut manifest)?;
     job.build(workspace, manifest, reading, warmup)
 }
 
-struct Job<'a> {
+struct Preparation<'a> {
     toolchain: &'a Toolchain,
     progress: &'a dyn Progress,
     started: Instant,
@@ -92,7 +94,7 @@ fn tool_key() -> String {
     format!("{} {identity:?}", env!("CARGO_PKG_VERSION"))
 }
 
-impl Job<'_> {
+impl Preparation<'_> {
     /// The quick part, in which bad input shows.
     fn read(&self, workspace: &Workspace, manifest: &mut Manifest) -> Result<Reading> {
         let hints = match &manifest.settings.hints {

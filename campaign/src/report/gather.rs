@@ -1,12 +1,12 @@
 //! Reads a workspace into a [`Report`].
 
 use super::coverage::Tallies;
-use super::warnings::{Evidence, warnings};
-use super::{Blocker, Coverage, Explained, Finding, Function, Location, Report, Sibling};
+use super::warnings::{RunFacts, warnings};
+use super::{Blocker, EdgeCounts, Explained, Finding, Function, Location, Report, Sibling};
 use crate::choose;
 use crate::project::{CONTRACTS, Driver, Knowledge, LEARNED, Project, Roster};
 use crate::triage::Needs;
-use crate::workspace::findings::{self, Fate, Record};
+use crate::workspace::findings::{self, Disposition, FindingRecord};
 use crate::workspace::state::{DriverState, Standing, State};
 use crate::workspace::{Kind, files, queue};
 use anyhow::Result;
@@ -64,7 +64,7 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
         explained: state.explained,
         functions: functions(project, &rows, &tallies, [&roster, &lazy]),
         drivers: drivers(project, &rows, &holders),
-        coverage: Coverage {
+        coverage: EdgeCounts {
             edges: holders.len(),
             covered: public.len(),
             lazy_only: holders.iter().filter(|[public, lazy]| *public == 0 && *lazy > 0).count(),
@@ -86,9 +86,11 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
     // Which finding stands for each doubt. An accepted one must not hide a new one.
     let mut doubts = HashMap::<_, usize>::new();
     for record in findings::load(workspace)? {
-        let doubt =
-            record.doubted.clone().map(|doubt| (doubt, record.fate == Fate::Fixed, accepted.contains(&record.id)));
-        if record.fate == Fate::Withdrawn {
+        let doubt = record
+            .doubted
+            .clone()
+            .map(|doubt| (doubt, record.fate == Disposition::Fixed, accepted.contains(&record.id)));
+        if record.fate == Disposition::Withdrawn {
             let input = Some(workspace.relative(&record.input_path(workspace)));
             let evidence = format!("finding {} does not happen under the contracts learned or hinted since", record.id);
             report.explained.push(Explained {
@@ -123,7 +125,7 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
     }
     let drivers = rows.iter().map(|row| (row.driver.name.as_str(), row.driver.kind, &row.state)).collect();
     let lessons = knowledge.map(|knowledge| knowledge.cost_of_lessons(project)).unwrap_or_default();
-    report.warnings = warnings(&report, &Evidence { project, run: state.last_run.as_ref(), drivers, lessons });
+    report.warnings = warnings(&report, &RunFacts { project, run: state.last_run.as_ref(), drivers, lessons });
     report
         .warnings
         .extend(unread.into_iter().map(|message| super::Warning { kind: "accepted-unread".into(), message }));
@@ -150,7 +152,7 @@ fn source_line(at: &Location) -> Option<String> {
 }
 
 /// The sentences behind the contract of the public call that failed.
-fn quotes(project: &Project, contracts: &Contracts, record: &Record) -> Vec<String> {
+fn quotes(project: &Project, contracts: &Contracts, record: &FindingRecord) -> Vec<String> {
     let Some(outermost) = record.stack.iter().rfind(|frame| frame.in_library) else { return Vec::new() };
     let mut declared = project.library.api.functions.iter();
     let called = declared.find(|found| found.id == outermost.function || demangle(&found.symbol) == outermost.function);
@@ -158,7 +160,7 @@ fn quotes(project: &Project, contracts: &Contracts, record: &Record) -> Vec<Stri
     contract.iter().flat_map(|contract| contract.quotes()).map(str::to_owned).collect()
 }
 
-fn finding(project: &Project, record: Record, accepted: &BTreeSet<String>) -> Result<Finding> {
+fn finding(project: &Project, record: FindingRecord, accepted: &BTreeSet<String>) -> Result<Finding> {
     let (workspace, now) = (&project.workspace, project.basis(record.basis.driver));
     let named = record.stack.iter().find(|frame| frame.function == record.function);
     let location =
@@ -174,7 +176,7 @@ fn finding(project: &Project, record: Record, accepted: &BTreeSet<String>) -> Re
         needs: if record.needs == Needs::Data { "data" } else { "arguments" }.into(),
         accepted: accepted.contains(&record.id),
         stale: now != record.basis,
-        fixed: record.fate == Fate::Fixed,
+        fixed: record.fate == Disposition::Fixed,
         source_line: location.as_ref().and_then(source_line),
         location,
         id: record.id,

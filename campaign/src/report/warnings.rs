@@ -21,7 +21,7 @@ const LEAST_LIBRARY: usize = 3 * MAIN_FUNCTIONS;
 /// It was not reached if less than this part of its blocks was.
 const LEAST_MAIN_COVERAGE: f64 = 0.15;
 
-pub struct Evidence<'a> {
+pub struct RunFacts<'a> {
     pub project: &'a Project,
     pub run: Option<&'a Run>,
     pub drivers: Vec<(&'a str, Kind, &'a DriverState)>,
@@ -29,7 +29,7 @@ pub struct Evidence<'a> {
 }
 
 /// The gravest comes first.
-pub fn warnings(report: &Report, evidence: &Evidence) -> Vec<Warning> {
+pub fn warnings(report: &Report, evidence: &RunFacts) -> Vec<Warning> {
     let (project, lost) = (evidence.project, lost_drivers(&evidence.drivers));
     let allocator = own_allocator(&project.library.replaced_allocator);
     let taught = lessons_cost(&evidence.lessons);

@@ -2,13 +2,13 @@
 
 use super::budget::Budget;
 use super::shared::{Counters, Documents};
-use super::slot::{Edition, Slot};
+use super::slot::{Edition, LiveDriver};
 use super::{Mode, Options, lock};
 use crate::choose::Chooser;
 use crate::progress::Status;
 use crate::project::{Knowledge, Project, Roster};
 use crate::triage::Verdict;
-use crate::workspace::findings::{self, Fate, Record};
+use crate::workspace::findings::{self, Disposition, FindingRecord};
 use crate::workspace::state::{Run, Standing, State};
 use crate::workspace::{Kind, queue};
 use anyhow::Result;
@@ -39,7 +39,7 @@ pub struct Spent {
 pub struct Board {
     pub budget: Budget,
     pub chooser: Chooser,
-    pub slots: Vec<Slot>,
+    pub slots: Vec<LiveDriver>,
     pub knowledge: Knowledge,
     /// All of `knowledge` laid together, which may be ahead of the plans.
     pub contracts: Arc<Contracts>,
@@ -52,7 +52,7 @@ pub struct Board {
     /// Lazy drivers are wanted, and have not been planned.
     pub lazy_pending: bool,
     /// By cause.
-    pub findings: BTreeMap<String, Record>,
+    pub findings: BTreeMap<String, FindingRecord>,
     /// By cause, how many times it has been diagnosed in this session.
     pub diagnoses: HashMap<String, u32>,
     /// The causes of findings that must be checked against a changed library, hint or driver.
@@ -123,7 +123,7 @@ impl Board {
     /// Gives a driver a slot, with whatever it achieved in earlier sessions.
     pub fn add(&mut self, project: &Project, edition: Arc<Edition>) -> Result<()> {
         let state = self.state.drivers.get(&edition.driver.name).cloned().unwrap_or_default();
-        let mut slot = Slot::open(project, edition, state)?;
+        let mut slot = LiveDriver::open(project, edition, state)?;
         let (index, lazy) = (self.slots.len(), slot.kind() == Kind::Lazy);
         let stock = slot.stock.clone();
         let corpus = &lock(&stock).corpus;
@@ -187,7 +187,7 @@ impl Board {
             let driver = self.index(&record.driver).map(|index| self.slots[index].edition.checksum);
             let now = project.basis(driver.unwrap_or(record.basis.driver));
             let repaired =
-                now.driver != record.basis.driver && record.fate == Fate::Open && record.verdict != Verdict::Bug;
+                now.driver != record.basis.driver && record.fate == Disposition::Open && record.verdict != Verdict::Bug;
             if repaired || now.library != record.basis.library || now.hints != record.basis.hints {
                 self.rechecks.insert(record.cause.clone());
             }
@@ -218,7 +218,7 @@ impl Board {
     }
 
     pub fn status(&self, project: &Project, total: Duration) -> Status {
-        let open = || self.findings.values().filter(|record| record.fate == Fate::Open);
+        let open = || self.findings.values().filter(|record| record.fate == Disposition::Open);
         let bugs = open().filter(|record| record.verdict == Verdict::Bug).count();
         let slots = || self.slots.iter().filter(|slot| !slot.dropped);
         Status {

@@ -4,13 +4,13 @@
 
 use super::board::Board;
 use super::errands::Errand;
-use super::slot::Slot;
+use super::slot::LiveDriver;
 use super::{Mode, Session, budget};
 use crate::process::FailureKind;
 use crate::triage::Verdict;
 use crate::workspace::Kind;
-use crate::workspace::findings::{Fate, Record};
-use crate::workspace::queue::{self, Failure};
+use crate::workspace::findings::{Disposition, FindingRecord};
+use crate::workspace::queue::{self, QueuedFailure};
 use crate::workspace::state::Standing;
 use std::time::Duration;
 
@@ -42,7 +42,7 @@ pub enum Task {
     Build(usize),
     /// The cause of a finding, and the slot of its driver if it has one.
     Recheck(String, Option<usize>),
-    Examine(usize, Failure),
+    Examine(usize, QueuedFailure),
     Errand(usize, Errand),
     AddLazy,
     Slice(usize, Duration),
@@ -89,7 +89,7 @@ impl Board {
 
     /// Whether nothing is left to fuzz, so that other work need not wait its turn.
     fn is_idle(&self, session: &Session) -> bool {
-        session.options.mode == Mode::Trial || !self.slots.iter().any(Slot::is_active)
+        session.options.mode == Mode::Trial || !self.slots.iter().any(LiveDriver::is_active)
     }
 
     fn lazy_may_run(&self, session: &Session) -> bool {
@@ -117,14 +117,14 @@ impl Board {
         batched && !self.replanning && now - ended >= cost * spacing
     }
 
-    fn rebuild_is_due(&self, slot: &Slot, session: &Session) -> bool {
+    fn rebuild_is_due(&self, slot: &LiveDriver, session: &Session) -> bool {
         let cost = slot.build_seconds.max(USUAL_BUILD) + slot.reload_seconds;
         // A driver that is failing may overdraw the budget once. One that is not must wait until there is enough.
         let failing =
             !slot.is_active() || !slot.outdated.is_empty() || (slot.lost.is_some() && !slot.amendment.is_complete);
         // A doubtful finding is withdrawn only by a binary that has the lessons.
-        let is_doubtful = |record: &Record| {
-            record.driver == slot.name() && record.verdict != Verdict::Bug && record.fate == Fate::Open
+        let is_doubtful = |record: &FindingRecord| {
+            record.driver == slot.name() && record.verdict != Verdict::Bug && record.fate == Disposition::Open
         };
         let needed = failing || !slot.amendment.is_complete || self.findings.values().any(is_doubtful);
         let repair =
@@ -141,7 +141,7 @@ impl Board {
     fn next_repair(&self, session: &Session) -> Option<usize> {
         let due =
             self.slots.iter().enumerate().filter(|(_, slot)| slot.users == 0 && self.rebuild_is_due(slot, session));
-        let urgency = |slot: &Slot| if slot.is_active() { slot.lost.unwrap_or(-1.0) } else { f64::MAX };
+        let urgency = |slot: &LiveDriver| if slot.is_active() { slot.lost.unwrap_or(-1.0) } else { f64::MAX };
         due.max_by(|(_, a), (_, b)| urgency(a).total_cmp(&urgency(b))).map(|(index, _)| index)
     }
 
@@ -180,7 +180,7 @@ impl Board {
             // The repaired driver will show more cheaply which of these failures are left.
             let awaits_repair = slot.next.is_some() && self.rebuild_is_due(slot, session);
             let waiting = if slot.may_wait(&self.budget) { slot.waiting_for_rebuild() } else { Default::default() };
-            let waits = |failure: &Failure| awaits_repair || waiting.contains(&failure.signature);
+            let waits = |failure: &QueuedFailure| awaits_repair || waiting.contains(&failure.signature);
             for (position, failure) in
                 slot.queue.iter().enumerate().filter(|(_, failure)| slot.is_ready() && !waits(failure))
             {
@@ -230,7 +230,7 @@ impl Board {
     /// built, and failing that, a second process for one that is running, so that no job is idle.
     fn next_slice(&mut self, session: &Session, only_built: bool) -> Option<Task> {
         let (lazy, now) = (self.lazy_may_run(session), self.budget.elapsed);
-        let may_run = |slot: &Slot| {
+        let may_run = |slot: &LiveDriver| {
             let wanted = session.options.mode == Mode::Fuzz || slot.state.standing == Standing::Untried;
             let buildable =
                 slot.built || (!only_built && self.budget.has_room_for(slot.build_seconds.max(USUAL_BUILD)));
@@ -238,7 +238,7 @@ impl Board {
             wanted && buildable && !slot.building && !draining && (lazy || slot.kind() != Kind::Lazy)
         };
         let may_build = self.budget.allows(budget::FIRST_BUILDS, self.spent.first_builds);
-        let level = |slot: &Slot| match (slot.users, slot.rest_until > now) {
+        let level = |slot: &LiveDriver| match (slot.users, slot.rest_until > now) {
             _ if !may_run(slot) => None,
             (0, resting) => Some(u8::from(resting || !(slot.built || may_build))),
             _ => (slot.state.standing == Standing::Kept).then_some(2),

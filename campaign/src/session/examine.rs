@@ -10,8 +10,8 @@ use crate::project::{Design, Project};
 use crate::report::{self, Explained, Location};
 use crate::text::one_line;
 use crate::triage::{self, Bench, Diagnosis, Lesson, LibraryFrames, Needs, Outcome, Verdict, lazy};
-use crate::workspace::findings::{Evidence, Fate, Record, id_of};
-use crate::workspace::queue::Failure;
+use crate::workspace::findings::{Disposition, Evidence, FindingRecord, id_of};
+use crate::workspace::queue::QueuedFailure;
 use crate::workspace::{Kind, files};
 use anyhow::Result;
 use fuzzwright_synth::plan::Plan;
@@ -68,7 +68,7 @@ impl Kit {
 }
 
 impl Session<'_> {
-    pub(super) fn examine(&self, kit: &mut Kit, index: usize, failure: Failure) -> Result<()> {
+    pub(super) fn examine(&self, kit: &mut Kit, index: usize, failure: QueuedFailure) -> Result<()> {
         let started = Instant::now();
         let (edition, limit) = {
             let board = self.board();
@@ -254,7 +254,7 @@ impl Session<'_> {
     /// Keeps a diagnosis if it is the first of its cause, or better than the one there is.
     fn record(&self, board: &mut Board, edition: &Edition, diagnosis: Diagnosis) -> Result<()> {
         let driver = &edition.driver;
-        let record = Record {
+        let record = FindingRecord {
             id: id_of(&diagnosis.cause),
             reproducer: diagnosis.reproducer.as_ref().map(|_| format!("reproducer.{}", self.project.extension())),
             stack: stack(self.project, &diagnosis.stack),
@@ -266,7 +266,7 @@ impl Session<'_> {
             needs: diagnosis.needs,
             driver: driver.name.clone(),
             lazy: driver.kind == Kind::Lazy,
-            fate: Fate::Open,
+            fate: Disposition::Open,
             basis: self.project.basis(edition.checksum),
             rule: Some(diagnosis.rule.to_owned()),
             witness: diagnosis.witness.map(|it| report::Witness { program: it.program, difference: it.difference }),
@@ -275,7 +275,7 @@ impl Session<'_> {
         *board.diagnoses.entry(record.cause.clone()).or_default() += 1;
         let old = board.findings.get(&record.cause);
         // A bug that has yet to be checked against a new library keeps its proof until it is.
-        let proven = |old: &Record| old.verdict < record.verdict && old.fate == Fate::Open;
+        let proven = |old: &FindingRecord| old.verdict < record.verdict && old.fate == Disposition::Open;
         if old.is_some_and(|old| {
             old.rank() <= record.rank() && (old.basis.library == record.basis.library || proven(old))
         }) {
@@ -283,9 +283,9 @@ impl Session<'_> {
         }
         let (input, reproducer) = (&diagnosis.input, diagnosis.reproducer.as_deref());
         record.save_with(&self.project.workspace, &Evidence { input, reproducer, report: &diagnosis.report })?;
-        let shares_doubt = |other: &Record| other.doubted.is_some() && other.doubted == record.doubted;
-        if old.is_none_or(|old| old.verdict != record.verdict || old.fate != Fate::Open)
-            && !board.findings.values().any(|other| other.fate == Fate::Open && shares_doubt(other))
+        let shares_doubt = |other: &FindingRecord| other.doubted.is_some() && other.doubted == record.doubted;
+        if old.is_none_or(|old| old.verdict != record.verdict || old.fate != Disposition::Open)
+            && !board.findings.values().any(|other| other.fate == Disposition::Open && shares_doubt(other))
         {
             self.announce(&record, record.verdict_word());
         }
@@ -294,7 +294,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn announce(&self, record: &Record, word: &str) {
+    fn announce(&self, record: &FindingRecord, word: &str) {
         self.progress.note(&one_line(&format!("{word} {}: {} in {}", record.id, record.kind, record.function), 200));
     }
 
@@ -342,22 +342,22 @@ impl Session<'_> {
         let fate = match (reproduces, fails) {
             _ if self.is_over() => return Ok(()),
             (None, None) if new_library => return Ok(()),
-            (Some(false), _) | (None, Some(false)) if new_library => Fate::Fixed,
-            (None, _) if record.fate == Fate::Fixed && !new_library => Fate::Fixed,
-            (_, Some(false) | None) if record.fate == Fate::Withdrawn => Fate::Withdrawn,
+            (Some(false), _) | (None, Some(false)) if new_library => Disposition::Fixed,
+            (None, _) if record.fate == Disposition::Fixed && !new_library => Disposition::Fixed,
+            (_, Some(false) | None) if record.fate == Disposition::Withdrawn => Disposition::Withdrawn,
             // A driver can be gone for reasons that say nothing about a bug, such as another `--entry`.
-            (_, None) if record.verdict == Verdict::Bug && !excluded => Fate::Open,
-            (_, Some(false) | None) if new_rules => Fate::Withdrawn,
-            _ => Fate::Open,
+            (_, None) if record.verdict == Verdict::Bug && !excluded => Disposition::Open,
+            (_, Some(false) | None) if new_rules => Disposition::Withdrawn,
+            _ => Disposition::Open,
         };
         if board.findings.get(cause).is_some_and(|now| now.basis != record.basis) {
             return Ok(());
         }
         match fate {
             _ if fate == record.fate => {}
-            Fate::Open => self.announce(&record, "back again:"),
-            Fate::Fixed => self.announce(&record, "fixed:"),
-            Fate::Withdrawn => self.announce(&record, "explained away:"),
+            Disposition::Open => self.announce(&record, "back again:"),
+            Disposition::Fixed => self.announce(&record, "fixed:"),
+            Disposition::Withdrawn => self.announce(&record, "explained away:"),
         }
         (record.fate, record.basis) = (fate, basis);
         record.save(workspace)?;
@@ -369,7 +369,7 @@ impl Session<'_> {
 impl Board {
     /// The causes that a driver of this kind has nothing to add to.
     fn known(&self, kind: Kind) -> HashMap<String, Verdict> {
-        let is_final = |record: &&Record| {
+        let is_final = |record: &&FindingRecord| {
             let improvable = match record.verdict {
                 Verdict::Suspect => kind != Kind::Lazy,
                 Verdict::Bug => kind == Kind::Entry && record.needs == Needs::Arguments,
@@ -377,7 +377,7 @@ impl Board {
             };
             let tired = self.diagnoses.get(&record.cause).is_some_and(|&times| times >= MAX_DIAGNOSES);
             let outranked = record.lazy && kind != Kind::Lazy;
-            record.fate == Fate::Open && !outranked && (!improvable || tired)
+            record.fate == Disposition::Open && !outranked && (!improvable || tired)
         };
         self.findings.values().filter(is_final).map(|record| (record.cause.clone(), record.verdict)).collect()
     }

@@ -3,7 +3,7 @@
 
 use super::board::Board;
 use super::errands::Errand;
-use super::slot::{Edition, Slot, Stock};
+use super::slot::{Edition, LiveDriver, SharedCorpus};
 use super::{Session, budget, lock};
 use crate::process::{Event, FailureKind, Fuzzer, Launch, SLOW_START, Slice};
 use crate::project::Design;
@@ -67,7 +67,7 @@ pub struct Failed {
 /// What a slice takes from the board.
 struct Brief {
     edition: Arc<Edition>,
-    stock: Arc<Mutex<Stock>>,
+    stock: Arc<Mutex<SharedCorpus>>,
     process: Option<Process>,
     number: u64,
     seed: u64,
@@ -209,7 +209,7 @@ impl Session<'_> {
 }
 
 impl Harvest {
-    fn take(&mut self, event: Event, stock: &mut Stock, finder: u64) -> Result<()> {
+    fn take(&mut self, event: Event, stock: &mut SharedCorpus, finder: u64) -> Result<()> {
         match event {
             Event::Found { input, features, fed, micros } => {
                 if fed {
@@ -366,7 +366,7 @@ impl Board {
     /// Ends parked processes beyond the limit, first those that are cheapest to start again.
     fn evict(&mut self, limit: usize) {
         while self.slots.iter().map(|slot| slot.parked.len()).sum::<usize>() > limit {
-            let cost = |slot: &Slot| {
+            let cost = |slot: &LiveDriver| {
                 if slot.parked.len() > 1 || slot.kind() == Kind::Lazy { 0.0 } else { slot.reload_seconds }
             };
             let parked = self.slots.iter_mut().filter(|slot| !slot.parked.is_empty());
@@ -386,7 +386,7 @@ fn batch(samples: &[Vec<u8>]) -> usize {
     fills.map_or(samples.len(), |last| last + 1)
 }
 
-fn why_barren(slot: &Slot, stillborn: bool) -> String {
+fn why_barren(slot: &LiveDriver, stillborn: bool) -> String {
     if let Some(words) = slot.died.as_ref().filter(|_| stillborn) {
         return format!("it does not start: {}; check -l and -L, and the library's constructors", one_line(words, 200));
     }

@@ -6,7 +6,7 @@ use super::errands::Errands;
 use super::slice::Process;
 use crate::project::{Driver, Project};
 use crate::workspace::corpus::Corpus;
-use crate::workspace::queue::{self, Failure};
+use crate::workspace::queue::{self, QueuedFailure};
 use crate::workspace::state::{DriverState, Standing};
 use crate::workspace::{Kind, files};
 use anyhow::Result;
@@ -43,7 +43,7 @@ impl Edition {
 }
 
 /// What the processes of one driver share.
-pub struct Stock {
+pub struct SharedCorpus {
     pub corpus: Corpus,
     /// The inputs found in this session: each one's number, and its finder's.
     pub journal: Vec<(u32, u64)>,
@@ -53,7 +53,7 @@ pub struct Stock {
     pub samples: HashSet<u64>,
 }
 
-pub struct Slot {
+pub struct LiveDriver {
     /// The edition that the binary is, or will be, built from.
     pub edition: Arc<Edition>,
     /// A repaired edition that waits to be built.
@@ -65,7 +65,7 @@ pub struct Slot {
     /// It is no longer planned.
     pub dropped: bool,
     pub state: DriverState,
-    pub stock: Arc<Mutex<Stock>>,
+    pub stock: Arc<Mutex<SharedCorpus>>,
     pub parked: Vec<Process>,
     /// How many jobs are using the binary.
     pub users: usize,
@@ -77,7 +77,7 @@ pub struct Slot {
     pub samples_run: usize,
     pub samples_given: usize,
     pub errands: Errands,
-    pub queue: Vec<Failure>,
+    pub queue: Vec<QueuedFailure>,
     /// The functions of which something has been learned that neither this edition nor its amendment makes up for.
     pub outdated: BTreeSet<String>,
     /// The signatures of queued failures that involve those functions, and so wait for the next edition.
@@ -107,7 +107,7 @@ pub struct Slot {
     pub rest_until: f64,
 }
 
-impl Slot {
+impl LiveDriver {
     pub fn open(project: &Project, edition: Arc<Edition>, mut state: DriverState) -> Result<Self> {
         let (driver, workspace) = (&edition.driver, &project.workspace);
         state.rebase(&project.binary_key(driver));
@@ -121,7 +121,7 @@ impl Slot {
             building: false,
             dropped: false,
             state,
-            stock: Arc::new(Mutex::new(Stock {
+            stock: Arc::new(Mutex::new(SharedCorpus {
                 corpus,
                 journal: Vec::new(),
                 failed: HashSet::new(),
@@ -238,7 +238,7 @@ impl Slot {
     }
 
     /// Drops a failure if its call is never made now. Otherwise it goes back in the queue, obeying the restrictions.
-    fn sift(&mut self, failure: Failure) -> Result<()> {
+    fn sift(&mut self, failure: QueuedFailure) -> Result<()> {
         // A ban on order drops calls that the next edition would make, and one of those may be what fails.
         let exact =
             self.amendment.restrictions.all().iter().filter(|(_, rule)| !matches!(rule, Restriction::NotAfter(_)));
@@ -282,8 +282,13 @@ impl Slot {
         if self.state.settled.contains(&failure.signature) || *attempts >= MAX_ATTEMPTS {
             return Ok(());
         }
-        let queued =
-            Failure::new(&project.workspace, &self.edition.driver.name, failure.kind, failure.signature, *attempts);
+        let queued = QueuedFailure::new(
+            &project.workspace,
+            &self.edition.driver.name,
+            failure.kind,
+            failure.signature,
+            *attempts,
+        );
         if !queued.path.exists() {
             if self.queue.len() >= MAX_QUEUED {
                 let Some(repeat) = queue::to_displace(&self.queue, *attempts) else { return Ok(()) };

@@ -40,7 +40,7 @@ pub struct Stamp {
 }
 
 #[derive(Debug)]
-struct Entry {
+struct StoredInput {
     bytes: Vec<u8>,
     owned: u32,
     pending: bool,
@@ -55,7 +55,7 @@ pub struct Corpus {
     /// Where the last whole record ends.
     length: u64,
     stamp: Stamp,
-    entries: Vec<Entry>,
+    entries: Vec<StoredInput>,
     by_checksum: HashMap<u64, u32>,
     /// By feature, one more than the number of the input that owns it, or 0.
     owners: Vec<u32>,
@@ -228,7 +228,7 @@ impl Corpus {
         match (tag, number, body.as_chunks::<8>().0) {
             (INPUT, ..) => {
                 self.by_checksum.insert(checksum(body), self.entries.len() as u32);
-                self.entries.push(Entry { bytes: body.to_vec(), owned: 0, pending: true, failed: false });
+                self.entries.push(StoredInput { bytes: body.to_vec(), owned: 0, pending: true, failed: false });
             }
             (WINS, Some(number), _) => {
                 let entry = &mut self.entries[number as usize];

@@ -18,7 +18,7 @@ const SHORTEST_ID: usize = 4;
 /// What became of a finding when it was last checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Fate {
+pub enum Disposition {
     Open,
     /// A later build of the library does not show it.
     Fixed,
@@ -36,7 +36,7 @@ pub struct Basis {
 
 /// `finding.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Record {
+pub struct FindingRecord {
     pub id: String,
     pub cause: String,
     pub verdict: Verdict,
@@ -49,7 +49,7 @@ pub struct Record {
     /// The reproducer's file name.
     pub reproducer: Option<String>,
     pub stack: Vec<Frame>,
-    pub fate: Fate,
+    pub fate: Disposition,
     pub basis: Basis,
     /// The triage rule that decided the verdict.
     #[serde(default)]
@@ -73,7 +73,7 @@ pub fn id_of(cause: &str) -> String {
     files::digest([cause])[..ID_LENGTH].to_owned()
 }
 
-impl Record {
+impl FindingRecord {
     /// Lower is better: the order of a report, and which of two diagnoses of one cause is kept.
     pub fn rank(&self) -> (bool, u8, bool, bool) {
         let verdict = match self.verdict {
@@ -81,7 +81,7 @@ impl Record {
             Verdict::Suspect => 1,
             Verdict::Resource => 2,
         };
-        (self.fate != Fate::Open, verdict, self.lazy, self.needs != Needs::Data)
+        (self.fate != Disposition::Open, verdict, self.lazy, self.needs != Needs::Data)
     }
 
     pub fn verdict_word(&self) -> &'static str {
@@ -124,17 +124,17 @@ impl Record {
 }
 
 /// Every finding, best first.
-pub fn load(workspace: &Workspace) -> Result<Vec<Record>> {
+pub fn load(workspace: &Workspace) -> Result<Vec<FindingRecord>> {
     let mut records = Vec::new();
     for folder in files::list(&workspace.path("findings")).into_iter().filter(|path| path.is_dir()) {
-        records.extend(files::read_json::<Record>(&folder.join(RECORD))?);
+        records.extend(files::read_json::<FindingRecord>(&folder.join(RECORD))?);
     }
-    records.sort_by_key(Record::rank);
+    records.sort_by_key(FindingRecord::rank);
     Ok(records)
 }
 
 /// The one finding whose id starts with `prefix`.
-pub fn find(workspace: &Workspace, prefix: &str) -> Result<Record> {
+pub fn find(workspace: &Workspace, prefix: &str) -> Result<FindingRecord> {
     let mut records = load(workspace)?;
     records.retain(|record| !prefix.is_empty() && record.id.starts_with(prefix));
     let name = text::shell_word(workspace.name());
@@ -199,7 +199,7 @@ impl Accepted {
 }
 
 /// Adds a finding to a list of accepted ones, by default the workspace's. Returns the list's path.
-pub fn accept(workspace: &Workspace, record: &Record, list: Option<&Path>) -> Result<PathBuf> {
+pub fn accept(workspace: &Workspace, record: &FindingRecord, list: Option<&Path>) -> Result<PathBuf> {
     let path = list.map_or_else(|| workspace.path(ACCEPTED), Path::to_owned);
     let bytes = files::read_optional(&path)?.unwrap_or_default();
     let mut listed = Accepted::default();
@@ -219,6 +219,14 @@ fn with_line(mut list: Vec<u8>, line: &str) -> Vec<u8> {
     list.extend(list.last().is_some_and(|&last| last != b'\n').then_some(b'\n'));
     [&list[..], line.as_bytes(), b"\n"].concat()
 }
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::Disposition as Fate;
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::FindingRecord as Record;
 
 #[cfg(test)]
 mod tests {

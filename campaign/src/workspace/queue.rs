@@ -15,7 +15,7 @@ const KINDS: [(FailureKind, &str); 5] = [
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Failure {
+pub struct QueuedFailure {
     pub kind: FailureKind,
     /// Equal signatures in one driver are probably one failure.
     pub signature: u64,
@@ -28,7 +28,7 @@ pub fn word(kind: FailureKind) -> &'static str {
     KINDS.iter().find(|(other, _)| *other == kind).map_or("crash", |(_, word)| word)
 }
 
-impl Failure {
+impl QueuedFailure {
     pub fn new(workspace: &Workspace, driver: &str, kind: FailureKind, signature: u64, attempt: u8) -> Self {
         let path = folder(workspace, driver).join(format!("{}-{signature:016x}-{attempt}", word(kind)));
         Self { kind, signature, attempt, path }
@@ -54,24 +54,28 @@ fn folder(workspace: &Workspace, driver: &str) -> PathBuf {
     workspace.driver_file(driver, "queue")
 }
 
-pub fn load(workspace: &Workspace, driver: &str) -> Vec<Failure> {
-    files::list(&folder(workspace, driver)).iter().filter_map(|path| Failure::parse(path)).collect()
+pub fn load(workspace: &Workspace, driver: &str) -> Vec<QueuedFailure> {
+    files::list(&folder(workspace, driver)).iter().filter_map(|path| QueuedFailure::parse(path)).collect()
 }
 
 /// How many distinct failures there are among these.
-pub fn distinct(failures: &[Failure]) -> usize {
+pub fn distinct(failures: &[QueuedFailure]) -> usize {
     failures.iter().map(|failure| failure.signature).collect::<std::collections::BTreeSet<_>>().len()
 }
 
 /// Which entry of a full queue gives way to an input that `attempt` others like it came before: the oldest of the most
 /// repeated, if that is more of a repeat. The only input of a signature never does.
-pub fn to_displace(queue: &[Failure], attempt: u8) -> Option<usize> {
+pub fn to_displace(queue: &[QueuedFailure], attempt: u8) -> Option<usize> {
     let mut inputs: HashMap<u64, usize> = HashMap::new();
     queue.iter().for_each(|failure| *inputs.entry(failure.signature).or_default() += 1);
-    let has_twin = |failure: &Failure| inputs[&failure.signature] > 1;
+    let has_twin = |failure: &QueuedFailure| inputs[&failure.signature] > 1;
     let repeats = queue.iter().enumerate().filter(|(_, failure)| failure.attempt > attempt && has_twin(failure));
     repeats.rev().max_by_key(|(_, failure)| failure.attempt).map(|(index, _)| index)
 }
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::QueuedFailure as Failure;
 
 #[cfg(test)]
 mod tests {
@@ -80,7 +84,7 @@ mod tests {
     #[test]
     fn repeats_cannot_keep_a_new_failure_out() {
         let queue = |entries: [(u64, u8); 4]| {
-            entries.map(|(signature, attempt)| Failure {
+            entries.map(|(signature, attempt)| QueuedFailure {
                 kind: FailureKind::Crash,
                 signature,
                 attempt,

@@ -113,7 +113,7 @@ pub enum Tool {
 
 /// How far a command takes its inputs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Product {
+pub enum Goal {
     #[default]
     Program,
     SharedLibrary,
@@ -134,7 +134,7 @@ pub struct Source {
 /// A command to a compiler or linker. Paths are absolute.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Invocation {
-    pub product: Product,
+    pub product: Goal,
     pub sources: Vec<Source>,
     /// Objects, libraries and assembly.
     pub other_inputs: Vec<PathBuf>,
@@ -344,12 +344,12 @@ fn unwrap_passed_through(word: &str) -> Vec<&str> {
     }
 }
 
-fn product_of(flag: &str) -> Option<Product> {
+fn product_of(flag: &str) -> Option<Goal> {
     match flag {
-        "-shared" | "--shared" | "-Bshareable" | "-Wl,-shared" => Some(Product::SharedLibrary),
-        "-r" | "--relocatable" | "-Wl,-r" => Some(Product::JoinedObject),
-        "-c" => Some(Product::Objects),
-        "-E" | "-S" | "-M" | "-MM" | "-fsyntax-only" | "-###" | "--version" | "-cc1" => Some(Product::Nothing),
+        "-shared" | "--shared" | "-Bshareable" | "-Wl,-shared" => Some(Goal::SharedLibrary),
+        "-r" | "--relocatable" | "-Wl,-r" => Some(Goal::JoinedObject),
+        "-c" => Some(Goal::Objects),
+        "-E" | "-S" | "-M" | "-MM" | "-fsyntax-only" | "-###" | "--version" | "-cc1" => Some(Goal::Nothing),
         _ => None,
     }
 }
@@ -362,3 +362,7 @@ fn matters(flag: &str) -> bool {
         None => matches!(name, "-pthread" | "-ansi" | "-trigraphs"),
     }
 }
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::Goal as Product;

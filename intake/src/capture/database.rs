@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 #[derive(Deserialize)]
 #[serde(expecting = "an entry with \"directory\", \"file\" and \"command\"")]
-struct Entry {
+struct DatabaseEntry {
     #[serde(default)]
     directory: PathBuf,
     file: PathBuf,
@@ -33,7 +33,7 @@ pub fn read(path: &Path) -> Result<Catalog, Error> {
         return Err(Error::TooLarge { name: path.display().to_string(), size: crate::link::size(&path) });
     }
     let text = decode(&std::fs::read(&path).map_err(Error::io("read", &path))?).map_err(bad)?;
-    let entries: Vec<Entry> = serde_json::from_str(&text).map_err(|error| bad(error.to_string()))?;
+    let entries: Vec<DatabaseEntry> = serde_json::from_str(&text).map_err(|error| bad(error.to_string()))?;
 
     let mut catalog = Catalog { directory: absolute(&path).with_file_name(""), ..Catalog::default() };
     let mut groups: BTreeMap<Option<String>, Contents> = BTreeMap::new();
@@ -89,7 +89,7 @@ fn decode(bytes: &[u8]) -> Result<String, String> {
     text.ok_or_else(|| "it is not UTF-8 text".into())
 }
 
-impl Entry {
+impl DatabaseEntry {
     /// `None` for assembly, precompiled headers and other languages.
     fn unit(&self, catalog: &mut Catalog) -> Result<Option<Unit>, &'static str> {
         let words = match (&self.arguments, &self.command) {

@@ -23,7 +23,7 @@ use crate::build::{Remembered, absolute, extend_unique, file_name, with_suffix};
 use crate::{Build, Error, LLVM_VERSION, Recipe, Recorded, Toolchain, child, format, headers, link};
 use catalog::{Catalog, Contents, Kind, Target};
 use record::Recorder;
-use replay::Replay;
+use replay::Recompiler;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use suite::Suite;
@@ -102,7 +102,7 @@ pub fn capture_suite(
     let wanted = request.library.as_ref().map_or(Ok(ranked.clone()), |name| choose::named(&ranked, name))?;
 
     let staging = tempfile::tempdir().map_err(Error::io("write in", &std::env::temp_dir()))?;
-    let mut replay = Replay { catalog, toolchain, staging: staging.path(), stop, results: Default::default() };
+    let mut replay = Recompiler { catalog, toolchain, staging: staging.path(), stop, results: Default::default() };
     let mut is_library = |target: &&Target| {
         progress(&format!("compiling {} as bitcode", target.name));
         !replay.compile(&target.contents.units).is_program() || target.kind != Kind::Unknown
@@ -172,7 +172,7 @@ fn prepare_output(out: &Path) -> Result<PathBuf, Error> {
 
 /// The chosen library, with those of the same build that it calls or that are variants of it.
 fn with_dependencies<'a>(
-    replay: &mut Replay,
+    replay: &mut Recompiler,
     chosen: &'a Target,
     others: &[&'a Target],
     notes: &mut Vec<String>,
@@ -203,7 +203,7 @@ fn with_dependencies<'a>(
 
 /// A database does not say which targets are linked together. One is taken for a part of the chosen library if it shares
 /// a source with it, and `adds` functions that the library's headers name.
-fn is_variant(replay: &Replay, chosen: &Target, other: &Target, adds: &BTreeSet<String>) -> bool {
+fn is_variant(replay: &Recompiler, chosen: &Target, other: &Target, adds: &BTreeSet<String>) -> bool {
     if other.kind != Kind::Unknown || replay.catalog.sources(other).is_disjoint(&replay.catalog.sources(chosen)) {
         return false;
     }
@@ -213,7 +213,11 @@ fn is_variant(replay: &Replay, chosen: &Target, other: &Target, adds: &BTreeSet<
 }
 
 /// The objects to link as they are: assembly, those from an earlier build, and those whose source clang rejects.
-fn native_objects(replay: &mut Replay, contents: &Contents, notes: &mut Vec<String>) -> Result<Vec<PathBuf>, Error> {
+fn native_objects(
+    replay: &mut Recompiler,
+    contents: &Contents,
+    notes: &mut Vec<String>,
+) -> Result<Vec<PathBuf>, Error> {
     let catalog = replay.catalog;
     let mut files = Vec::new();
     let (mut stale, mut assembly) = (Vec::new(), Vec::new());
@@ -282,7 +286,7 @@ fn project_folders(catalog: &Catalog, chosen: &Target) -> Vec<PathBuf> {
 
 /// Adds the library's headers and compile flags to `build`, and says how it was built.
 fn describe(
-    replay: &Replay,
+    replay: &Recompiler,
     chosen: &Target,
     folders: &[PathBuf],
     build_files: &[PathBuf],
@@ -304,7 +308,7 @@ fn describe(
     // Headers from anywhere else are another project's.
     used.retain(|header| folders.iter().any(|folder| header.starts_with(folder)));
 
-    let library = public::Library { name: &chosen.name, sources: &sources, used: &used, symbols: &symbols };
+    let library = public::Sought { name: &chosen.name, sources: &sources, used: &used, symbols: &symbols };
     build.headers = public::public_headers(&library, catalog, build_files);
     let include_dirs = units.iter().flat_map(|unit| &unit.include_dirs).filter(|folder| folder.is_dir());
     extend_unique(&mut build.include_dirs, include_dirs.cloned());

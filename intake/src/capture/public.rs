@@ -22,7 +22,7 @@ const SYSTEM_MACROS: &[&str] = &[
 ];
 
 /// What is known of the library whose headers are sought.
-pub struct Library<'a> {
+pub struct Sought<'a> {
     pub name: &'a str,
     pub sources: &'a [PathBuf],
     /// The project's headers that the sources include.
@@ -31,7 +31,7 @@ pub struct Library<'a> {
 }
 
 /// The library's headers that the build would install. Where none of `build_files` says, a guess.
-pub fn public_headers(library: &Library, catalog: &Catalog, build_files: &[PathBuf]) -> Vec<PathBuf> {
+pub fn public_headers(library: &Sought, catalog: &Catalog, build_files: &[PathBuf]) -> Vec<PathBuf> {
     let installed = installed::headers(build_files);
     let is_installed = |header: &&PathBuf| {
         let names =

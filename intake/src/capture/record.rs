@@ -4,7 +4,7 @@
 //! of one name. One that was changed on the way, by `strip` or `objcopy`, is known by its name.
 
 use super::Stop;
-use super::arguments::{self, Invocation, Product, Tool};
+use super::arguments::{self, Goal, Invocation, Tool};
 use super::catalog::{Catalog, Contents, Kind, Linking, Native, Target, Unit, library_name};
 use super::trace::{self, Observer};
 use crate::Error;
@@ -69,9 +69,9 @@ impl Observer for Recorder {
         match job {
             Job::Archive(file) => self.archived(file),
             Job::Compile(invocation, directory, words) => match invocation.product {
-                Product::Nothing => {}
-                Product::Objects => self.compiled(&invocation, &directory),
-                Product::JoinedObject | Product::SharedLibrary | Product::Program => self.linked(&invocation, &words),
+                Goal::Nothing => {}
+                Goal::Objects => self.compiled(&invocation, &directory),
+                Goal::JoinedObject | Goal::SharedLibrary | Goal::Program => self.linked(&invocation, &words),
             },
         }
     }
@@ -132,8 +132,8 @@ impl Recorder {
         contents.add(&archived);
         let Some(file) = invocation.output.clone() else { return };
         match invocation.product {
-            Product::JoinedObject => self.made_object(file, contents),
-            Product::SharedLibrary => {
+            Goal::JoinedObject => self.made_object(file, contents),
+            Goal::SharedLibrary => {
                 self.add_target(Kind::Shared, file, contents, links);
             }
             _ => {

@@ -20,7 +20,7 @@ pub struct Compiled {
     pub again: Option<Compile>,
 }
 
-pub struct Replay<'a> {
+pub struct Recompiler<'a> {
     pub catalog: &'a Catalog,
     pub toolchain: &'a Toolchain,
     pub staging: &'a Path,
@@ -28,7 +28,7 @@ pub struct Replay<'a> {
     pub results: BTreeMap<usize, Result<Compiled, Error>>,
 }
 
-impl Replay<'_> {
+impl Recompiler<'_> {
     /// Compiles these units, and returns their symbols together. Those that fail add none.
     pub fn compile(&mut self, units: &BTreeSet<usize>) -> Symbols {
         let pending: Vec<usize> = units.iter().copied().filter(|unit| !self.results.contains_key(unit)).collect();

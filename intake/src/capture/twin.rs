@@ -4,7 +4,7 @@
 
 use super::Stop;
 use super::catalog::{Catalog, Contents, Kind, Target, Unit};
-use super::replay::{self, Replay};
+use super::replay::{self, Recompiler};
 use crate::build::{extend_unique, file_name};
 use crate::link::Symbols;
 use crate::{Build, Toolchain, child, compile};
@@ -60,7 +60,7 @@ pub struct Library {
 }
 
 impl Library {
-    pub fn new(replay: &Replay, contents: &Contents, folders: &[PathBuf], build: Build) -> Self {
+    pub fn new(replay: &Recompiler, contents: &Contents, folders: &[PathBuf], build: Build) -> Self {
         let is_program = |unit: &usize| replay.compiled(&[*unit].into()).any(|unit| unit.symbols.is_program());
         let units: BTreeSet<usize> = contents.units.iter().copied().filter(|unit| !is_program(unit)).collect();
         let sources: BTreeSet<PathBuf> = units.iter().map(|&unit| replay.catalog.units[unit].source.clone()).collect();

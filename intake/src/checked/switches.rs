@@ -34,16 +34,16 @@ struct Section {
     code: String,
 }
 
-struct Definition {
+struct MacroBody {
     params: Vec<String>,
     body: String,
     section: Option<usize>,
 }
 
 #[derive(Default)]
-struct Reading {
+struct Directives {
     sections: Vec<Section>,
-    macros: BTreeMap<String, Vec<Definition>>,
+    macros: BTreeMap<String, Vec<MacroBody>>,
     /// The sections in which the library defines `NDEBUG` itself.
     silencers: Vec<usize>,
 }
@@ -51,7 +51,7 @@ struct Reading {
 /// The flags that turn on the checks in these sources and headers, given the build's own `-D` values.
 pub fn find<'a>(texts: &[String], defines: impl Iterator<Item = &'a str>) -> Vec<String> {
     let defines: BTreeSet<&str> = defines.collect();
-    let mut reading = Reading::default();
+    let mut reading = Directives::default();
     texts.iter().for_each(|text| reading.read(text));
     let flag = |(name, value): &(String, Option<u32>)| match value {
         None => defines.iter().any(|define| macro_name(define) == name).then(|| format!("-U{name}")),
@@ -82,7 +82,7 @@ pub fn find<'a>(texts: &[String], defines: impl Iterator<Item = &'a str>) -> Vec
     switches.into_iter().collect()
 }
 
-impl Reading {
+impl Directives {
     fn read(&mut self, text: &str) {
         let mut current: Option<usize> = None;
         for line in without_comments(&text.replace("\\\r\n", " ").replace("\\\n", " ")).lines() {
@@ -116,7 +116,7 @@ impl Reading {
         let (name, rest) = split_word(text);
         let (params, body) = rest.strip_prefix('(').and_then(|rest| rest.split_once(')')).unwrap_or(("", rest));
         self.silencers.extend(section.filter(|_| name == "NDEBUG"));
-        let definition = Definition { params: words(params).map(String::from).collect(), body: body.into(), section };
+        let definition = MacroBody { params: words(params).map(String::from).collect(), body: body.into(), section };
         self.macros.entry(name.into()).or_default().push(definition);
     }
 
@@ -127,7 +127,7 @@ impl Reading {
         path
     }
 
-    fn stops(&self, definition: &Definition, depth: usize) -> Stops {
+    fn stops(&self, definition: &MacroBody, depth: usize) -> Stops {
         let body: String = definition.body.split_whitespace().collect();
         let is_tested = |param: &String| {
             ["if(!(_))", "if(!_)", "(_)?", "(_)||"].iter().any(|form| body.contains(&form.replace('_', param)))

@@ -19,7 +19,7 @@ const MAX_OPERANDS: u64 = 4096;
 
 /// One bitcode file. A linker that joins embedded bitcode lays several end to end.
 #[derive(Debug, Default)]
-pub struct Stream<'a> {
+pub struct Bitstream<'a> {
     pub bytes: &'a [u8],
     /// Such as `LLVM22.1.0`.
     pub producer: Option<String>,
@@ -39,13 +39,13 @@ pub fn is_cut_magic(bytes: &[u8]) -> bool {
     MAGIC.starts_with(bytes)
 }
 
-pub fn streams(mut bytes: &[u8]) -> Result<Vec<Stream<'_>>, Damage> {
+pub fn streams(mut bytes: &[u8]) -> Result<Vec<Bitstream<'_>>, Damage> {
     if bytes.starts_with(WRAPPER_MAGIC) {
         bytes = slice(bytes, number(bytes, 8, 4)?, number(bytes, 12, 4)?)?;
     }
     let mut streams = Vec::new();
     while bytes.starts_with(MAGIC) {
-        let stream = Stream::read(bytes)?;
+        let stream = Bitstream::read(bytes)?;
         bytes = &bytes[stream.bytes.len()..];
         bytes = &bytes[bytes.iter().take_while(|&&byte| is_padding(byte)).count()..];
         streams.push(stream);
@@ -57,7 +57,7 @@ fn is_padding(byte: u8) -> bool {
     byte == 0 || byte == b'\n'
 }
 
-impl<'a> Stream<'a> {
+impl<'a> Bitstream<'a> {
     fn read(bytes: &'a [u8]) -> Result<Self, Damage> {
         let mut stream = Self::default();
         let mut bits = Bits { bytes, at: MAGIC.len() * 8 };
@@ -95,7 +95,7 @@ const ENTER_BLOCK: u64 = 1;
 const DEFINE_ABBREVIATION: u64 = 2;
 const PLAIN_RECORD: u64 = 3;
 
-struct Block<'a> {
+struct BitstreamBlock<'a> {
     id: u64,
     /// The width of the number that starts each entry.
     width: u64,
@@ -104,7 +104,7 @@ struct Block<'a> {
 
 /// How an abbreviation stores one operand.
 #[derive(Clone, Copy)]
-enum Operand {
+enum Encoding {
     Literal(u64),
     Fixed(u64),
     Variable(u64),
@@ -112,7 +112,7 @@ enum Operand {
     Char6,
 }
 
-impl Block<'_> {
+impl BitstreamBlock<'_> {
     /// The first record with this code, as text.
     fn text(&self, code: u64) -> Result<String, Damage> {
         let mut bits = Bits { bytes: self.body, at: 0 };
@@ -125,7 +125,7 @@ impl Block<'_> {
                     abbreviations.push(bits.abbreviation()?);
                     continue;
                 }
-                PLAIN_RECORD => bits.record(&[Operand::Variable(6), Operand::Array, Operand::Variable(6)])?,
+                PLAIN_RECORD => bits.record(&[Encoding::Variable(6), Encoding::Array, Encoding::Variable(6)])?,
                 id => bits.record(abbreviations.get(id as usize - 4).ok_or(Damage::Malformed)?)?,
             };
             if record.first() == Some(&code) {
@@ -176,38 +176,38 @@ impl<'a> Bits<'a> {
     }
 
     /// Steps over the block that was just entered.
-    fn block(&mut self) -> Result<Block<'a>, Damage> {
+    fn block(&mut self) -> Result<BitstreamBlock<'a>, Damage> {
         let (id, width) = (self.variable(8)?, self.variable(4)?);
         self.at = self.at.next_multiple_of(32);
         let length = self.fixed(32)? as usize * 4;
         let body = slice(self.bytes, self.at / 8, length)?;
         self.at += length * 8;
-        Ok(Block { id, width, body })
+        Ok(BitstreamBlock { id, width, body })
     }
 
-    fn abbreviation(&mut self) -> Result<Vec<Operand>, Damage> {
+    fn abbreviation(&mut self) -> Result<Vec<Encoding>, Damage> {
         let count = self.count(5)?;
         let operand = |_| {
             if self.fixed(1)? == 1 {
-                return Ok(Operand::Literal(self.variable(8)?));
+                return Ok(Encoding::Literal(self.variable(8)?));
             }
             match self.fixed(3)? {
-                1 => Ok(Operand::Fixed(self.variable(5)?)),
-                2 => Ok(Operand::Variable(self.variable(5)?)),
-                3 => Ok(Operand::Array),
-                4 => Ok(Operand::Char6),
+                1 => Ok(Encoding::Fixed(self.variable(5)?)),
+                2 => Ok(Encoding::Variable(self.variable(5)?)),
+                3 => Ok(Encoding::Array),
+                4 => Ok(Encoding::Char6),
                 _ => Err(Damage::Malformed),
             }
         };
         (0..count).map(operand).collect()
     }
 
-    fn record(&mut self, layout: &[Operand]) -> Result<Vec<u64>, Damage> {
+    fn record(&mut self, layout: &[Encoding]) -> Result<Vec<u64>, Damage> {
         let mut values = Vec::new();
         let mut layout = layout.iter();
         while let Some(&operand) = layout.next() {
             let (count, element) = match operand {
-                Operand::Array => (self.count(6)?, *layout.next().ok_or(Damage::Malformed)?),
+                Encoding::Array => (self.count(6)?, *layout.next().ok_or(Damage::Malformed)?),
                 scalar => (1, scalar),
             };
             for _ in 0..count {
@@ -217,14 +217,18 @@ impl<'a> Bits<'a> {
         Ok(values)
     }
 
-    fn scalar(&mut self, operand: Operand) -> Result<u64, Damage> {
+    fn scalar(&mut self, operand: Encoding) -> Result<u64, Damage> {
         const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
         match operand {
-            Operand::Literal(value) => Ok(value),
-            Operand::Fixed(width) => self.fixed(width),
-            Operand::Variable(width) => self.variable(width),
-            Operand::Char6 => Ok(CHAR6[self.fixed(6)? as usize].into()),
-            Operand::Array => Err(Damage::Malformed),
+            Encoding::Literal(value) => Ok(value),
+            Encoding::Fixed(width) => self.fixed(width),
+            Encoding::Variable(width) => self.variable(width),
+            Encoding::Char6 => Ok(CHAR6[self.fixed(6)? as usize].into()),
+            Encoding::Array => Err(Damage::Malformed),
         }
     }
 }
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::Bitstream as Stream;

@@ -14,7 +14,7 @@ pub struct Api {
     pub language: Language,
     /// The dialect in which the declarations compile, as `-std=` takes it. Empty for the language's usual one.
     pub dialect: String,
-    pub origin: Origin,
+    pub origin: TypeOrigin,
     /// The `#include` operands, with their quotes or brackets, in an order that compiles. Includes any system header
     /// that the library's headers need first.
     pub includes: Vec<String>,
@@ -65,7 +65,7 @@ pub enum Language {
 
 /// Where the types came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Origin {
+pub enum TypeOrigin {
     Headers,
     DebugInfo,
     #[default]
@@ -315,3 +315,7 @@ impl Standard {
         }
     }
 }
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::TypeOrigin as Origin;

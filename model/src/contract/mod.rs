@@ -334,13 +334,12 @@ pub enum Term {
         param: String,
         field: String,
     },
-    /// A public macro, or a function without side effects, applied to these parameters.
+    /// A public macro, or a function without side effects, applied to these parameters. Or an operator, applied to two
+    /// terms as hints write them: see [`Term::operation`].
     Call {
         function: String,
         params: Vec<String>,
     },
-    /// Worked out as sizes are: without a sign, and without wrapping round.
-    Arithmetic(Box<Term>, Operator, Box<Term>),
 }
 
 impl Term {
@@ -350,16 +349,27 @@ impl Term {
     }
 
     pub fn with(self, operator: Operator, right: Term) -> Self {
-        Term::Arithmetic(Box::new(self), operator, Box::new(right))
+        Term::Call { function: operator.symbol().into(), params: [self, right].iter().map(text::operand).collect() }
+    }
+
+    /// What [`Term::with`] made it from. It is worked out as sizes are: without a sign, and without wrapping round.
+    pub fn operation(&self) -> Option<(Term, Operator, Term)> {
+        let Term::Call { function, params } = self else { return None };
+        let mut operators = [Operator::Plus, Operator::Minus, Operator::Times, Operator::Over].into_iter();
+        let operator = operators.find(|operator| function.chars().eq([operator.symbol()]))?;
+        let [left, right] = &params[..] else { return None };
+        Some((text::read_operand(left), operator, text::read_operand(right)))
     }
 
     /// Whether it is worked out from this parameter.
     pub fn mentions(&self, name: &str) -> bool {
+        if let Some((left, _, right)) = self.operation() {
+            return left.mentions(name) || right.mentions(name);
+        }
         match self {
             Term::Constant(_) => false,
             Term::Param(param) | Term::Field { param, .. } => param == name,
             Term::Call { params, .. } => params.iter().any(|param| param == name),
-            Term::Arithmetic(left, _, right) => left.mentions(name) || right.mentions(name),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Product, Term};
 use crate::api::Constant;
-use crate::contract::FileAction;
+pub use crate::contract::FileAction;
 use serde::{Deserialize, Serialize};
 
 /// An argument of a call, or a field of one.
@@ -236,12 +236,12 @@ pub enum Action {
     Read {
         buffer: usize,
         length: Vec<usize>,
-        reply: Reply,
+        reply: Acknowledgement,
     },
     Write {
         buffer: usize,
         length: Vec<usize>,
-        reply: Reply,
+        reply: Acknowledgement,
     },
     Allocate {
         size: Vec<usize>,
@@ -260,7 +260,7 @@ pub enum Action {
     Store {
         buffer: usize,
         length: Vec<usize>,
-        reply: Reply,
+        reply: Acknowledgement,
     },
     /// Lends the rest of the file. It returns the address or the length, and leaves the other in `out`.
     Chunk {
@@ -269,13 +269,13 @@ pub enum Action {
     },
     File {
         does: FileAction,
-        reply: Reply,
+        reply: Acknowledgement,
     },
 }
 
 /// How a read or write callback says how much it moved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Reply {
+pub enum Acknowledgement {
     Count,
     /// It cannot, so a short read jumps out.
     JumpIfShort,
@@ -329,7 +329,7 @@ impl Arg {
     pub fn jumps(&self) -> bool {
         match &self.value {
             Value::Callback(Callback { does, .. }) => {
-                matches!(does, Action::Jump | Action::Read { reply: Reply::JumpIfShort, .. })
+                matches!(does, Action::Jump | Action::Read { reply: Acknowledgement::JumpIfShort, .. })
             }
             value => *value == Value::JumpBuffer,
         }

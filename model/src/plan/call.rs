@@ -1,7 +1,7 @@
 //! One call: its callee, its arguments, and the conditions around it.
 
 use super::{Arg, Content, Fate, Object, Product, RESULT, Release, Value};
-use crate::contract::Operator;
+pub use crate::contract::Operator;
 use serde::{Deserialize, Serialize};
 
 /// One way to call one function.
@@ -162,6 +162,35 @@ impl Call {
             inspection: None,
             reach: 0,
         }
+    }
+
+    /// The conditions around it, as a person reads them.
+    pub(super) fn write_rules(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        for guard in &self.guards {
+            writeln!(f, "  only if {} {} {}", guard.left, guard.op.symbol(), guard.right)?;
+        }
+        for (words, test) in [("fails if", &self.fails), ("repeats while", &self.repeats)] {
+            if let Some(test) = test {
+                writeln!(f, "  {words} the result {} {}", test.op.symbol(), test.value)?;
+            }
+        }
+        for (words, functions) in
+            [("only after", &self.after), ("never after", &self.not_after), ("undoes", &self.undoes)]
+        {
+            if !functions.is_empty() {
+                writeln!(f, "  {words} any of {}", functions.join(", "))?;
+            }
+        }
+        if let Some(inspection @ Inspection { of, passes, .. }) = &self.inspection {
+            writeln!(f, "  {of} is usable if {} {} {}", inspection.function().0, passes.op.symbol(), passes.value)?;
+        }
+        let rules = [
+            (self.unrelated, "only on unrelated objects"),
+            (self.acyclic, "never so as to close a cycle"),
+            (self.once, "once in a process"),
+            (self.fatal, "a failure is fatal"),
+        ];
+        rules.iter().filter(|(holds, _)| *holds).try_for_each(|(_, words)| writeln!(f, "  {words}"))
     }
 
     pub fn key(&self) -> u32 {

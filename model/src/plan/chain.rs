@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Chain {
     pub entry: String,
-    pub slots: Vec<Slot>,
+    pub slots: Vec<ChainSlot>,
     pub steps: Vec<Step>,
     /// The owned slots, in the order in which they are released.
     pub cleanup: Vec<SlotId>,
@@ -17,7 +17,7 @@ pub struct Chain {
 
 /// A variable that holds an object, or null until the object is made and after it is gone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Slot {
+pub struct ChainSlot {
     pub name: String,
     pub product: Product,
     /// The slot for [`super::ReleaseArg::Context`].

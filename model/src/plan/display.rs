@@ -60,31 +60,7 @@ impl Display for Call {
         if let Some(product) = &self.product {
             writeln!(f, "  returns {product}")?;
         }
-        for guard in &self.guards {
-            writeln!(f, "  only if {} {} {}", guard.left, guard.op.symbol(), guard.right)?;
-        }
-        for (words, test) in [("fails if", &self.fails), ("repeats while", &self.repeats)] {
-            if let Some(test) = test {
-                writeln!(f, "  {words} the result {} {}", test.op.symbol(), test.value)?;
-            }
-        }
-        for (words, functions) in
-            [("only after", &self.after), ("never after", &self.not_after), ("undoes", &self.undoes)]
-        {
-            if !functions.is_empty() {
-                writeln!(f, "  {words} any of {}", join(functions))?;
-            }
-        }
-        if let Some(inspection @ Inspection { of, passes, .. }) = &self.inspection {
-            writeln!(f, "  {of} is usable if {} {} {}", inspection.function().0, passes.op.symbol(), passes.value)?;
-        }
-        let rules = [
-            (self.unrelated, "only on unrelated objects"),
-            (self.acyclic, "never so as to close a cycle"),
-            (self.once, "once in a process"),
-            (self.fatal, "a failure is fatal"),
-        ];
-        rules.iter().filter(|(holds, _)| *holds).try_for_each(|(_, words)| writeln!(f, "  {words}"))
+        self.write_rules(f)
     }
 }
 

@@ -112,3 +112,11 @@ impl Plan {
 pub fn fits(passes_as: &BTreeMap<String, Vec<String>>, kind: &str, wanted: &str) -> bool {
     kind == wanted || passes_as.get(kind).is_some_and(|kinds| kinds.iter().any(|other| other == wanted))
 }
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::Acknowledgement as Reply;
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::ChainSlot as Slot;

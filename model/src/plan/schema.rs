@@ -2,7 +2,7 @@
 
 use super::*;
 use fuzzwright_wire::input::{Layout, arg_key};
-use fuzzwright_wire::schema::{ArgForm, ArgShape, CallShape, Kind, Schema};
+use fuzzwright_wire::schema::{ArgForm, ArgShape, CallShape, ObjectKind, Schema};
 
 impl Plan {
     pub fn layout(&self) -> Layout {
@@ -51,7 +51,7 @@ impl Plan {
     }
 
     fn pooled_shape(&self, call: &Call, kinds: &[&str]) -> CallShape {
-        let index = |kind: &str| kinds.iter().position(|other| *other == kind).unwrap_or(0) as Kind;
+        let index = |kind: &str| kinds.iter().position(|other| *other == kind).unwrap_or(0) as ObjectKind;
         let mut shape = step_shape(call, When::IfAsked);
         let objects = call.objects().into_iter().map(|(arg, object)| ArgShape {
             key: arg.key(),

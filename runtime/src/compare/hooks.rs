@@ -9,8 +9,8 @@ use std::arch::naked_asm;
 use std::ffi::c_int;
 use std::slice;
 
-use super::log::{Operand, Other, could_be_checksum};
-use super::{Mode, mode, with_log};
+use super::log::{Excerpt, Other, could_be_checksum};
+use super::{Hooking, mode, with_log};
 
 /// Defines `__wrap_NAME`, which passes its return address to `$handler` as a third argument.
 macro_rules! with_site {
@@ -42,10 +42,10 @@ macro_rules! number_hook {
             extern "C" fn handle(other: $int, value: $int, site: usize) {
                 let (wide, kind) = (u64::from(value), $other(u64::from(other)));
                 let mode = mode();
-                if mode == Mode::LogAll || (mode == Mode::LogChecksums && could_be_checksum(wide, kind)) {
+                if mode == Hooking::LogAll || (mode == Hooking::LogChecksums && could_be_checksum(wide, kind)) {
                     with_log(|log| log.add_numbers(site, size_of::<$int>(), wide, kind));
                 }
-                if matches!(mode, Mode::Forward | Mode::LogAll) {
+                if matches!(mode, Hooking::Forward | Hooking::LogAll) {
                     // SAFETY: libFuzzer's hook takes any two integers.
                     unsafe { real(other, value) }
                 }
@@ -67,11 +67,11 @@ const _: () = {
     real!("__sanitizer_cov_trace_switch", u64, *const u64);
     with_site!("__sanitizer_cov_trace_switch", handle);
     unsafe extern "C" fn handle(value: u64, table: *const u64, site: usize) {
-        if matches!(mode(), Mode::Forward | Mode::LogAll) {
+        if matches!(mode(), Hooking::Forward | Hooking::LogAll) {
             // SAFETY: the arguments are passed on as they came.
             unsafe { real(value, table) };
         }
-        if mode() == Mode::LogAll {
+        if mode() == Hooking::LogAll {
             // SAFETY: the compiler passes a static table: the number of cases, their width in bits, then the cases.
             let (bits, cases) = unsafe { (*table.add(1), slice::from_raw_parts(table.add(2), *table as usize)) };
             with_log(|log| log.add_numbers(site, (bits as usize).div_ceil(8), value, Other::Cases(cases)));
@@ -86,13 +86,13 @@ macro_rules! string_hook {
             real!($name, usize, $($param),*);
             #[unsafe(export_name = concat!("__wrap_", $name))]
             unsafe extern "C" fn handle(site: usize, $($arg: $param),*) {
-                if matches!(mode(), Mode::Forward | Mode::LogAll) {
+                if matches!(mode(), Hooking::Forward | Hooking::LogAll) {
                     // SAFETY: the arguments are passed on as they came.
                     unsafe { real(site, $($arg),*) };
                 }
-                if mode() == Mode::LogAll {
+                if mode() == Hooking::LogAll {
                     // SAFETY: the interceptor has just made the real call with these pointers and lengths.
-                    let operands: Option<(Operand, Operand)> = unsafe { $operands };
+                    let operands: Option<(Excerpt, Excerpt)> = unsafe { $operands };
                     if let Some((left, right)) = operands {
                         with_log(|log| log.add_strings(site, left, right));
                     }
@@ -135,14 +135,14 @@ string_hook!("__sanitizer_weak_hook_memmem", |haystack: Bytes,
 
 /// # Safety
 /// `len` bytes at `start` must be readable.
-unsafe fn memory(start: Bytes, len: usize) -> Operand {
+unsafe fn memory(start: Bytes, len: usize) -> Excerpt {
     // SAFETY: the caller's promise.
     (0..len).map(|at| unsafe { *start.add(at) }).collect()
 }
 
 /// # Safety
 /// The bytes at `start` must be readable up to a zero byte or to `limit`.
-unsafe fn text(start: Bytes, limit: usize) -> Operand {
+unsafe fn text(start: Bytes, limit: usize) -> Excerpt {
     // SAFETY: the caller's promise.
     (0..limit).map(|at| unsafe { *start.add(at) }).take_while(|&byte| byte != 0).collect()
 }

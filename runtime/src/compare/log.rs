@@ -41,18 +41,18 @@ pub enum Other {
 #[derive(Clone, Copy, Debug)]
 pub struct Strings {
     pub site: usize,
-    pub left: Operand,
-    pub right: Operand,
+    pub left: Excerpt,
+    pub right: Excerpt,
 }
 
 /// The start of a string, held without allocating.
 #[derive(Clone, Copy, Debug)]
-pub struct Operand {
+pub struct Excerpt {
     bytes: [u8; Self::CAPACITY],
     len: u8,
 }
 
-impl Operand {
+impl Excerpt {
     /// Room for a URI, which some formats use as a magic number.
     pub const CAPACITY: usize = 63;
 
@@ -61,7 +61,7 @@ impl Operand {
     }
 }
 
-impl FromIterator<u8> for Operand {
+impl FromIterator<u8> for Excerpt {
     fn from_iter<I: IntoIterator<Item = u8>>(source: I) -> Self {
         let (mut bytes, mut len) = ([0; Self::CAPACITY], 0);
         for (slot, byte) in bytes.iter_mut().zip(source) {
@@ -72,7 +72,7 @@ impl FromIterator<u8> for Operand {
     }
 }
 
-impl std::ops::Deref for Operand {
+impl std::ops::Deref for Excerpt {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
@@ -94,7 +94,7 @@ pub(super) fn could_be_checksum(value: u64, other: Other) -> bool {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Site {
+struct LoggedSite {
     /// The run in which this was last used, so that starting a run need not touch the table.
     run: u32,
     count: u32,
@@ -106,7 +106,7 @@ pub struct Log {
     numbers: Vec<Numbers>,
     strings: Vec<Strings>,
     /// By a hash of the address. Sites that collide share their allowance.
-    sites: Vec<Site>,
+    sites: Vec<LoggedSite>,
     run: u32,
 }
 
@@ -118,7 +118,7 @@ impl Default for Log {
 
 impl Log {
     pub fn new() -> Self {
-        let sites = vec![Site::default(); 1 << SITE_BITS];
+        let sites = vec![LoggedSite::default(); 1 << SITE_BITS];
         Self { numbers: Vec::with_capacity(MAX_NUMBERS), strings: Vec::with_capacity(MAX_STRINGS), sites, run: 1 }
     }
 
@@ -161,7 +161,7 @@ impl Log {
         site.count = site.count.wrapping_add(1);
     }
 
-    pub fn add_strings(&mut self, site: usize, left: Operand, right: Operand) {
+    pub fn add_strings(&mut self, site: usize, left: Excerpt, right: Excerpt) {
         let entry = Strings { site, left, right };
         let site = visit(&mut self.sites, self.run, site);
         site.count = site.count.wrapping_add(1);
@@ -177,10 +177,10 @@ impl Log {
     }
 }
 
-fn visit(sites: &mut [Site], run: u32, address: usize) -> &mut Site {
+fn visit(sites: &mut [LoggedSite], run: u32, address: usize) -> &mut LoggedSite {
     let site = &mut sites[((address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SITE_BITS)) as usize];
     if site.run != run {
-        *site = Site { run, ..Site::default() };
+        *site = LoggedSite { run, ..LoggedSite::default() };
     }
     site
 }
@@ -209,9 +209,9 @@ mod tests {
         let room = (log.numbers.capacity(), log.strings.capacity());
         for step in 0..100_000 {
             log.add_numbers(step % 5000, 8, step as u64, Other::Variable(1));
-            log.add_strings(step % 50, Operand::new(&[b'a'; 100]), Operand::new(b"b"));
+            log.add_strings(step % 50, Excerpt::new(&[b'a'; 100]), Excerpt::new(b"b"));
         }
         assert_eq!((log.numbers.capacity(), log.strings.capacity()), room);
-        assert_eq!(log.strings()[0].left.len(), Operand::CAPACITY);
+        assert_eq!(log.strings()[0].left.len(), Excerpt::CAPACITY);
     }
 }

@@ -10,11 +10,11 @@ mod log;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-pub use log::{Log, Numbers, Operand, Other, Scope, Strings};
+pub use log::{Excerpt, Log, Numbers, Other, Scope, Strings};
 
 /// What the hooks do.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
+enum Hooking {
     /// Only call libFuzzer's hooks, as in an ordinary libFuzzer program.
     Forward,
     Idle,
@@ -22,7 +22,7 @@ enum Mode {
     LogChecksums,
 }
 
-static MODE: AtomicU8 = AtomicU8::new(Mode::Forward as u8);
+static MODE: AtomicU8 = AtomicU8::new(Hooking::Forward as u8);
 
 /// Only ever tried, never waited for: when threads of the library collide, one comparison goes unlogged.
 static LOG: Mutex<Option<Log>> = Mutex::new(None);
@@ -31,13 +31,13 @@ static LOG: Mutex<Option<Log>> = Mutex::new(None);
 pub fn start(scope: Scope) {
     if let Ok(mut log) = LOG.try_lock() {
         log.get_or_insert_with(Log::new).clear();
-        MODE.store(if scope == Scope::All { Mode::LogAll } else { Mode::LogChecksums } as u8, Relaxed);
+        MODE.store(if scope == Scope::All { Hooking::LogAll } else { Hooking::LogChecksums } as u8, Relaxed);
     }
 }
 
 /// From now on the hooks do nothing at all, which makes `memcmp` cheaper than it is under plain libFuzzer.
 pub fn stop() {
-    MODE.store(Mode::Idle as u8, Relaxed);
+    MODE.store(Hooking::Idle as u8, Relaxed);
 }
 
 /// Stops tracing, and hands over what was logged since [`start`].
@@ -46,8 +46,8 @@ pub fn read(reader: impl FnOnce(&Log)) {
     with_log(|log| reader(log));
 }
 
-fn mode() -> Mode {
-    [Mode::Forward, Mode::Idle, Mode::LogAll, Mode::LogChecksums][usize::from(MODE.load(Relaxed) % 4)]
+fn mode() -> Hooking {
+    [Hooking::Forward, Hooking::Idle, Hooking::LogAll, Hooking::LogChecksums][usize::from(MODE.load(Relaxed) % 4)]
 }
 
 fn with_log(action: impl FnOnce(&mut Log)) {
@@ -57,3 +57,7 @@ fn with_log(action: impl FnOnce(&mut Log)) {
         action(log);
     }
 }
+
+/// The name under which it was released.
+#[doc(hidden)]
+pub use self::Excerpt as Operand;

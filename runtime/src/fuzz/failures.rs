@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fuzzwright_wire::message::FailureKind;
 
-use super::guard::Failure;
+use super::guard::CaughtFailure;
 
 /// How often a smaller example of a crash is worth another report.
 const SMALLER_REPORTS: u32 = 2;
@@ -15,11 +15,11 @@ const MAX_PLACES_PER_CALL: usize = 64;
 
 #[derive(Default)]
 pub struct Failures {
-    by_call: BTreeMap<u32, BTreeMap<(FailureKind, u64), Tally>>,
+    by_call: BTreeMap<u32, BTreeMap<(FailureKind, u64), Occurrences>>,
 }
 
 #[derive(Default)]
-struct Tally {
+struct Occurrences {
     count: u64,
     smallest: usize,
     smaller_reports: u32,
@@ -27,8 +27,8 @@ struct Tally {
 
 impl Failures {
     /// Counts a failure, and gives its signature if it should be reported.
-    pub fn count(&mut self, failure: Failure, call_key: u32, size: usize) -> Option<u64> {
-        let Failure { kind, place } = failure;
+    pub fn count(&mut self, failure: CaughtFailure, call_key: u32, size: usize) -> Option<u64> {
+        let CaughtFailure { kind, place } = failure;
         let places = self.by_call.entry(call_key).or_default();
         // Where a slow input happened to be says little.
         let is_vague = kind == FailureKind::Timeout;
@@ -69,7 +69,7 @@ pub struct Health {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum State {
+pub enum Soundness {
     Sound,
     /// Some inputs that passed now fail.
     Impaired,
@@ -88,14 +88,14 @@ impl Health {
         self.suspicion >= CHECK_EVERY || (1..STRIKES).contains(&self.strikes)
     }
 
-    pub fn checked(&mut self, passed: bool) -> State {
+    pub fn checked(&mut self, passed: bool) -> Soundness {
         self.suspicion = 0;
         self.strikes = if passed { 0 } else { self.strikes + 1 };
         self.works_at_all &= self.strikes != 1;
         match (self.strikes >= STRIKES, self.works_at_all) {
-            (false, _) => State::Sound,
-            (true, true) => State::Impaired,
-            (true, false) => State::Spoilt,
+            (false, _) => Soundness::Sound,
+            (true, true) => Soundness::Impaired,
+            (true, false) => Soundness::Spoilt,
         }
     }
 }
@@ -104,8 +104,8 @@ impl Health {
 mod tests {
     use super::*;
 
-    fn crash(place: u64) -> Failure {
-        Failure { kind: FailureKind::Crash, place }
+    fn crash(place: u64) -> CaughtFailure {
+        CaughtFailure { kind: FailureKind::Crash, place }
     }
 
     #[test]
@@ -131,9 +131,9 @@ mod tests {
     fn only_repeated_failed_checks_condemn_the_process() {
         let mut health = Health::default();
         let states = [false, false, true, false, false, false].map(|passed| health.checked(passed));
-        assert!(states[..5].iter().all(|state| *state == State::Sound));
-        assert_eq!(states[5], State::Spoilt);
+        assert!(states[..5].iter().all(|state| *state == Soundness::Sound));
+        assert_eq!(states[5], Soundness::Spoilt);
         health.returned();
-        assert_eq!(health.checked(false), State::Impaired);
+        assert_eq!(health.checked(false), Soundness::Impaired);
     }
 }

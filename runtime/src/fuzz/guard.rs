@@ -15,7 +15,7 @@ use fuzzwright_wire::message::FailureKind;
 
 use crate::host::TestOneInput;
 use crate::link;
-use crate::sys::{self, Context};
+use crate::sys::{self, SignalContext};
 
 /// The stack pointer to go back to, or 0 outside [`run`].
 pub(super) static LANDING: AtomicUsize = AtomicUsize::new(0);
@@ -35,7 +35,7 @@ const SEARCHED_WORDS: usize = 1024;
 const STACK_SIZE: usize = 8 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Failure {
+pub struct CaughtFailure {
     pub kind: FailureKind,
     /// A hash of where it happened.
     pub place: u64,
@@ -55,7 +55,7 @@ pub fn is_armed() -> bool {
     LANDING.load(Relaxed) != 0 && THREAD.load(Relaxed) == sys::thread()
 }
 
-pub fn run(driver: TestOneInput, input: &[u8]) -> Result<(), Failure> {
+pub fn run(driver: TestOneInput, input: &[u8]) -> Result<(), CaughtFailure> {
     // SAFETY: the driver takes any bytes. The only Rust frames that an escape drops are those of the runtime's hooks.
     if unsafe { enter(input.as_ptr(), input.len(), driver) } {
         return Ok(());
@@ -64,7 +64,7 @@ pub fn run(driver: TestOneInput, input: &[u8]) -> Result<(), Failure> {
     // SAFETY: those frames are dead, and never had the chance to remove their own red zones.
     unsafe { sys::__asan_unpoison_memory_region(low, high - low) };
     let kind = FailureKind::from_number(KIND.load(Relaxed)).unwrap_or(FailureKind::Crash);
-    Err(Failure { kind, place: PLACE.load(Relaxed) })
+    Err(CaughtFailure { kind, place: PLACE.load(Relaxed) })
 }
 
 /// Calls the driver, and returns true. [`escape`] makes it return false.
@@ -108,12 +108,12 @@ pub(super) unsafe extern "C" fn abandon(kind: u64, pc: usize, rsp: usize, rbp: u
 }
 
 /// Abandons the input as soon as the signal handler returns. [`is_armed`] must hold.
-pub(super) fn abandon_after_signal(kind: FailureKind, context: &mut Context) {
+pub(super) fn abandon_after_signal(kind: FailureKind, context: &mut SignalContext) {
     record(kind as u64, context.rip, context.rsp, context.rbp);
     context.rip = (escape as *const ()).expose_provenance();
 }
 
-extern "C" fn on_deadly_signal(signal: c_int, _info: *mut c_void, context: &mut Context) {
+extern "C" fn on_deadly_signal(signal: c_int, _info: *mut c_void, context: &mut SignalContext) {
     if !is_armed() {
         link::log("a deadly signal arrived outside an input, or in another thread\n");
         sys::quit(128 + signal);

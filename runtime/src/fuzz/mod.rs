@@ -1,4 +1,4 @@
-//! Fuzzing for a campaign. libFuzzer runs the loop; the [`Session`] supplies each input and judges each run.
+//! Fuzzing for a campaign. libFuzzer runs the loop; the [`FuzzLoop`] supplies each input and judges each run.
 
 mod failures;
 mod guard;
@@ -16,7 +16,7 @@ use std::ffi::CString;
 use fuzzwright_wire::message::{Command, MAX_INPUT};
 
 pub use notes::note;
-use session::Session;
+use session::FuzzLoop;
 
 use crate::{host, link, sys};
 
@@ -25,7 +25,7 @@ const FLAGS: &str = "-verbosity=0 -len_control=0 -timeout=0 -rss_limit_mb=0 -det
     -purge_allocator_interval=-1 -report_slow_units=100000 -handle_segv=0 -handle_bus=0 -handle_abrt=0 -handle_ill=0 \
     -handle_fpe=0 -handle_trap=0 -handle_xfsz=0 -handle_int=0 -handle_term=0 -handle_usr1=0 -handle_usr2=0";
 
-struct MainThreadOnly(UnsafeCell<Option<Session>>);
+struct MainThreadOnly(UnsafeCell<Option<FuzzLoop>>);
 
 // SAFETY: only `start` and `session` touch it, on the main thread.
 unsafe impl Sync for MainThreadOnly {}
@@ -46,7 +46,7 @@ pub fn start() -> Vec<CString> {
     let flags = format!("{FLAGS} -max_len={MAX_INPUT} -seed={}", setup.seed % 0x7fff_ffff + 1);
     sys::silence_stderr();
     guard::install();
-    let mut session = Session::new(setup, commands);
+    let mut session = FuzzLoop::new(setup, commands);
     session.await_slice();
     // SAFETY: nothing has called `session` yet.
     unsafe { *SESSION.0.get() = Some(session) };
@@ -55,7 +55,7 @@ pub fn start() -> Vec<CString> {
 
 /// # Safety
 /// Call this only on the main thread, and not while an earlier result is in use.
-pub unsafe fn session() -> &'static mut Session {
+pub unsafe fn session() -> &'static mut FuzzLoop {
     // SAFETY: the caller promises that no other reference exists.
     unsafe { &mut *SESSION.0.get() }.as_mut().expect("the session starts before libFuzzer")
 }

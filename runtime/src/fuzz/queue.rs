@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::coverage;
 
-struct Entry {
+struct QueuedInput {
     input: Vec<u8>,
     /// The features that no earlier input had.
     own_features: Vec<u32>,
@@ -13,11 +13,11 @@ struct Entry {
 
 /// Entries are numbered in order, and are never removed.
 #[derive(Default)]
-pub struct Queue(Vec<Entry>);
+pub struct Queue(Vec<QueuedInput>);
 
 impl Queue {
     pub fn add(&mut self, input: &[u8], own_features: Vec<u32>, cost: Duration) -> usize {
-        self.0.push(Entry { input: input.to_vec(), own_features, cost });
+        self.0.push(QueuedInput { input: input.to_vec(), own_features, cost });
         self.0.len() - 1
     }
 

@@ -1,6 +1,6 @@
 //! Chooses each input, and acts on how it went.
 //!
-//! libFuzzer calls [`Session::next_input`] in place of a mutation and then [`Session::execute`] in place of the driver.
+//! libFuzzer calls [`FuzzLoop::next_input`] in place of a mutation and then [`FuzzLoop::execute`] in place of the driver.
 //! Second runs come first, then inputs from the campaign, then checks, then mutants of the parent that the picker chose.
 
 use std::collections::{BTreeSet, VecDeque};
@@ -15,8 +15,8 @@ use fuzzwright_wire::note::{Note, OUTSIDE};
 use fuzzwright_wire::random::Random;
 use fuzzwright_wire::schema::Schema;
 
-use super::failures::{self, Failures, Health, State};
-use super::guard::{self, Failure};
+use super::failures::{self, Failures, Health, Soundness};
+use super::guard::{self, CaughtFailure};
 use super::queue::Queue;
 use super::time_limit::TimeLimit;
 use super::{notes, outside, watchdog};
@@ -61,7 +61,7 @@ struct Turn {
     ends: Instant,
 }
 
-pub struct Session {
+pub struct FuzzLoop {
     commands: link::Commands,
     input: Vec<u8>,
     purpose: Purpose,
@@ -98,7 +98,7 @@ pub struct Session {
     reload_time: Duration,
 }
 
-impl Session {
+impl FuzzLoop {
     pub fn new(setup: Setup, commands: link::Commands) -> Self {
         let schema = Schema::decode(&setup.schema).expect("the campaign sends a valid schema");
         let policy: Policy = setup.policy.parse().expect("the campaign names a known policy");
@@ -225,7 +225,7 @@ impl Session {
         false
     }
 
-    fn run(&mut self, purpose: Purpose, input: &[u8]) -> (Result<(), Failure>, Duration) {
+    fn run(&mut self, purpose: Purpose, input: &[u8]) -> (Result<(), CaughtFailure>, Duration) {
         let is_mutant = matches!(purpose, Purpose::Mutant(_));
         let trace = self.mutator.wants_trace().filter(|_| is_mutant);
         watchdog::allow(self.time_limit.get(!is_mutant || trace == Some(Scope::All)));
@@ -282,7 +282,7 @@ impl Session {
         self.picker.add(id, &hit, cost.as_nanos() as u64, self.queue.input(id).len(), TRACE_HASH.load(Relaxed));
     }
 
-    fn failed(&mut self, purpose: Purpose, input: &[u8], failure: Failure, cost: Duration) {
+    fn failed(&mut self, purpose: Purpose, input: &[u8], failure: CaughtFailure, cost: Duration) {
         link::count(Word::Failures, 1);
         link::count(Word::LostNanos, cost.as_nanos() as u64);
         let call_key = notes::call_key();
@@ -300,7 +300,7 @@ impl Session {
         }
     }
 
-    fn report(&mut self, input: &[u8], failure: Failure, call_key: u32) {
+    fn report(&mut self, input: &[u8], failure: CaughtFailure, call_key: u32) {
         if let Some(signature) = self.failures.count(failure, call_key, input.len()) {
             link::send(&Reply::Failed { input: input.to_vec(), signature, kind: failure.kind, call_key });
         }
@@ -314,15 +314,15 @@ impl Session {
         notes::take_documents().filter(|_| returned).for_each(|document| link::send(&Reply::Output(document)));
         // A cache is filled once, but a leak is repeated.
         if returned && let Some(call_key) = self.leaking_call() {
-            self.report(input, Failure { kind: FailureKind::Leak, place: track::leak_site() }, call_key);
+            self.report(input, CaughtFailure { kind: FailureKind::Leak, place: track::leak_site() }, call_key);
         }
     }
 
     fn checked(&mut self, passed: bool) {
         match self.health.checked(passed) {
-            State::Sound => {}
-            State::Impaired if self.run_time < self.reload_time * RESTART_RATIO => {}
-            State::Impaired | State::Spoilt => self.retire("inputs that used to pass began to fail"),
+            Soundness::Sound => {}
+            Soundness::Impaired if self.run_time < self.reload_time * RESTART_RATIO => {}
+            Soundness::Impaired | Soundness::Spoilt => self.retire("inputs that used to pass began to fail"),
         }
     }
 

@@ -16,7 +16,7 @@ use fuzzwright_wire::message::board::Word;
 
 use super::guard;
 use crate::link;
-use crate::sys::{self, Context, Timer};
+use crate::sys::{self, SignalContext, Timer};
 
 const TICK: Duration = Duration::from_millis(3);
 /// The tick while waiting for a safe moment.
@@ -59,7 +59,7 @@ fn tick_every(period: Duration) {
     }
 }
 
-extern "C" fn on_tick(_signal: c_int, _info: *mut c_void, context: &mut Context) {
+extern "C" fn on_tick(_signal: c_int, _info: *mut c_void, context: &mut SignalContext) {
     let overtime = if guard::is_armed() { overtime(context) } else { None };
     let is_safe = || sys::target_code().contains(&context.rip) || context.was_blocked();
     let hurry = overtime.is_some_and(|overtime| overtime < OVERTIME && !is_safe());
@@ -73,7 +73,7 @@ extern "C" fn on_tick(_signal: c_int, _info: *mut c_void, context: &mut Context)
 }
 
 /// Charges the running input for this tick, and says how far past its limit it is.
-fn overtime(context: &Context) -> Option<Duration> {
+fn overtime(context: &SignalContext) -> Option<Duration> {
     let now = sys::cpu_time().as_nanos() as u64;
     let execution = link::word(Word::Executions).load(Relaxed);
     if EXECUTION.swap(execution, Relaxed) != execution {

@@ -5,12 +5,12 @@
 
 mod store;
 
-use fuzzwright_wire::lazy::{ARENA, BUILT, Built, OBJECT_SIZE, OBJECTS, STRIDE, Site, in_arena};
+use fuzzwright_wire::lazy::{ARENA, BUILT, OBJECT_SIZE, OBJECTS, STRIDE, Site, Taken, in_arena};
 use fuzzwright_wire::note;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use store::{Abandon, Store};
+use store::{Abandon, Arena};
 
 unsafe extern "C" {
     fn fuzzwright_note(tag: u32, key: u32, value: u64, address: *const c_void, size: usize);
@@ -28,8 +28,8 @@ const MAX_STACK: usize = 1 << 20;
 /// Where ASan's heap can lie.
 const HIGH_MEMORY: std::ops::Range<u64> = 0x1000_7fff_8000..1 << 47;
 
-struct State {
-    store: Store<'static>,
+struct LazyRun {
+    store: Arena<'static>,
     /// The `jmp_buf` of the call in progress.
     exit: *mut c_void,
     /// Global variables that were given an address in the arena, and what they held before.
@@ -38,14 +38,14 @@ struct State {
 }
 
 thread_local! {
-    static STATE: Cell<*mut State> = const { Cell::new(null_mut()) };
+    static STATE: Cell<*mut LazyRun> = const { Cell::new(null_mut()) };
 }
 
-impl State {
+impl LazyRun {
     fn create() -> *mut Self {
         let (Some(memory), Some(assigned), Some(state)) = (
-            crate::track::map_pages(ARENA as usize, Store::SIZE),
-            crate::track::map_pages(0, Store::SIZE),
+            crate::track::map_pages(ARENA as usize, Arena::SIZE),
+            crate::track::map_pages(0, Arena::SIZE),
             crate::track::map_pages(0, size_of::<Self>()),
         ) else {
             eprintln!("fuzzwright: cannot map the arena of a lazy driver at {ARENA:#x}; link it with -pie");
@@ -58,8 +58,8 @@ impl State {
             for object in 0..OBJECTS {
                 __asan_poison_memory_region(memory.add(object * STRIDE + OBJECT_SIZE).cast(), STRIDE - OBJECT_SIZE);
             }
-            let slice = |start| std::slice::from_raw_parts_mut(start, Store::SIZE);
-            let store = Store::new(slice(memory), slice(assigned), record);
+            let slice = |start| std::slice::from_raw_parts_mut(start, Arena::SIZE);
+            let store = Arena::new(slice(memory), slice(assigned), record);
             state.write(Self {
                 store,
                 exit: null_mut(),
@@ -86,13 +86,13 @@ impl State {
     }
 }
 
-fn record(built: Built) {
+fn record(built: Taken) {
     // SAFETY: without `WITH_BYTES` the address is not read.
     unsafe { fuzzwright_note(BUILT, built.key(), built.value, built.address as _, built.size) }
 }
 
 /// Runs `work` on this thread's state, if it has one, and leaves the current call if `work` gives up.
-fn with_state<T: Default>(work: impl FnOnce(&mut State) -> Result<T, Abandon>) -> T {
+fn with_state<T: Default>(work: impl FnOnce(&mut LazyRun) -> Result<T, Abandon>) -> T {
     // SAFETY: the state belongs to this thread, and `work` never calls the library, so this is the only reference.
     let Some(state) = (unsafe { STATE.get().as_mut() }) else { return T::default() };
     match work(state) {
@@ -118,7 +118,7 @@ unsafe fn constants(table: *const u64) -> &'static [u64] {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fuzzwright_lazy_begin(data: *const u8, size: usize) {
     if STATE.get().is_null() {
-        STATE.set(State::create());
+        STATE.set(LazyRun::create());
     }
     // SAFETY: as the caller promises.
     let input = if size == 0 { &[] } else { unsafe { std::slice::from_raw_parts(data, size) } };

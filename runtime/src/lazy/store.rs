@@ -5,7 +5,7 @@
 //! effect: a byte that is not zero counts as assigned.
 
 use fuzzwright_wire::lazy::{
-    ARENA, Access, Built, HEADROOM, OBJECT_SIZE, OBJECTS, STRIDE, Site, Stream, in_arena, truncate,
+    ARENA, Access, HEADROOM, OBJECT_SIZE, OBJECTS, STRIDE, Site, Stream, Taken, in_arena, truncate,
 };
 use std::ops::Range;
 
@@ -23,7 +23,7 @@ const ESCAPE_SIZE: usize = 1024;
 pub struct Abandon;
 
 #[derive(Clone, Copy, Default)]
-struct Object {
+struct LazyObject {
     depth: u8,
     escaped: bool,
     /// Everything from this offset on is blank.
@@ -31,27 +31,27 @@ struct Object {
 }
 
 /// The arena and what one input has built in it.
-pub struct Store<'a> {
+pub struct Arena<'a> {
     /// The bytes at [`ARENA`].
     memory: &'a mut [u8],
     /// One for each byte of `memory`.
     assigned: &'a mut [u8],
-    objects: [Object; OBJECTS],
+    objects: [LazyObject; OBJECTS],
     live: usize,
     /// The last pointer made for code that compares pointers.
     related: Option<u64>,
     stream: Stream<'a>,
     padding: u32,
     accesses: u32,
-    record: fn(Built),
+    record: fn(Taken),
 }
 
-impl<'a> Store<'a> {
+impl<'a> Arena<'a> {
     pub const SIZE: usize = OBJECTS * STRIDE;
 
     /// Both slices hold [`Self::SIZE`] zeros. `record` hears of each value that is built.
-    pub fn new(memory: &'a mut [u8], assigned: &'a mut [u8], record: fn(Built)) -> Self {
-        let (objects, stream) = ([Object::default(); OBJECTS], Stream::new(&[]));
+    pub fn new(memory: &'a mut [u8], assigned: &'a mut [u8], record: fn(Taken)) -> Self {
+        let (objects, stream) = ([LazyObject::default(); OBJECTS], Stream::new(&[]));
         Self { memory, assigned, objects, live: 0, related: None, stream, padding: 0, accesses: 0, record }
     }
 
@@ -146,7 +146,7 @@ impl<'a> Store<'a> {
             let position = self.spend()?;
             next = (start..range.end).find(|&index| !self.is_blank(index)).unwrap_or(range.end);
             self.memory[start..next].fill_with(|| self.stream.byte());
-            (self.record)(Built { site, position, value: 0, address: ARENA + start as u64, size: next - start });
+            (self.record)(Taken { site, position, value: 0, address: ARENA + start as u64, size: next - start });
         }
         self.assigned[range].fill(1);
         Ok(())
@@ -171,7 +171,7 @@ impl<'a> Store<'a> {
         match first {
             Some(first) => {
                 let size = self.stream.position - position;
-                (self.record)(Built { site, position, value: 0, address: ARENA + first as u64, size });
+                (self.record)(Taken { site, position, value: 0, address: ARENA + first as u64, size });
             }
             // Reading a finished string again makes nothing up.
             None => self.padding -= u32::from(self.stream.is_spent()),
@@ -210,7 +210,7 @@ impl<'a> Store<'a> {
         let value = self.stream.number(size, constants);
         let compared = constants.iter().any(|&constant| truncate(constant, size) == value);
         let site = Site(site.with_access(Access::Number).0 | if compared { Site::CONSTANT } else { 0 });
-        (self.record)(Built { site, position, value, address, size });
+        (self.record)(Taken { site, position, value, address, size });
         Ok(value)
     }
 
@@ -231,7 +231,7 @@ impl<'a> Store<'a> {
                 value
             }
         };
-        (self.record)(Built { site: site.with_access(Access::Pointer), position, value, address, size: 8 });
+        (self.record)(Taken { site: site.with_access(Access::Pointer), position, value, address, size: 8 });
         Ok(value)
     }
 
@@ -239,7 +239,7 @@ impl<'a> Store<'a> {
         if depth > MAX_DEPTH || self.live == OBJECTS {
             return 0;
         }
-        self.objects[self.live] = Object { depth, ..Object::default() };
+        self.objects[self.live] = LazyObject { depth, ..LazyObject::default() };
         self.live += 1;
         ARENA + ((self.live - 1) * STRIDE + HEADROOM) as u64
     }
@@ -250,15 +250,15 @@ mod tests {
     use super::*;
 
     /// Runs `test` on a store that reads `input`, with a pointer to one object.
-    fn check(input: &'static [u8], test: impl FnOnce(&mut Store<'_>, u64)) {
-        let (mut memory, mut assigned) = (vec![0; Store::SIZE], vec![0; Store::SIZE]);
-        let mut store = Store::new(&mut memory, &mut assigned, |_| {});
+    fn check(input: &'static [u8], test: impl FnOnce(&mut Arena<'_>, u64)) {
+        let (mut memory, mut assigned) = (vec![0; Arena::SIZE], vec![0; Arena::SIZE]);
+        let mut store = Arena::new(&mut memory, &mut assigned, |_| {});
         store.reset(input);
         let object = store.pointer(Site::new(Access::Pointer, 0)).unwrap();
         test(&mut store, object);
     }
 
-    fn load(store: &mut Store<'_>, address: u64, size: usize, access: Access, flags: u32) -> Result<u64, Abandon> {
+    fn load(store: &mut Arena<'_>, address: u64, size: usize, access: Access, flags: u32) -> Result<u64, Abandon> {
         store.touch(address, size, Site::new(access, flags), &[0xc0ffee])?;
         let bytes = &store.memory[(address - ARENA) as usize..][..size];
         Ok(bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))

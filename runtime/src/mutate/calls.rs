@@ -17,7 +17,7 @@ const LEAST_TRUST: f32 = 1.0 / 32.0;
 const PERIOD: u64 = 512;
 
 #[derive(Clone, Copy, Default)]
-struct Record {
+struct CallRecord {
     successes: u64,
     crashes: u64,
     forbidden: bool,
@@ -35,14 +35,14 @@ struct Record {
 
 /// How each call has fared, by shape.
 pub struct CallRecords {
-    records: Vec<Record>,
+    records: Vec<CallRecord>,
     run: u64,
     stale: bool,
 }
 
 impl CallRecords {
     pub fn new(catalog: &Catalog) -> Self {
-        Self { records: vec![Record::default(); catalog.calls().len()], run: 0, stale: true }
+        Self { records: vec![CallRecord::default(); catalog.calls().len()], run: 0, stale: true }
     }
 
     pub fn succeeded(&mut self, shape: usize) {

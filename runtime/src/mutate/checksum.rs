@@ -12,7 +12,7 @@ use fuzzwright_wire::random::Random;
 use super::havoc::splice;
 use super::replace::{byte_fields, encode, find};
 use super::stock::mix;
-use crate::compare::{Log, Numbers, Operand, Other};
+use crate::compare::{Excerpt, Log, Numbers, Other};
 
 /// How many checksums of one mutant are put right, one run each.
 const MAX_REPAIRS: u32 = 6;
@@ -23,7 +23,7 @@ const REPAIRS_PER_FIND: usize = 4000;
 /// Tracing and repairing are never thinned to less than one time in this many.
 const MAX_GAP: usize = 32;
 
-struct Site {
+struct ChecksumSite {
     address: usize,
     repairs: usize,
     finds: usize,
@@ -33,12 +33,12 @@ struct Site {
 struct Repair {
     field: Field,
     at: usize,
-    bytes: Operand,
+    bytes: Excerpt,
 }
 
 pub struct Checksums {
     random: Random,
-    sites: Vec<Site>,
+    sites: Vec<ChecksumSite>,
     draft: Draft,
     scratch: Vec<u8>,
     /// The last input that was traced for checksums.
@@ -77,7 +77,7 @@ impl Checksums {
                 && (9..=23).contains(&computed.count_ones())
                 && place(catalog, draft, computed, 0.0).is_none()
             {
-                self.sites.push(Site { address: numbers.site, repairs: 0, finds: 0 });
+                self.sites.push(ChecksumSite { address: numbers.site, repairs: 0, finds: 0 });
             }
         }
     }

@@ -12,7 +12,7 @@ use fuzzwright_wire::random::Random;
 
 use super::checksum::Checksums;
 use super::replace::{Edit, Replacer, byte_fields};
-use super::stock::{Stock, mix};
+use super::stock::{Ingredients, mix};
 use crate::compare::{Log, Scope};
 
 /// How many entries may wait for each kind of work. A new one then takes the place of a random one.
@@ -28,7 +28,7 @@ const MIXTURES: usize = 6;
 
 /// What the input that is about to run is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Purpose {
+enum FollowUp {
     #[default]
     Mutant,
     Trace,
@@ -40,7 +40,7 @@ pub struct FollowUps {
     random: Random,
     draft: Draft,
     scratch: Vec<u8>,
-    purpose: Purpose,
+    purpose: FollowUp,
     tracing: Option<Scope>,
 
     untraced: Vec<Vec<u8>>,
@@ -69,7 +69,7 @@ impl FollowUps {
             random,
             draft: Draft::default(),
             scratch: Vec::new(),
-            purpose: Purpose::Mutant,
+            purpose: FollowUp::Mutant,
             tracing: None,
             untraced: Vec::new(),
             traced: Vec::new(),
@@ -87,7 +87,7 @@ impl FollowUps {
         self.checksums.found();
         self.successes.extend(self.edit.take().filter(Edit::moves_nothing));
         enqueue(&mut self.untraced, input, &mut self.random);
-        if self.purpose != Purpose::Prefix {
+        if self.purpose != FollowUp::Prefix {
             enqueue(&mut self.uncut, input, &mut self.random);
         }
     }
@@ -96,7 +96,7 @@ impl FollowUps {
     pub fn repair(&mut self, catalog: &Catalog, out: &mut Vec<u8>) -> bool {
         let repaired = self.checksums.repair(catalog, out);
         if !repaired {
-            (self.purpose, self.edit) = (Purpose::Mutant, None);
+            (self.purpose, self.edit) = (FollowUp::Mutant, None);
         }
         repaired
     }
@@ -110,7 +110,7 @@ impl FollowUps {
                 None => self.apply_mixture(),
             }
             self.draft.encode(catalog, out);
-            self.purpose = Purpose::Replacement;
+            self.purpose = FollowUp::Replacement;
             return true;
         }
         match dequeue(&mut self.untraced, &mut self.random) {
@@ -119,7 +119,7 @@ impl FollowUps {
             None if self.random.one_in(2) => self.without_runs(catalog, parent, out),
             None => parent.clone_into(out),
         }
-        self.purpose = Purpose::Trace;
+        self.purpose = FollowUp::Trace;
         true
     }
 
@@ -134,21 +134,21 @@ impl FollowUps {
         self.draft.get(field).unwrap_or_default()[..len].clone_into(&mut self.scratch);
         self.draft.set(field, &self.scratch);
         self.draft.encode(catalog, out);
-        self.purpose = Purpose::Prefix;
+        self.purpose = FollowUp::Prefix;
         true
     }
 
     /// Decides whether to trace the finished input.
     pub fn about_to_run(&mut self, input: &[u8], parent: &[u8]) {
         self.tracing = match self.purpose {
-            Purpose::Trace => {
+            FollowUp::Trace => {
                 input.clone_into(&mut self.traced);
                 self.successes.clear();
                 Some(Scope::All)
             }
-            Purpose::Mutant => self.checksums.wants_trace(input, Some(parent)).then_some(Scope::Checksums),
-            Purpose::Replacement => self.checksums.wants_trace(input, None).then_some(Scope::Checksums),
-            Purpose::Prefix => None,
+            FollowUp::Mutant => self.checksums.wants_trace(input, Some(parent)).then_some(Scope::Checksums),
+            FollowUp::Replacement => self.checksums.wants_trace(input, None).then_some(Scope::Checksums),
+            FollowUp::Prefix => None,
         };
     }
 
@@ -156,7 +156,7 @@ impl FollowUps {
         self.tracing
     }
 
-    pub fn compared(&mut self, catalog: &Catalog, log: &Log, stock: &mut Stock) {
+    pub fn compared(&mut self, catalog: &Catalog, log: &Log, stock: &mut Ingredients) {
         match self.tracing.take() {
             Some(Scope::All) => {
                 self.draft.load(catalog, &self.traced);

@@ -6,9 +6,9 @@ use fuzzwright_wire::random::Random;
 
 use super::balance::Move;
 use super::replace::{decimal, encode, find};
-use super::stock::Stock;
+use super::stock::Ingredients;
 use super::{EngineMutation, Mutator};
-use crate::compare::Operand;
+use crate::compare::Excerpt;
 
 /// Values at which sizes, signs and tables tend to change.
 pub const EDGES: [i64; 30] = [
@@ -45,10 +45,10 @@ pub const EDGES: [i64; 30] = [
 ];
 const PUNCTUATION: &[u8] = b" \t\r\n!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~01";
 
-type Change = fn(&mut Havoc);
+type ByteChange = fn(&mut Havoc);
 
 /// A change that is listed twice is twice as likely.
-const BYTE_CHANGES: &[Change] = &[
+const BYTE_CHANGES: &[ByteChange] = &[
     flip_bit,
     flip_bit,
     set_byte,
@@ -78,7 +78,7 @@ const BYTE_CHANGES: &[Change] = &[
     insert_word,
     apply_swap,
 ];
-const WORD_CHANGES: &[Change] = &[
+const WORD_CHANGES: &[ByteChange] = &[
     insert_word,
     insert_word,
     insert_word,
@@ -158,7 +158,7 @@ struct Havoc<'a> {
     limit: usize,
     text: bool,
     other: &'a [u8],
-    stock: &'a Stock,
+    stock: &'a Ingredients,
     random: &'a mut Random,
     /// Where the last change ended. Changes that belong together, such as two tokens in a row, are often adjacent.
     last: Option<usize>,
@@ -389,7 +389,7 @@ fn replace_word(havoc: &mut Havoc) {
     let (target, source) = (havoc.word(), havoc.word());
     match havoc.stock.word(havoc.random) {
         Some(word) if source.is_empty() || source == target || !havoc.random.one_in(3) => havoc.put(target, word),
-        _ => havoc.put(target, &Operand::new(&havoc.bytes[source])),
+        _ => havoc.put(target, &Excerpt::new(&havoc.bytes[source])),
     }
 }
 

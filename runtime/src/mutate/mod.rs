@@ -17,7 +17,7 @@ mod stock;
 #[cfg(test)]
 mod tests;
 
-use fuzzwright_wire::builder::Builder;
+use fuzzwright_wire::builder::CallBuilder;
 use fuzzwright_wire::catalog::Catalog;
 use fuzzwright_wire::draft::{Draft, Field, close_trailer};
 use fuzzwright_wire::input::{self, Layout};
@@ -29,14 +29,14 @@ use crate::compare::{Log, Scope};
 use balance::{Balance, LengthLimit, Move};
 use calls::CallRecords;
 use follow::FollowUps;
-use stock::Stock;
+use stock::Ingredients;
 
 /// `LLVMFuzzerMutate`: changes the bytes, and keeps them within a length, which is never 0 nor less than theirs.
 pub type EngineMutation<'a> = &'a mut dyn FnMut(&mut Vec<u8>, usize);
 
 pub struct Mutator {
     catalog: Catalog,
-    builder: Builder,
+    builder: CallBuilder,
     random: Random,
     draft: Draft,
     /// A second input, to take calls and bytes from.
@@ -44,7 +44,7 @@ pub struct Mutator {
     scratch: Vec<u8>,
     /// Other bytes that the call being changed has had, to take pieces from.
     kindred: Vec<u8>,
-    stock: Stock,
+    stock: Ingredients,
     records: CallRecords,
     restrictions: Restrictions,
     follow_ups: FollowUps,
@@ -62,12 +62,12 @@ impl Mutator {
         let catalog = Catalog::new(schema);
         let mut random = Random::new(seed);
         Self {
-            builder: Builder::new(&catalog, random.word()),
+            builder: CallBuilder::new(&catalog, random.word()),
             draft: Draft::default(),
             donor: Draft::default(),
             scratch: Vec::new(),
             kindred: Vec::new(),
-            stock: Stock::new(tokens, &catalog),
+            stock: Ingredients::new(tokens, &catalog),
             records: CallRecords::new(&catalog),
             restrictions: Restrictions::default(),
             follow_ups: FollowUps::new(random.word()),

@@ -13,8 +13,8 @@ use fuzzwright_wire::schema::ArgForm;
 
 use super::args::{arguments, default_number};
 use super::havoc::splice;
-use super::stock::{Stock, hash, mix};
-use crate::compare::{Log, Numbers, Operand, Other};
+use super::stock::{Ingredients, hash, mix};
+use crate::compare::{Excerpt, Log, Numbers, Other};
 
 /// How many of a trace's wishes are looked for in the input, and how many edits one input gets.
 const MAX_WISHES: usize = 384;
@@ -51,8 +51,8 @@ struct Ranked {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Change {
-    Bytes { at: usize, remove: usize, insert: Operand },
+enum Replacement {
+    Bytes { at: usize, remove: usize, insert: Excerpt },
     Number(i64),
     Resize(usize),
 }
@@ -60,16 +60,16 @@ enum Change {
 #[derive(Clone, Copy, Debug)]
 pub struct Edit {
     field: Field,
-    change: Change,
+    change: Replacement,
 }
 
 impl Edit {
     /// Whether other edits of the same input still apply after this one.
     pub fn moves_nothing(&self) -> bool {
         match self.change {
-            Change::Bytes { remove, insert, .. } => remove == insert.len(),
-            Change::Number(_) => true,
-            Change::Resize(_) => false,
+            Replacement::Bytes { remove, insert, .. } => remove == insert.len(),
+            Replacement::Number(_) => true,
+            Replacement::Resize(_) => false,
         }
     }
 
@@ -77,9 +77,9 @@ impl Edit {
         scratch.clear();
         scratch.extend_from_slice(draft.get(self.field).unwrap_or_default());
         match self.change {
-            Change::Number(value) => return draft.set_number(self.field, value),
-            Change::Bytes { at, remove, insert } => splice(scratch, at..scratch.len().min(at + remove), &insert),
-            Change::Resize(len) => {
+            Replacement::Number(value) => return draft.set_number(self.field, value),
+            Replacement::Bytes { at, remove, insert } => splice(scratch, at..scratch.len().min(at + remove), &insert),
+            Replacement::Resize(len) => {
                 let mask = if random.one_in(4) { 0 } else { 0xff };
                 scratch.resize_with(len, || random.word() as u8 & mask);
             }
@@ -116,10 +116,10 @@ impl Replacer {
     }
 
     /// Works out the edits for a draft whose run gave this log.
-    pub fn plan(&mut self, catalog: &Catalog, draft: &Draft, log: &Log, stock: &mut Stock) {
+    pub fn plan(&mut self, catalog: &Catalog, draft: &Draft, log: &Log, stock: &mut Ingredients) {
         self.gather(log);
         self.edits.clear();
-        let mut search = Search::new(catalog, draft, &mut self.edits, &mut self.random);
+        let mut search = ValueSearch::new(catalog, draft, &mut self.edits, &mut self.random);
         for &Ranked { slot, wish, checksum, .. } in self.wishes.iter().take(MAX_WISHES) {
             let before = search.edits.len();
             if before >= MAX_EDITS || search.searched >= MAX_SEARCHED {
@@ -201,7 +201,7 @@ impl Replacer {
 }
 
 /// Looks for seen values in one draft.
-struct Search<'a> {
+struct ValueSearch<'a> {
     catalog: &'a Catalog,
     draft: &'a Draft,
     edits: &'a mut Vec<Edit>,
@@ -212,14 +212,14 @@ struct Search<'a> {
     places: usize,
 }
 
-impl<'a> Search<'a> {
+impl<'a> ValueSearch<'a> {
     fn new(catalog: &'a Catalog, draft: &'a Draft, edits: &'a mut Vec<Edit>, random: &'a mut Random) -> Self {
         let mut present = [false; 256];
         byte_fields(catalog, draft).flat_map(|(_, bytes, _)| bytes).for_each(|&byte| present[usize::from(byte)] = true);
         Self { catalog, draft, edits, random, present, searched: 0, places: 0 }
     }
 
-    fn push(&mut self, field: Field, change: Change) {
+    fn push(&mut self, field: Field, change: Replacement) {
         self.edits.push(Edit { field, change });
     }
 
@@ -231,7 +231,7 @@ impl<'a> Search<'a> {
         wanted: u64,
         exact: bool,
         constant: bool,
-    ) -> Option<(Operand, Operand)> {
+    ) -> Option<(Excerpt, Excerpt)> {
         let steps: &[i64] = if exact { &[0] } else { &[0, 1, -1] };
         let (seen, wanted) = (sign_extend(seen, width), sign_extend(wanted, width));
         self.number_arguments(width, seen, wanted, steps);
@@ -249,12 +249,12 @@ impl<'a> Search<'a> {
                 let first = self.edits.len();
                 if self.overwrite(&needle, needle.len(), with(0)) {
                     matched = Some((needle, with(0)));
-                    let Edit { field, change: Change::Bytes { at, remove, .. }, .. } = self.edits[first] else {
+                    let Edit { field, change: Replacement::Bytes { at, remove, .. }, .. } = self.edits[first] else {
                         continue;
                     };
                     steps[1..]
                         .iter()
-                        .for_each(|&step| self.push(field, Change::Bytes { at, remove, insert: with(step) }));
+                        .for_each(|&step| self.push(field, Replacement::Bytes { at, remove, insert: with(step) }));
                 }
             }
             // A zero matches at every width, which says nothing.
@@ -264,7 +264,7 @@ impl<'a> Search<'a> {
         }
         if constant && seen == 0 && (1..256).contains(&wanted) {
             // The parser may have read the terminator.
-            self.append(Operand::new(&[wanted as u8]));
+            self.append(Excerpt::new(&[wanted as u8]));
         }
         if constant && width >= 4 && (seen > 9 || wanted > 9) && matched.is_none() {
             let needle = decimal(seen);
@@ -292,7 +292,7 @@ impl<'a> Search<'a> {
             (sign_extend(value as u64, width) == seen).then_some((field, legal))
         });
         if let Some((field, value)) = self.random.pick_from(holders) {
-            steps.iter().for_each(|&step| self.push(field, Change::Number(value.wrapping_add(step))));
+            steps.iter().for_each(|&step| self.push(field, Replacement::Number(value.wrapping_add(step))));
         }
     }
 
@@ -305,19 +305,19 @@ impl<'a> Search<'a> {
             let len = bytes.len() as i64;
             if seen == len && (document || self.random.one_in(2)) {
                 let beyond = !exact && self.random.one_in(3);
-                self.push(field, Change::Resize(wanted as usize + usize::from(beyond)));
+                self.push(field, Replacement::Resize(wanted as usize + usize::from(beyond)));
             } else if document
                 && !exact
                 && (0..len.min(wanted)).contains(&seen)
                 && wanted - seen <= 256
                 && self.random.one_in(8)
             {
-                self.push(field, Change::Resize((len + wanted - seen) as usize));
+                self.push(field, Replacement::Resize((len + wanted - seen) as usize));
             }
         }
     }
 
-    fn bytes(&mut self, seen: Operand, wanted: Operand) -> Option<(Operand, Operand)> {
+    fn bytes(&mut self, seen: Excerpt, wanted: Excerpt) -> Option<(Excerpt, Excerpt)> {
         // The driver itself looks for the trailer's mark.
         if wanted.is_empty() || *wanted == *TRAILER_MARK {
             return None;
@@ -336,7 +336,7 @@ impl<'a> Search<'a> {
             let ends_with = |len: &usize| bytes.iter().rev().zip(seen[..*len].iter().rev()).all(|(a, b)| a == b);
             let overlap = (1..seen.len().min(bytes.len() + 1)).rev().find(ends_with);
             if let Some(len) = overlap.filter(|&len| len > 1 || seen[1] == 0) {
-                self.push(field, Change::Bytes { at: bytes.len() - len, remove: len, insert: wanted });
+                self.push(field, Replacement::Bytes { at: bytes.len() - len, remove: len, insert: wanted });
             }
         }
         if seen.iter().all(|&byte| byte == 0) {
@@ -347,11 +347,11 @@ impl<'a> Search<'a> {
 
     /// A library that matches a keyword one letter at a time shows no new coverage for most letters. So where the edits
     /// from `first` on write `letter`, the whole word is also replaced by tokens that go on in that way.
-    fn complete_keywords(&mut self, first: usize, letter: u8, stock: &Stock) {
+    fn complete_keywords(&mut self, first: usize, letter: u8, stock: &Ingredients) {
         let is_letter = |byte: &&u8| byte.is_ascii_alphanumeric();
         let mut left = MAX_COMPLETIONS;
         for index in first..self.edits.len() {
-            let Edit { field, change: Change::Bytes { at, insert, .. } } = self.edits[index] else { continue };
+            let Edit { field, change: Replacement::Bytes { at, insert, .. } } = self.edits[index] else { continue };
             if !matches!(*insert, [byte] if byte == letter) {
                 continue;
             }
@@ -359,25 +359,25 @@ impl<'a> Search<'a> {
             let start = at - before.iter().rev().take_while(is_letter).count();
             let remove = at - start + after.iter().take_while(is_letter).count();
             let tokens =
-                stock.tokens_starting_with(&before[start..].iter().copied().chain([letter]).collect::<Operand>());
+                stock.tokens_starting_with(&before[start..].iter().copied().chain([letter]).collect::<Excerpt>());
             let offset = self.random.below(tokens.len());
             for token in tokens.iter().cycle().skip(offset).take(tokens.len().min(left).min(MAX_COMPLETIONS / 2)) {
-                self.push(field, Change::Bytes { at: start, remove, insert: Operand::new(token) });
+                self.push(field, Replacement::Bytes { at: start, remove, insert: Excerpt::new(token) });
                 left -= 1;
             }
         }
     }
 
     /// Adds to the end of one field.
-    fn append(&mut self, insert: Operand) {
+    fn append(&mut self, insert: Excerpt) {
         let count = byte_fields(self.catalog, self.draft).count();
         if let Some((field, bytes, _)) = byte_fields(self.catalog, self.draft).nth(self.random.small(count)) {
-            self.push(field, Change::Bytes { at: bytes.len(), remove: 0, insert });
+            self.push(field, Replacement::Bytes { at: bytes.len(), remove: 0, insert });
         }
     }
 
     /// Edits a fair sample of the places where `needle` occurs.
-    fn overwrite(&mut self, needle: &[u8], remove: usize, insert: Operand) -> bool {
+    fn overwrite(&mut self, needle: &[u8], remove: usize, insert: Excerpt) -> bool {
         if needle.is_empty() || !needle.iter().all(|&byte| self.present[usize::from(byte)]) {
             return false;
         }
@@ -386,7 +386,7 @@ impl<'a> Search<'a> {
             self.searched += bytes.len();
             let mut from = 0;
             while let Some(at) = find(bytes, needle, from) {
-                let edit = Edit { field, change: Change::Bytes { at, remove, insert } };
+                let edit = Edit { field, change: Replacement::Bytes { at, remove, insert } };
                 count += 1;
                 if count <= self.places {
                     self.edits.push(edit);
@@ -409,11 +409,11 @@ fn fits(value: i64, width: usize) -> bool {
     width == 8 || (-1 << (8 * width - 1)..1 << (8 * width)).contains(&value)
 }
 
-pub fn encode(value: u64, width: usize, big_endian: bool) -> Operand {
+pub fn encode(value: u64, width: usize, big_endian: bool) -> Excerpt {
     (0..width).map(|at| (value >> (8 * if big_endian { width - 1 - at } else { at })) as u8).collect()
 }
 
-pub fn decimal(value: i64) -> Operand {
+pub fn decimal(value: i64) -> Excerpt {
     let size = value.unsigned_abs();
     let digits = (0..=size.max(1).ilog10()).rev().map(|place| b'0' + (size / 10u64.pow(place) % 10) as u8);
     (value < 0).then_some(b'-').into_iter().chain(digits).collect()

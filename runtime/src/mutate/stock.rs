@@ -5,7 +5,7 @@ use fuzzwright_wire::draft::{Draft, Field};
 use fuzzwright_wire::random::Random;
 use fuzzwright_wire::schema::ArgForm;
 
-use crate::compare::Operand;
+use crate::compare::Excerpt;
 
 const MAX_WORDS: usize = 1024;
 const MAX_SWAPS: usize = 512;
@@ -16,15 +16,15 @@ const DOCUMENTS_PER_CALL: usize = 32;
 /// Longer documents and calls are not kept.
 const MAX_KEPT_LEN: usize = 16 << 10;
 
-pub struct Stock {
+pub struct Ingredients {
     /// Sorted.
     tokens: Vec<Vec<u8>>,
     /// Values that the library compared part of an input with.
-    words: Vec<Operand>,
+    words: Vec<Excerpt>,
     /// One bit for each hash of a word, so that none is added twice.
     known_words: Vec<u64>,
     /// Bytes that were seen in a comparison, and those that were wanted.
-    swaps: Vec<(Operand, Operand)>,
+    swaps: Vec<(Excerpt, Excerpt)>,
     documents: Vec<Vec<u8>>,
     /// By shape: documents that a call was given as its own argument. Calls that parse different formats mix badly.
     own_documents: Vec<Vec<Vec<u8>>>,
@@ -34,7 +34,7 @@ pub struct Stock {
     examples: Vec<Vec<Vec<u8>>>,
 }
 
-impl Stock {
+impl Ingredients {
     pub fn new(mut tokens: Vec<Vec<u8>>, catalog: &Catalog) -> Self {
         tokens.retain(|token| !token.is_empty());
         tokens.sort_unstable();
@@ -80,7 +80,7 @@ impl Stock {
         random.pick(&self.examples[shape]).map(Vec::as_slice)
     }
 
-    pub fn keep_word(&mut self, word: Operand, random: &mut Random) {
+    pub fn keep_word(&mut self, word: Excerpt, random: &mut Random) {
         let bit = hash(&word) as usize % (self.known_words.len() * 64);
         if !word.is_empty() && self.known_words[bit / 64] & 1 << (bit % 64) == 0 {
             self.known_words[bit / 64] |= 1 << (bit % 64);
@@ -88,7 +88,7 @@ impl Stock {
         }
     }
 
-    pub fn keep_swap(&mut self, seen: Operand, wanted: Operand, random: &mut Random) {
+    pub fn keep_swap(&mut self, seen: Excerpt, wanted: Excerpt, random: &mut Random) {
         *slot(&mut self.swaps, MAX_SWAPS, random, || (seen, wanted)) = (seen, wanted);
     }
 

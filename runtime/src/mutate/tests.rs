@@ -9,7 +9,7 @@ use fuzzwright_wire::seed::starting_inputs;
 
 use super::Mutator;
 use super::calls::MAX_CALLS;
-use crate::compare::{Log, Operand, Other};
+use crate::compare::{Excerpt, Log, Other};
 
 const MAX_LEN: usize = 600;
 /// The feature that a library reports when the input got all the way through.
@@ -32,7 +32,7 @@ impl Run {
 
     fn same(&mut self, site: usize, seen: &[u8], wanted: &[u8]) -> Option<()> {
         if seen != wanted {
-            self.log.add_strings(site, Operand::new(seen), Operand::new(wanted));
+            self.log.add_strings(site, Excerpt::new(seen), Excerpt::new(wanted));
         }
         (seen == wanted).then(|| self.features.push(site as u64))
     }
@@ -320,7 +320,7 @@ fn any_parent_and_any_log_give_a_well_formed_input_within_the_limit() {
                     value,
                     [Other::Constant(b), Other::Variable(b), Other::Cases(&[0, u64::MAX])][random.below(3)],
                 );
-                log.add_strings(site, Operand::new(&out[random.below(out.len())..]), Operand::new(&other));
+                log.add_strings(site, Excerpt::new(&out[random.below(out.len())..]), Excerpt::new(&other));
             }
             mutator.compared(&log);
             if random.one_in(20) {

@@ -1,6 +1,6 @@
 //! The live blocks that inputs have allocated, kept by hooks on ASan's allocator.
 
-use super::table::Table;
+use super::table::AddressTable;
 use crate::sys;
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
@@ -24,7 +24,7 @@ const MAX_ORDINALS: usize = 4096;
 
 pub struct Ledger {
     /// Each block's input and call in the high half, and its cost in the low half.
-    pub blocks: Table,
+    pub blocks: AddressTable,
     /// The memory that `blocks` take.
     pub bytes: usize,
     /// Counts inputs, in steps of `MAX_CALLS`.
@@ -45,7 +45,7 @@ pub struct Ledger {
 impl Ledger {
     const fn new() -> Self {
         Self {
-            blocks: Table::new(),
+            blocks: AddressTable::new(),
             bytes: 0,
             input: 0,
             calls: [(0, 0); _],

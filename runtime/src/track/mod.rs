@@ -10,7 +10,7 @@ mod system;
 mod table;
 
 use ledger::RECORDING;
-use reach::Reach;
+use reach::Reachability;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use system::Pages;
@@ -103,7 +103,7 @@ impl Tracker {
 
 /// Closes the streams and frees the blocks that inputs made and nothing reaches.
 fn collect() -> Option<()> {
-    let mut reach = Reach::from_roots()?;
+    let mut reach = Reachability::from_roots()?;
     for (stream, descriptor) in system::streams() {
         // Closing a stream in memory writes to a buffer, or calls a function, that may be gone.
         if descriptor >= 0 && !reach.contains(stream) && ledger::with(|ledger| ledger.blocks.contains(stream)) {

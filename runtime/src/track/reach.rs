@@ -4,7 +4,7 @@
 //! pointers that are disguised, or that are kept only in memory which the library mapped for itself.
 
 use super::system::{self, Pages};
-use super::table::Table;
+use super::table::AddressTable;
 use std::ops::Range;
 
 /// Only the pages that are used cost anything.
@@ -12,20 +12,20 @@ const MAX_PENDING: usize = 1 << 24;
 /// Where the heap can lie. Leaves out small numbers and most text without asking the allocator.
 const HEAP: Range<usize> = 1 << 40..1 << 47;
 
-pub struct Reach {
-    reached: Table,
+pub struct Reachability {
+    reached: AddressTable,
     /// Streams that are not looked into, because each links to the one opened before it.
-    sealed: Table,
+    sealed: AddressTable,
     pending: Pages<(usize, usize)>,
     pending_count: usize,
 }
 
-impl Reach {
+impl Reachability {
     /// Gives `None`, here and below, if memory ran out and the result would be incomplete.
     pub fn from_roots() -> Option<Self> {
         let mut reach = Self {
-            reached: Table::new(),
-            sealed: Table::new(),
+            reached: AddressTable::new(),
+            sealed: AddressTable::new(),
             pending: Pages::zeroed(MAX_PENDING)?,
             pending_count: 0,
         };

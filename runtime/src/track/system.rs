@@ -30,9 +30,9 @@ struct Segment {
 
 /// The part of glibc's `FILE` that its ABI fixes.
 #[repr(C)]
-struct File {
+struct GlibcFile {
     buffers: [usize; 13],
-    next: *mut File,
+    next: *mut GlibcFile,
     descriptor: c_int,
 }
 
@@ -46,8 +46,8 @@ unsafe extern "C" {
     fn stat(path: *const c_char, status: *mut [u64; 18]) -> c_int;
     fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
     fn close(fd: c_int) -> c_int;
-    fn __fpurge(file: *mut File);
-    fn fclose(file: *mut File) -> c_int;
+    fn __fpurge(file: *mut GlibcFile);
+    fn fclose(file: *mut GlibcFile) -> c_int;
     fn free(block: *mut c_void);
     #[link_name = "_ZdlPv"]
     fn operator_delete(block: *mut c_void);
@@ -55,7 +55,7 @@ unsafe extern "C" {
     fn operator_delete_array(block: *mut c_void);
     fn __sanitizer_get_allocated_begin(address: *const c_void) -> *const c_void;
     fn __sanitizer_get_allocated_size(block: *const c_void) -> usize;
-    static mut _IO_list_all: *mut File;
+    static mut _IO_list_all: *mut GlibcFile;
     static __libc_stack_end: usize;
 }
 
@@ -222,7 +222,7 @@ pub fn streams() -> impl Iterator<Item = (usize, c_int)> {
 /// # Safety
 /// `stream` came from [`streams`], and nothing will use it again.
 pub unsafe fn close_stream(stream: usize) {
-    let file = stream as *mut File;
+    let file = stream as *mut GlibcFile;
     // SAFETY: as the caller promises.
     unsafe {
         __fpurge(file);

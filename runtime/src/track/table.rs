@@ -3,12 +3,12 @@
 use super::system::Pages;
 
 /// Linear probing, at most half full. Address zero marks a free slot.
-pub struct Table {
+pub struct AddressTable {
     slots: Pages<(usize, u64)>,
     len: usize,
 }
 
-impl Table {
+impl AddressTable {
     /// Small enough to stay in the cache while inputs clean up after themselves.
     const FIRST_CAPACITY: usize = 1024;
 
@@ -81,7 +81,7 @@ mod tests {
 
     #[test]
     fn behaves_as_a_map() {
-        let (mut table, mut model) = (Table::new(), HashMap::new());
+        let (mut table, mut model) = (AddressTable::new(), HashMap::new());
         let mut state = 0x2545_f491_4f6c_dd1d_u64;
         for step in 0..100_000 {
             state ^= state << 13;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Function, Graph, NONE, Node};
+use super::{Function, Graph, NONE, StoredBlock};
 
 /// The last byte is the version of the format.
 const MAGIC: &[u8; 8] = b"FWGRAPH\x01";
@@ -46,7 +46,7 @@ impl Graph {
 
     fn is_consistent(&self) -> bool {
         let is_block = |&block: &u32| (block as usize) < self.nodes.len();
-        let is_sound = |(id, node): (u32, &Node)| {
+        let is_sound = |(id, node): (u32, &StoredBlock)| {
             (node.dominator == NONE || is_block(&node.dominator))
                 && (node.counter == NONE || self.block_of(node.counter) == Some(id))
                 && node.first_edge <= node.first_call
@@ -68,7 +68,7 @@ fn read(bytes: &[u8]) -> Option<Graph> {
         nodes: input.records(|record: [u8; 32]| {
             let [function, counter, dominator, file, line, first_edge, first_call, end] =
                 std::array::from_fn(|i| u32::from_le_bytes(record.as_chunks().0[i]));
-            Node { function, counter, dominator, file, line, first_edge, first_call, end }
+            StoredBlock { function, counter, dominator, file, line, first_edge, first_call, end }
         })?,
         edges: input.records(u32::from_le_bytes)?,
         counted: input.records(u32::from_le_bytes)?,

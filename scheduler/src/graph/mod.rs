@@ -67,7 +67,7 @@ pub struct Location<'g> {
 pub struct Graph {
     functions: Vec<Function>,
     files: Vec<String>,
-    nodes: Vec<Node>,
+    nodes: Vec<StoredBlock>,
     /// Each block's successors, then its calls.
     edges: Vec<BlockId>,
     /// The block of each counter.
@@ -77,7 +77,7 @@ pub struct Graph {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Node {
+struct StoredBlock {
     function: u32,
     counter: u32,
     dominator: u32,
@@ -101,7 +101,7 @@ impl Graph {
             let first_edge = graph.edges.len() as u32;
             graph.edges.extend(block.successors.iter().chain(&block.calls));
             let (file, line) = block.source.unwrap_or((NONE, 0));
-            graph.nodes.push(Node {
+            graph.nodes.push(StoredBlock {
                 function: block.function.unwrap_or(NONE),
                 counter: if block.counted { graph.counted.len() as u32 } else { NONE },
                 dominator: block.dominator.unwrap_or(NONE),
@@ -194,7 +194,7 @@ impl Graph {
         &self.attributes
     }
 
-    fn node(&self, block: BlockId) -> &Node {
+    fn node(&self, block: BlockId) -> &StoredBlock {
         &self.nodes[block as usize]
     }
 }

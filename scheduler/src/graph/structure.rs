@@ -1,7 +1,7 @@
 //! The two structural attributes. Both take quadratic time exactly, so both are estimated on all but small graphs.
 
 use super::Marks;
-use crate::{BlockId, Graph, Random};
+use crate::{BlockId, Graph, SplitMix};
 
 /// Graphs of up to this many blocks get exact answers.
 const EXACT: usize = 256;
@@ -73,7 +73,7 @@ pub fn offspring(graph: &Graph) -> Vec<f64> {
         }
         return total;
     }
-    let mut random = Random::new(0);
+    let mut random = SplitMix::new(0);
     let mut order: Vec<BlockId> = (0..count as BlockId).collect();
     for _ in 0..SAMPLES {
         ancestors.seen.clear();

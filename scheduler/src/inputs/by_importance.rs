@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Corpus, ENERGY, Scorer};
+use super::{ENERGY, Scored, Scorer};
 use crate::Graph;
 use crate::importance::seeds::{Contender, Traces, rarity_factor, score_factor};
 use crate::importance::{Importance, unadjusted_score};
@@ -36,7 +36,7 @@ impl ByImportance {
         }
     }
 
-    fn contender(&self, corpus: &Corpus, index: usize) -> Contender {
+    fn contender(&self, corpus: &Scored, index: usize) -> Contender {
         let input = &corpus.inputs[index];
         Contender {
             cost: input.cost * input.size as f64,
@@ -47,7 +47,7 @@ impl ByImportance {
 }
 
 impl Scorer for ByImportance {
-    fn added(&mut self, corpus: &mut Corpus, index: usize) -> f64 {
+    fn added(&mut self, corpus: &mut Scored, index: usize) -> f64 {
         let blocks = &corpus.inputs[index].blocks;
         self.scores.resize(corpus.inputs.len(), (0.0, 0.0));
         self.unadjusted_total -= self.scores[index].1;
@@ -64,7 +64,7 @@ impl Scorer for ByImportance {
         1.0
     }
 
-    fn observe(&mut self, corpus: &mut Corpus, counters: &[u8], trace: u16) {
+    fn observe(&mut self, corpus: &mut Scored, counters: &[u8], trace: u16) {
         self.traces.record(trace);
         self.runs += 1;
         if self.runs.is_multiple_of(SAMPLING) {
@@ -74,11 +74,11 @@ impl Scorer for ByImportance {
         }
     }
 
-    fn is_stale(&self, corpus: &Corpus, elapsed: Duration) -> bool {
+    fn is_stale(&self, corpus: &Scored, elapsed: Duration) -> bool {
         corpus.changed || self.importance.is_due(elapsed)
     }
 
-    fn rescore(&mut self, corpus: &mut Corpus, elapsed: Duration) -> Option<Vec<f64>> {
+    fn rescore(&mut self, corpus: &mut Scored, elapsed: Duration) -> Option<Vec<f64>> {
         corpus.changed = false;
         if self.importance.is_due(elapsed) {
             self.importance.adjust(&corpus.graph, elapsed);
@@ -100,7 +100,7 @@ impl Scorer for ByImportance {
         Some(weights)
     }
 
-    fn energy(&mut self, corpus: &Corpus, index: usize) -> u32 {
+    fn energy(&mut self, corpus: &Scored, index: usize) -> u32 {
         let rarity = rarity_factor(self.traces.hits(corpus.inputs[index].trace), self.traces.mean());
         let score = score_factor(self.scores[index].1, self.unadjusted_total / self.scores.len() as f64);
         (f64::from(ENERGY) * rarity * score).round().max(1.0) as u32

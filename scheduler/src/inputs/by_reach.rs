@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Corpus, Scorer};
+use super::{Scored, Scorer};
 use crate::reach::Scoring;
 
 /// The blocks to visit in a step: a few milliseconds of work.
@@ -14,12 +14,12 @@ pub struct ByReach {
 }
 
 impl Scorer for ByReach {
-    fn is_stale(&self, corpus: &Corpus, _elapsed: Duration) -> bool {
+    fn is_stale(&self, corpus: &Scored, _elapsed: Duration) -> bool {
         corpus.changed || self.under_way.is_some()
     }
 
-    fn rescore(&mut self, corpus: &mut Corpus, _elapsed: Duration) -> Option<Vec<f64>> {
-        let Corpus { graph, covered, inputs, changed } = corpus;
+    fn rescore(&mut self, corpus: &mut Scored, _elapsed: Duration) -> Option<Vec<f64>> {
+        let Scored { graph, covered, inputs, changed } = corpus;
         let scoring = self.under_way.get_or_insert_with(|| {
             *changed = false;
             let mut borders = vec![None; graph.blocks()];

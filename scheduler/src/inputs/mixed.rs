@@ -10,7 +10,7 @@
 
 use std::time::Duration;
 
-use super::{Corpus, Input, Scorer};
+use super::{Scored, ScoredInput, Scorer};
 use crate::reach::Search;
 use crate::{BlockId, Coverage, Graph};
 
@@ -51,7 +51,7 @@ impl Mixed {
         Mixed { search: Search::new(graph), own: Coverage::new(graph), spent: Vec::new(), refresh_at: Duration::ZERO }
     }
 
-    fn worth(&mut self, corpus: &Corpus, block: BlockId) -> f64 {
+    fn worth(&mut self, corpus: &Scored, block: BlockId) -> f64 {
         let reachable = self.search.run(&corpus.graph, &corpus.covered, &[block], HORIZON);
         let nearby: f64 = reachable.iter().map(|&(_, depth)| 1.0 / f64::from(depth)).sum();
         nearby.sqrt() + if corpus.graph.counter_of(block).is_some() { INLAND_WORTH } else { 0.0 }
@@ -59,17 +59,17 @@ impl Mixed {
 }
 
 /// How good an input is as a way to a block. A mutation of a longer one is less likely to land where it matters.
-fn quality(input: &Input) -> f32 {
+fn quality(input: &ScoredInput) -> f32 {
     (1.0 / (input.cost * (input.size as f64 + 16.0).sqrt())) as f32
 }
 
-fn energy(input: &Input) -> f64 {
+fn energy(input: &ScoredInput) -> f64 {
     (TURN / input.cost).clamp(ENERGY_BOUNDS.0, ENERGY_BOUNDS.1).round()
 }
 
 impl Scorer for Mixed {
-    fn added(&mut self, corpus: &mut Corpus, index: usize) -> f64 {
-        let Corpus { graph, covered, inputs, .. } = corpus;
+    fn added(&mut self, corpus: &mut Scored, index: usize) -> f64 {
+        let Scored { graph, covered, inputs, .. } = corpus;
         self.spent.resize(inputs.len(), 0.0);
         let blocks = &mut inputs[index].blocks;
         let new_counters = self.own.extend(graph, blocks);
@@ -78,11 +78,11 @@ impl Scorer for Mixed {
         (1 + new_counters).min(MOST_WELCOME) as f64
     }
 
-    fn is_stale(&self, corpus: &Corpus, elapsed: Duration) -> bool {
+    fn is_stale(&self, corpus: &Scored, elapsed: Duration) -> bool {
         corpus.changed || elapsed > self.refresh_at
     }
 
-    fn rescore(&mut self, corpus: &mut Corpus, elapsed: Duration) -> Option<Vec<f64>> {
+    fn rescore(&mut self, corpus: &mut Scored, elapsed: Duration) -> Option<Vec<f64>> {
         corpus.changed = false;
         self.refresh_at = elapsed.mul_f64(REFRESH) + Duration::from_secs_f64(PATIENCE);
         let mut holders = vec![Holders::default(); corpus.graph.blocks()];
@@ -98,14 +98,14 @@ impl Scorer for Mixed {
             false => 0.0,
         };
         let parts: Vec<f64> = (0..).zip(&holders).map(part_for_quality).collect();
-        let weight = |input: &Input| {
+        let weight = |input: &ScoredInput| {
             let time = f64::from(quality(input)) * input.blocks.iter().map(|&block| parts[block as usize]).sum::<f64>();
             time / (energy(input) * input.cost)
         };
         Some(corpus.inputs.iter().map(weight).collect())
     }
 
-    fn energy(&mut self, corpus: &Corpus, index: usize) -> u32 {
+    fn energy(&mut self, corpus: &Scored, index: usize) -> u32 {
         let input = &corpus.inputs[index];
         self.spent[index] += energy(input) * input.cost;
         energy(input) as u32

@@ -11,7 +11,7 @@ mod mixed;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use crate::{BlockId, Coverage, Graph, Method, Random};
+use crate::{BlockId, Coverage, Graph, Method, SplitMix};
 
 /// The executions that a choice lasts, before any factor. Enough to make the cost of choosing vanish.
 const ENERGY: u32 = 32;
@@ -31,7 +31,7 @@ pub struct Seed<'c> {
     pub trace: u16,
 }
 
-struct Input {
+struct ScoredInput {
     id: usize,
     /// Those of its blocks that its scorer still needs.
     blocks: Vec<BlockId>,
@@ -42,11 +42,11 @@ struct Input {
 }
 
 /// What every scorer works from.
-struct Corpus {
+struct Scored {
     graph: Graph,
     /// By this driver or any other.
     covered: Coverage,
-    inputs: Vec<Input>,
+    inputs: Vec<ScoredInput>,
     /// Whether inputs or coverage have been added since the scorer last cleared this.
     changed: bool,
 }
@@ -54,21 +54,21 @@ struct Corpus {
 /// One method of weighing inputs.
 trait Scorer {
     /// Input `index` is new, or has been replaced. Gives a newcomer's weight as a multiple of the mean.
-    fn added(&mut self, _corpus: &mut Corpus, _index: usize) -> f64 {
+    fn added(&mut self, _corpus: &mut Scored, _index: usize) -> f64 {
         1.0
     }
 
-    fn observe(&mut self, _corpus: &mut Corpus, _counters: &[u8], _trace: u16) {}
+    fn observe(&mut self, _corpus: &mut Scored, _counters: &[u8], _trace: u16) {}
 
-    fn is_stale(&self, corpus: &Corpus, _elapsed: Duration) -> bool {
+    fn is_stale(&self, corpus: &Scored, _elapsed: Duration) -> bool {
         corpus.changed
     }
 
     /// Does a step of the work. After the last step, gives the weights of the inputs that there were at the first.
-    fn rescore(&mut self, corpus: &mut Corpus, elapsed: Duration) -> Option<Vec<f64>>;
+    fn rescore(&mut self, corpus: &mut Scored, elapsed: Duration) -> Option<Vec<f64>>;
 
     /// The executions to spend on input `index`, which has just been chosen.
-    fn energy(&mut self, _corpus: &Corpus, _index: usize) -> u32 {
+    fn energy(&mut self, _corpus: &Scored, _index: usize) -> u32 {
         ENERGY
     }
 
@@ -80,12 +80,12 @@ trait Scorer {
 
 /// The inputs of one driver, and the choice between them.
 pub struct Inputs {
-    corpus: Corpus,
+    corpus: Scored,
     scorer: Box<dyn Scorer + Send>,
     indices: HashMap<usize, usize>,
     /// The running total of the inputs' weights.
     totals: Vec<f64>,
-    random: Random,
+    random: SplitMix,
 }
 
 impl Inputs {
@@ -97,18 +97,18 @@ impl Inputs {
             Method::Importance => Box::new(by_importance::ByImportance::new(&graph)),
             Method::Auto => Box::new(mixed::Mixed::new(&graph)),
         };
-        let corpus = Corpus { covered: Coverage::new(&graph), graph, inputs: Vec::new(), changed: false };
-        Some(Inputs { corpus, scorer, indices: HashMap::new(), totals: Vec::new(), random: Random::new(seed) })
+        let corpus = Scored { covered: Coverage::new(&graph), graph, inputs: Vec::new(), changed: false };
+        Some(Inputs { corpus, scorer, indices: HashMap::new(), totals: Vec::new(), random: SplitMix::new(seed) })
     }
 
     /// Adds an input, or replaces the one with the same id.
     pub fn add(&mut self, seed: Seed<'_>) {
-        let Corpus { graph, covered, inputs, changed } = &mut self.corpus;
+        let Scored { graph, covered, inputs, changed } = &mut self.corpus;
         let blocks = covered.blocks(graph, seed.counters);
         covered.extend(graph, &blocks);
         *changed = true;
         let cost = seed.cost.max(LEAST_COST).as_secs_f64();
-        let input = Input { id: seed.id, blocks, cost, size: seed.size, trace: seed.trace };
+        let input = ScoredInput { id: seed.id, blocks, cost, size: seed.size, trace: seed.trace };
         let index = *self.indices.entry(seed.id).or_insert(inputs.len());
         match inputs.get_mut(index) {
             Some(old) => *old = input,

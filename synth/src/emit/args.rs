@@ -5,7 +5,7 @@ use super::writer::{Names, Writer, declare, integer, literals};
 use crate::plan::*;
 use crate::trace::Operands;
 use fuzzwright_analyzer::api::Language;
-use fuzzwright_analyzer::contract::Operator;
+
 use std::collections::BTreeMap;
 
 /// The variables of one call.

@@ -1,9 +1,8 @@
 //! The functions that a driver gives the library to call.
 
 use super::writer::{Names, Writer, declare};
-use crate::plan::{Action, Call, Callback, Reply, Subclass, Value};
+use crate::plan::{Acknowledgement, Action, Call, Callback, FileAction, Subclass, Value};
 use fuzzwright_analyzer::api::Language;
-use fuzzwright_analyzer::contract::FileAction;
 
 /// Each distinct callback, with the name of its function.
 #[derive(Default)]
@@ -106,15 +105,19 @@ impl<'a> Callbacks<'a> {
                 }
                 let short = format!("{moved} < {wanted}");
                 match (reply, &length[..]) {
-                    (Reply::Count, [item, _]) => lines.push(give(&format!("{0} ? {moved} / {0} : 0", p[*item]))),
-                    (Reply::Count, _) => lines.push(give(&moved)),
-                    (Reply::Status { ok, count: Some(count), .. }, _) => {
+                    (Acknowledgement::Count, [item, _]) => {
+                        lines.push(give(&format!("{0} ? {moved} / {0} : 0", p[*item])))
+                    }
+                    (Acknowledgement::Count, _) => lines.push(give(&moved)),
+                    (Acknowledgement::Status { ok, count: Some(count), .. }, _) => {
                         lines.push(format!("*{} = {moved};", p[*count]));
                         lines.push(give(&ok.to_string()));
                     }
-                    (Reply::Status { ok, failed, .. }, _) => lines.push(give(&format!("{short} ? {failed} : {ok}"))),
-                    (Reply::JumpIfShort | Reply::ZerosIfShort, _) => {
-                        if *reply == Reply::JumpIfShort {
+                    (Acknowledgement::Status { ok, failed, .. }, _) => {
+                        lines.push(give(&format!("{short} ? {failed} : {ok}")))
+                    }
+                    (Acknowledgement::JumpIfShort | Acknowledgement::ZerosIfShort, _) => {
+                        if *reply == Acknowledgement::JumpIfShort {
                             lines.push(format!("if ({short}) {jump}"));
                         } else if matches!(callback.does, Action::Read { .. }) {
                             lines.push(format!(
@@ -149,7 +152,7 @@ impl<'a> Callbacks<'a> {
                     FileAction::End => "fw_file.position >= fw_file.content.size".to_owned(),
                     FileAction::Close => "0".to_owned(),
                 };
-                let Reply::Status { ok, failed, count } = reply else { return vec![give(&yielded)] };
+                let Acknowledgement::Status { ok, failed, count } = reply else { return vec![give(&yielded)] };
                 let value = names.fresh("value");
                 let mut lines = vec![format!("int64_t {value} = (int64_t)({yielded});")];
                 lines.extend(count.map(|count| format!("if ({value} >= 0) *{} = {value};", p[count])));

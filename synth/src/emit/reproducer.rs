@@ -20,7 +20,7 @@ pub fn reproducer(plan: &Plan, trace: &Trace, api: &Api, about: &[String]) -> St
     w.open(if plan.language == Language::C { "int main(void)" } else { "int main()" });
     let chain = trace.chain(plan);
     let slots = Slots::declare(&mut w, plan, &chain);
-    let frame = Frame { plan, trace, callbacks: &callbacks, slots: &slots, jumps };
+    let frame = Retelling { plan, trace, callbacks: &callbacks, slots: &slots, jumps };
     let (last, first): (Vec<_>, Vec<_>) =
         trace.calls.iter().enumerate().partition(|(_, executed)| plan.shutdown.contains(&executed.step.call));
     let mut ends_early = false;
@@ -58,7 +58,7 @@ pub fn reproducer(plan: &Plan, trace: &Trace, api: &Api, about: &[String]) -> St
     format!("/*{comment}\n */\n{}{system}\n{helpers}{body}", includes(plan, api, &body))
 }
 
-struct Frame<'a> {
+struct Retelling<'a> {
     plan: &'a Plan,
     trace: &'a Trace,
     callbacks: &'a Callbacks<'a>,
@@ -66,7 +66,7 @@ struct Frame<'a> {
     jumps: bool,
 }
 
-impl Frame<'_> {
+impl Retelling<'_> {
     /// Whether the object that a call has inspected goes on to a call that does more than destroy it.
     fn is_inspected_and_used(&self, index: usize) -> bool {
         let step = &self.trace.calls[index].step;

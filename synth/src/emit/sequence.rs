@@ -14,17 +14,17 @@ struct Pools<'a> {
     kinds: BTreeMap<&'a str, String>,
     /// By body, the name of each release function and the library function that it calls.
     releases: BTreeMap<Vec<String>, (String, &'a str)>,
-    marks: Vec<Mark<'a>>,
+    marks: Vec<HistoryBit<'a>>,
 }
 
 /// One bit of an object's history: it has been through one of these functions.
 #[derive(PartialEq)]
-struct Mark<'a> {
+struct HistoryBit<'a> {
     functions: &'a [String],
     on_success: bool,
 }
 
-impl Mark<'_> {
+impl HistoryBit<'_> {
     /// The bit does not say which function set it, so a permission goes with any of them, and a ban only with all.
     fn is_undone_by(&self, call: &Call) -> bool {
         let undone = |function: &String| call.undoes.contains(function);
@@ -36,11 +36,11 @@ impl Mark<'_> {
 const WORD: usize = 64;
 
 /// Each rule of order in the plan, once.
-fn marks(plan: &Plan) -> Vec<Mark<'_>> {
+fn marks(plan: &Plan) -> Vec<HistoryBit<'_>> {
     let mut marks = Vec::new();
     for call in &plan.calls {
         for (functions, on_success) in [(&call.after, true), (&call.not_after, false)] {
-            let mark = Mark { functions, on_success };
+            let mark = HistoryBit { functions, on_success };
             if !functions.is_empty() && !marks.contains(&mark) {
                 marks.push(mark);
             }
@@ -158,9 +158,10 @@ impl<'a> Pools<'a> {
     }
 
     /// The words of a history that hold any of the selected marks, and their bits in each.
-    fn masks(&self, select: impl Fn(&Mark) -> bool) -> Vec<(usize, u64)> {
-        let mask =
-            |word: &[Mark]| word.iter().enumerate().filter(|(_, mark)| select(mark)).map(|(bit, _)| 1u64 << bit).sum();
+    fn masks(&self, select: impl Fn(&HistoryBit) -> bool) -> Vec<(usize, u64)> {
+        let mask = |word: &[HistoryBit]| {
+            word.iter().enumerate().filter(|(_, mark)| select(mark)).map(|(bit, _)| 1u64 << bit).sum()
+        };
         self.marks.chunks(WORD).map(mask).enumerate().filter(|(_, mask)| *mask != 0).collect()
     }
 
@@ -182,7 +183,7 @@ impl<'a> Pools<'a> {
                 Fate::Used | Fate::Moved(_) | Fate::Destroyed | Fate::Retained(_) => {}
             }
         }
-        let leaves = |mark: &Mark| mark.functions.contains(&call.function);
+        let leaves = |mark: &HistoryBit| mark.functions.contains(&call.function);
         mark(w, &self.masks(|mark| leaves(mark) && !mark.on_success), "fw_pool.count");
         let lost = call
             .objects()
@@ -264,7 +265,7 @@ impl<'a> Pools<'a> {
         let holder =
             objects.first().map_or("fw_pool.".to_owned(), |(arg, _)| format!("{}->", picks[arg.name.as_str()]));
         for (functions, on_success) in [(&call.after, true), (&call.not_after, false)] {
-            for (word, mask) in self.masks(|mark| *mark == Mark { functions, on_success }) {
+            for (word, mask) in self.masks(|mark| *mark == HistoryBit { functions, on_success }) {
                 let history =
                     word.checked_sub(1).map_or(format!("{holder}marks"), |more| format!("{holder}more_marks[{more}]"));
                 let shown = functions.iter().take(3).cloned().collect::<Vec<_>>().join(" or ");

@@ -13,19 +13,19 @@ use inkwell::types::BasicMetadataTypeEnum;
 use inkwell::values::{BasicValueEnum, IntValue, PointerValue};
 
 use super::counters::{load, switchboard};
-use super::flow::Flow;
+use super::flow::ControlFlow;
 use super::ir::{self, Value};
 
 /// Tells the code generator to move callbacks out of line and to spill registers there. SanitizerCoverage's figure.
 const ODDS_AGAINST_TRACING: u64 = 100_000;
 
-enum Site<'c> {
+enum CompareSite<'c> {
     /// A constant operand, if there is one, comes first.
     Compare(IntValue<'c>, IntValue<'c>),
     Switch(IntValue<'c>, Vec<u64>),
 }
 
-pub fn add<'c>(module: &Module<'c>, flows: &[Flow<'c>]) -> Result<(), BuilderError> {
+pub fn add<'c>(module: &Module<'c>, flows: &[ControlFlow<'c>]) -> Result<(), BuilderError> {
     let context = module.get_context();
     let gate = switchboard(module, "fuzzwright_trace_compares", context.i8_type().const_int(1, false));
     let tracer = Tracer { module, builder: context.create_builder(), gate };
@@ -38,7 +38,7 @@ pub fn add<'c>(module: &Module<'c>, flows: &[Flow<'c>]) -> Result<(), BuilderErr
     Ok(())
 }
 
-fn site(instruction: Value<'_>) -> Option<Site<'_>> {
+fn site(instruction: Value<'_>) -> Option<CompareSite<'_>> {
     let mut operands = instruction.operands();
     match instruction.opcode()? {
         LLVMOpcode::LLVMICmp => {
@@ -50,12 +50,12 @@ fn site(instruction: Value<'_>) -> Option<Site<'_>> {
                 && !second.is_integer_constant()
                 && !is_loop_counter(first)
                 && !is_loop_counter(second);
-            is_wanted.then_some(Site::Compare(first.as_integer()?, second.as_integer()?))
+            is_wanted.then_some(CompareSite::Compare(first.as_integer()?, second.as_integer()?))
         }
         LLVMOpcode::LLVMSwitch => {
             let subject = operands.next()?.as_integer().filter(|value| value.get_type().get_bit_width() <= 64)?;
             let cases = instruction.cases();
-            (!cases.is_empty() && !subject.is_const()).then_some(Site::Switch(subject, cases))
+            (!cases.is_empty() && !subject.is_const()).then_some(CompareSite::Switch(subject, cases))
         }
         _ => None,
     }
@@ -83,7 +83,7 @@ struct Tracer<'m, 'c> {
 }
 
 impl<'c> Tracer<'_, 'c> {
-    fn trace(&self, block: BasicBlock<'c>, sites: Vec<(Value<'c>, Site<'c>)>) -> Result<(), BuilderError> {
+    fn trace(&self, block: BasicBlock<'c>, sites: Vec<(Value<'c>, CompareSite<'c>)>) -> Result<(), BuilderError> {
         let (context, builder) = (self.module.get_context(), &self.builder);
         let callbacks = context.insert_basic_block_after(block, "");
         let tail = context.insert_basic_block_after(callbacks, "");
@@ -103,8 +103,8 @@ impl<'c> Tracer<'_, 'c> {
         for (instruction, site) in sites {
             instruction.lend_location(builder);
             match site {
-                Site::Compare(first, second) => self.trace_compare(first, second)?,
-                Site::Switch(subject, cases) => self.trace_switch(subject, cases)?,
+                CompareSite::Compare(first, second) => self.trace_compare(first, second)?,
+                CompareSite::Switch(subject, cases) => self.trace_switch(subject, cases)?,
             }
         }
         builder.build_unconditional_branch(tail).map(drop)

@@ -7,7 +7,7 @@ use inkwell::module::{Linkage, Module};
 use inkwell::values::{BasicValue, BasicValueEnum, FunctionValue, GlobalValue, IntValue, PointerValue};
 use inkwell::{AddressSpace, GlobalVisibility};
 
-use super::flow::Flow;
+use super::flow::ControlFlow;
 use super::ir::{self, Value};
 
 /// SanitizerCoverage's priority: after AddressSanitizer's constructor, before the library's own.
@@ -17,7 +17,7 @@ const CONSTRUCTOR_PRIORITY: u64 = 2;
 const HASH_MULTIPLIER: u64 = 31;
 
 /// Gives counter `n` to the `n`th block of `flows` that needs one, as the graph does.
-pub fn add<'c>(module: &Module<'c>, flows: &[Flow<'c>], count: usize) -> Result<(), BuilderError> {
+pub fn add<'c>(module: &Module<'c>, flows: &[ControlFlow<'c>], count: usize) -> Result<(), BuilderError> {
     let context = module.get_context();
     let builder = context.create_builder();
     let (byte, word, size) = (context.i8_type(), context.i32_type(), context.i64_type());

@@ -11,7 +11,7 @@ use petgraph::graph::DiGraph;
 use super::ir;
 
 /// A function's reachable blocks, in reverse postorder. Blocks are named by their position in that order.
-pub struct Flow<'c> {
+pub struct ControlFlow<'c> {
     pub function: FunctionValue<'c>,
     pub blocks: Vec<BasicBlock<'c>>,
     /// Distinct, for each block.
@@ -21,8 +21,8 @@ pub struct Flow<'c> {
     pub dominators: Vec<usize>,
 }
 
-impl<'c> Flow<'c> {
-    pub fn of(function: FunctionValue<'c>) -> Flow<'c> {
+impl<'c> ControlFlow<'c> {
+    pub fn of(function: FunctionValue<'c>) -> ControlFlow<'c> {
         let blocks = reverse_postorder(function);
         let position: HashMap<BasicBlock, usize> = blocks.iter().copied().zip(0..).collect();
         let mut predecessors = vec![Vec::new(); blocks.len()];
@@ -35,7 +35,7 @@ impl<'c> Flow<'c> {
             successors.push(targets);
         }
         let dominators = dominators(&predecessors);
-        Flow { function, blocks, successors, predecessors, dominators }
+        ControlFlow { function, blocks, successors, predecessors, dominators }
     }
 
     /// SanitizerCoverage's rule. A block needs no counter if it dominates all its successors, since one of them will

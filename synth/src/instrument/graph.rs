@@ -7,11 +7,11 @@ use fuzzwright_scheduler::{Block, BlockId, Function, Graph, Statistics};
 use inkwell::basic_block::BasicBlock;
 use inkwell::llvm_sys::{LLVMOpcode, LLVMValueKind};
 
-use super::flow::Flow;
+use super::flow::ControlFlow;
 use super::ir::{self, Signature, Value};
 
 /// The graph of `flows`. Its blocks are theirs, in order, and then the dispatch nodes.
-pub fn read(flows: &[Flow<'_>]) -> Graph {
+pub fn read(flows: &[ControlFlow<'_>]) -> Graph {
     let mut reader = Reader::default();
     let mut functions = Vec::new();
     for flow in flows {

@@ -24,7 +24,7 @@ use inkwell::builder::BuilderError;
 use inkwell::context::Context;
 use inkwell::module::Module;
 
-use flow::Flow;
+use flow::ControlFlow;
 pub use prepare::RENAMED_MAIN;
 
 /// What clang needs, besides `-c`, to turn the output of [`instrument`] or [`plain`] into an object.
@@ -80,11 +80,11 @@ pub fn instrument(bitcode: &Path, out: &Path) -> Result<Graph, Error> {
 }
 
 /// Brings a module to the shape that is counted, and returns its functions in the order of their counters.
-fn counted_flows<'c>(module: &Module<'c>, bitcode: &Path) -> Result<Vec<Flow<'c>>, Error> {
+fn counted_flows<'c>(module: &Module<'c>, bitcode: &Path) -> Result<Vec<ControlFlow<'c>>, Error> {
     prepare::sanitize(module);
     prepare::normalize(module)?;
     masks::narrow(module)?;
-    let flows: Vec<Flow> = prepare::definitions(module).into_iter().map(Flow::of).collect();
+    let flows: Vec<ControlFlow> = prepare::definitions(module).into_iter().map(ControlFlow::of).collect();
     if flows.is_empty() { Err(Error::Empty(bitcode.to_owned())) } else { Ok(flows) }
 }
 

@@ -3,7 +3,7 @@
 //! Freeing a built object does nothing, and resizing one leaves it where it is, since it has room to spare. Asking for
 //! a huge block ends the call: made-up sizes do that all the time, and a sanitizer's report costs far more than a run.
 
-use super::ir::{Writer, operands};
+use super::ir::{ModuleWriter, operands};
 use super::{Error, libc};
 use fuzzwright_analyzer::value::Value;
 use fuzzwright_wire::lazy::{ARENA, OBJECT_SIZE};
@@ -15,7 +15,7 @@ use inkwell::values::{FunctionValue, IntValue, PointerValue};
 const MAX_ALLOCATION: u64 = 16 << 20;
 
 /// Routes every use of `function`, a declaration, through a shield if it is one of the allocator's.
-pub fn shield<'c>(writer: &Writer<'_, 'c>, function: FunctionValue<'c>) -> Result<(), Error> {
+pub fn shield<'c>(writer: &ModuleWriter<'_, 'c>, function: FunctionValue<'c>) -> Result<(), Error> {
     let name = function.get_name().to_string_lossy().into_owned();
     let parameter = |position: usize| Value::of(writer.module, function).parameter(position as u32);
     let factors = libc::allocation_factors(&name);
@@ -48,11 +48,11 @@ pub fn shield<'c>(writer: &Writer<'_, 'c>, function: FunctionValue<'c>) -> Resul
 }
 
 fn refuse_huge<'c>(
-    writer: &Writer<'_, 'c>,
+    writer: &ModuleWriter<'_, 'c>,
     shield: FunctionValue<'c>,
     factors: impl Iterator<Item = IntValue<'c>>,
 ) -> Result<(), Error> {
-    let Writer { context, builder, .. } = writer;
+    let ModuleWriter { context, builder, .. } = writer;
     // Or-ing in the factors catches a product that wraps round.
     let (mut product, mut bits) = (writer.word(1), writer.word(0));
     for factor in factors {
@@ -71,12 +71,12 @@ fn refuse_huge<'c>(
 }
 
 fn resize_in_place<'c>(
-    writer: &Writer<'_, 'c>,
+    writer: &ModuleWriter<'_, 'c>,
     shield: FunctionValue<'c>,
     block: PointerValue<'c>,
     size: IntValue<'c>,
 ) -> Result<(), Error> {
-    let Writer { context, builder, .. } = writer;
+    let ModuleWriter { context, builder, .. } = writer;
     let [stay, go] = ["stay", "go"].map(|name| context.append_basic_block(shield, name));
     let fits = builder.build_int_compare(IntPredicate::ULE, size, writer.word(OBJECT_SIZE as u64 / 2), "")?;
     let address = builder.build_ptr_to_int(block, context.i64_type(), "")?;

@@ -1,6 +1,6 @@
 //! Translates a lazy plan into a module that defines `LLVMFuzzerTestOneInput`.
 
-use super::ir::Writer;
+use super::ir::ModuleWriter;
 use super::sites::pointer_flags;
 use super::{Argument, Error, LazyCall, LazyPlan, Order, verify};
 use fuzzwright_wire::lazy::{Access, Site};
@@ -23,7 +23,7 @@ pub fn emit(plan: &LazyPlan) -> Result<String, Error> {
     let context = Context::create();
     let module = context.create_module(&plan.name);
     module.set_triple(&TargetMachine::get_default_triple());
-    let writer = Writer::new(&module);
+    let writer = ModuleWriter::new(&module);
     let steps = plan.calls.iter().map(|call| step(&writer, call)).collect::<Result<Vec<_>, _>>()?;
     test_one_input(&writer, plan.order, &steps)?;
     writer.verify()?;
@@ -32,8 +32,8 @@ pub fn emit(plan: &LazyPlan) -> Result<String, Error> {
     Ok(format!("{comment}\n{}", module.print_to_string().to_string()))
 }
 
-fn test_one_input<'c>(writer: &Writer<'_, 'c>, order: Order, steps: &[FunctionValue<'c>]) -> Result<(), Error> {
-    let Writer { context, builder, .. } = writer;
+fn test_one_input<'c>(writer: &ModuleWriter<'_, 'c>, order: Order, steps: &[FunctionValue<'c>]) -> Result<(), Error> {
+    let ModuleWriter { context, builder, .. } = writer;
     let ty = context.i32_type().fn_type(&[writer.pointer_type().into(), context.i64_type().into()], false);
     let function = writer.define("LLVMFuzzerTestOneInput", ty, Linkage::External);
     let input = function.get_params();
@@ -67,8 +67,8 @@ fn test_one_input<'c>(writer: &Writer<'_, 'c>, order: Order, steps: &[FunctionVa
 }
 
 /// A function that makes one call, and returns whether the call does, throws, or is abandoned by the runtime.
-fn step<'c>(writer: &Writer<'_, 'c>, call: &LazyCall) -> Result<FunctionValue<'c>, Error> {
-    let Writer { module, context, builder, .. } = writer;
+fn step<'c>(writer: &ModuleWriter<'_, 'c>, call: &LazyCall) -> Result<FunctionValue<'c>, Error> {
+    let ModuleWriter { module, context, builder, .. } = writer;
     let name = format!("fuzzwright.call.{}", call.symbol);
     let function = writer.define(&name, context.void_type().fn_type(&[], false), Linkage::Internal);
     function.add_attribute(AttributeLoc::Function, writer.attribute("noinline"));

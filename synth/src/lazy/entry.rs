@@ -3,7 +3,7 @@
 //! A static function has no symbol, and optimization may have given it a private calling convention. So the hooked
 //! library gains one exported function for each call, which takes only `i64` and `ptr` and makes the real call.
 
-use super::ir::{Writer, operands};
+use super::ir::{ModuleWriter, operands};
 use super::{Argument, Error, LazyCall};
 use inkwell::attributes::AttributeLoc;
 use inkwell::module::Linkage;
@@ -12,8 +12,8 @@ use inkwell::types::{BasicMetadataTypeEnum, BasicTypeEnum};
 /// The attributes that change how an argument is passed.
 const PASSING: [&str; 5] = ["byval", "sret", "signext", "zeroext", "inreg"];
 
-pub fn add(writer: &Writer<'_, '_>, call: &LazyCall) -> Result<(), Error> {
-    let Writer { module, context, builder, .. } = writer;
+pub fn add(writer: &ModuleWriter<'_, '_>, call: &LazyCall) -> Result<(), Error> {
+    let ModuleWriter { module, context, builder, .. } = writer;
     if module.get_function(&call.entry_symbol()).is_some() {
         return Ok(());
     }

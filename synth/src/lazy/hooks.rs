@@ -3,9 +3,9 @@
 //! The module already has its coverage counters, so the branches added here get none, and both builds of the library
 //! count alike. A hook is one inline comparison with the end of the arena. Only an address below it reaches the runtime.
 
-use super::ir::Writer;
-use super::libc::{self, Extent};
-use super::sites::{Field, Stored, Uses};
+use super::ir::ModuleWriter;
+use super::libc::{self, AccessSize};
+use super::sites::{FieldKey, Stored, ValueTests};
 use super::{Error, LazyPlan, allocator, entry, verify};
 use fuzzwright_analyzer::bitcode;
 use fuzzwright_analyzer::value::{Opcode, Value};
@@ -32,7 +32,7 @@ const MAX_STRUCT_COPY: i64 = 512;
 pub fn hook(instrumented: &Path, plans: &[LazyPlan], out: &Path) -> Result<(), Error> {
     let context = Context::create();
     let module = bitcode::parse(&context, instrumented)?;
-    let writer = Writer::new(&module);
+    let writer = ModuleWriter::new(&module);
     for plan in plans {
         let faults = verify(plan);
         if !faults.is_empty() {
@@ -65,7 +65,7 @@ pub fn hook(instrumented: &Path, plans: &[LazyPlan], out: &Path) -> Result<(), E
 }
 
 struct Hooks<'m, 'c> {
-    writer: Writer<'m, 'c>,
+    writer: ModuleWriter<'m, 'c>,
     layout: TargetData,
     stored: Stored<'m>,
     stubs: Vec<FunctionValue<'c>>,
@@ -82,7 +82,7 @@ impl<'m, 'c> Hooks<'m, 'c> {
 
     /// Each tests its first argument, and passes the rest to the runtime. The compiler inlines them.
     fn define_fast_paths(&self) -> Result<(), Error> {
-        let Writer { context, builder, .. } = &self.writer;
+        let ModuleWriter { context, builder, .. } = &self.writer;
         let pointer = self.writer.pointer_type().into();
         let touch = [pointer, pointer, context.i64_type().into(), context.i32_type().into(), pointer];
         for (name, slow_path, types) in
@@ -136,13 +136,13 @@ impl<'m, 'c> Hooks<'m, 'c> {
             .filter(|pointer| pointer.get_type() == self.writer.pointer_type())
     }
 
-    fn field(&self, access: InstructionValue<'c>, address: u32, ty: &dyn AnyType<'c>) -> Option<Field<'m>> {
+    fn field(&self, access: InstructionValue<'c>, address: u32, ty: &dyn AnyType<'c>) -> Option<FieldKey<'m>> {
         let (base, offset) = self.view(access).operand(address)?.split_offset(self.writer.module);
         let tag = access.get_metadata(self.writer.context.get_kind_id("tbaa")).map(|tag| self.view(tag));
         // The counters are many, and are no field of anything.
         let is_counter =
             base.is_variable() && access.get_metadata(self.writer.context.get_kind_id("nosanitize")).is_some();
-        (!is_counter).then(|| Field { offset, size: self.layout.get_store_size(ty), tag })
+        (!is_counter).then(|| FieldKey { offset, size: self.layout.get_store_size(ty), tag })
     }
 
     /// Emits a hook where the builder stands.
@@ -165,7 +165,7 @@ impl<'m, 'c> Hooks<'m, 'c> {
             AnyTypeEnum::ArrayType(_) => Access::Words,
             _ => Access::Bytes,
         };
-        let uses = if access == Access::Bytes { Uses::default() } else { Uses::of(self.view(load)) };
+        let uses = if access == Access::Bytes { ValueTests::default() } else { ValueTests::of(self.view(load)) };
         let maintained = if self.stored.covers(field) { Site::MAINTAINED } else { 0 };
         self.touch(address, self.writer.word(field.size), Site::new(access, uses.flags() | maintained), &uses.constants)
     }
@@ -254,12 +254,12 @@ impl<'m, 'c> Hooks<'m, 'c> {
     ) -> Result<(), Error> {
         let Some((mut access, extent)) = libc::access(name, position as usize) else { return Ok(()) };
         let count = match extent {
-            Extent::Counted(at) if (at as u32) < site.count_arguments() => operand(call, at as u32),
-            Extent::Counted(_) | Extent::Unknown => None,
+            AccessSize::Counted(at) if (at as u32) < site.count_arguments() => operand(call, at as u32),
+            AccessSize::Counted(_) | AccessSize::Unknown => None,
         };
         let size = match count {
             Some(BasicValueEnum::IntValue(count)) if count.get_type().get_bit_width() <= 64 => count,
-            _ if extent == Extent::Unknown => self.writer.word(u64::MAX),
+            _ if extent == AccessSize::Unknown => self.writer.word(u64::MAX),
             // Not the C library's function of that name after all.
             _ => return Ok(()),
         };

@@ -13,14 +13,14 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 /// A module that is being added to.
-pub struct Writer<'m, 'c> {
+pub struct ModuleWriter<'m, 'c> {
     pub module: &'m Module<'c>,
     pub context: ContextRef<'c>,
     pub builder: Builder<'c>,
     tables: RefCell<HashMap<Vec<u64>, PointerValue<'c>>>,
 }
 
-impl<'m, 'c> Writer<'m, 'c> {
+impl<'m, 'c> ModuleWriter<'m, 'c> {
     pub fn new(module: &'m Module<'c>) -> Self {
         let context = module.get_context();
         Self { module, context, builder: context.create_builder(), tables: RefCell::default() }

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 /// How much of an argument is accessed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
+pub enum AccessSize {
     /// As many bytes as the argument at this position says.
     Counted(usize),
     Unknown,
@@ -62,9 +62,9 @@ const OBJECTS: &[(usize, &str)] = &[
 ];
 
 /// What a call of `symbol` does with the pointer at `position`, or `None` if that needs no hook.
-pub fn access(symbol: &str, position: usize) -> Option<(Access, Extent)> {
+pub fn access(symbol: &str, position: usize) -> Option<(Access, AccessSize)> {
     use Access::{Bytes, Escape, Opaque, Text, Write, WroteText};
-    use Extent::{Counted, Unknown};
+    use AccessSize::{Counted, Unknown};
 
     if is_deallocator(symbol) || symbol == "realloc" || symbol.starts_with("__sanitizer_") {
         return None;
@@ -116,11 +116,11 @@ mod tests {
     #[test]
     fn every_form_of_a_function_is_modelled_alike() {
         for name in ["memcpy", "__memcpy_chk", "llvm.memcpy.p0.p0.i64", "llvm.memcpy.inline.p0.p0.i64"] {
-            assert_eq!(access(name, 0), Some((Access::Write, Extent::Counted(2))), "{name}");
-            assert_eq!(access(name, 1), Some((Access::Bytes, Extent::Counted(2))), "{name}");
+            assert_eq!(access(name, 0), Some((Access::Write, AccessSize::Counted(2))), "{name}");
+            assert_eq!(access(name, 1), Some((Access::Bytes, AccessSize::Counted(2))), "{name}");
         }
-        assert_eq!(access("__isoc23_strtol", 0), Some((Access::Text, Extent::Unknown)));
-        assert_eq!(access("__isoc23_strtol", 1), Some((Access::Escape, Extent::Unknown)));
+        assert_eq!(access("__isoc23_strtol", 0), Some((Access::Text, AccessSize::Unknown)));
+        assert_eq!(access("__isoc23_strtol", 1), Some((Access::Escape, AccessSize::Unknown)));
         assert_eq!(access("llvm.lifetime.start.p0", 0), None);
     }
 

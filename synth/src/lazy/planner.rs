@@ -1,6 +1,6 @@
 //! Chooses the functions that lazy drivers call, and how each argument is made.
 
-use super::sites::Uses;
+use super::sites::ValueTests;
 use super::{Argument, Error, LazyCall, LazyPlan, Order};
 use fuzzwright_analyzer::bitcode;
 use fuzzwright_analyzer::library::{Function, Library};
@@ -91,7 +91,7 @@ fn call(module: &Module<'_>, function: &Function) -> Result<LazyCall, &'static s
     }
     let value = Value::of(module, defined);
     let argument = |parameter: Value<'_>| {
-        let uses = Uses::of(parameter);
+        let uses = ValueTests::of(parameter);
         match parameter.bits() {
             Some(bits @ ..=64) => Argument::Number { bits, constants: uses.constants },
             None if parameter.is_pointer() => Argument::Pointer { nullable: uses.nullable, related: uses.related },

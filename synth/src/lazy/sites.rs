@@ -11,14 +11,14 @@ const MAX_CONSTANTS: usize = 64;
 
 /// How the code tests one value, here and in the functions that it is passed to.
 #[derive(Debug, Default)]
-pub struct Uses {
+pub struct ValueTests {
     /// Cut to the value's width.
     pub constants: Vec<u64>,
     pub nullable: bool,
     pub related: bool,
 }
 
-impl Uses {
+impl ValueTests {
     pub fn of(root: Value<'_>) -> Self {
         let mut uses = Self::default();
         let mut constants = BTreeSet::new();
@@ -102,7 +102,7 @@ fn is_equality(comparison: Value<'_>) -> bool {
 
 /// A field as far as opaque pointers show one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Field<'m> {
+pub struct FieldKey<'m> {
     pub offset: i64,
     pub size: u64,
     /// The access's type-based alias tag, which names the struct and the member. Unoptimized code has none.
@@ -111,18 +111,18 @@ pub struct Field<'m> {
 
 /// The fields that the library stores to. One that it never stores to can be set only by its callers.
 #[derive(Default)]
-pub struct Stored<'m>(HashMap<i64, HashSet<Field<'m>>>);
+pub struct Stored<'m>(HashMap<i64, HashSet<FieldKey<'m>>>);
 
 impl<'m> Stored<'m> {
-    pub fn add(&mut self, field: Field<'m>) {
+    pub fn add(&mut self, field: FieldKey<'m>) {
         for byte in 0..field.size.min(64) as i64 {
             self.0.entry(field.offset.wrapping_add(byte)).or_default().insert(field);
         }
     }
 
     /// Errs towards yes. The optimizer merges neighbouring stores into a wider one with another tag.
-    pub fn covers(&self, loaded: Field<'m>) -> bool {
-        let may_be_same = |stored: &Field<'m>| {
+    pub fn covers(&self, loaded: FieldKey<'m>) -> bool {
+        let may_be_same = |stored: &FieldKey<'m>| {
             let same_tag = stored.tag.is_none() || loaded.tag.is_none() || stored.tag == loaded.tag;
             stored.size > loaded.size || (stored.size == loaded.size && same_tag)
         };

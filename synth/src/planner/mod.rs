@@ -17,7 +17,7 @@ use calls::Binder;
 use fuzzwright_analyzer::api::Origin;
 use fuzzwright_analyzer::contract::{Contracts, Stage};
 use fuzzwright_analyzer::library::Library;
-use reach::{Functions, Reach};
+use reach::{CallReach, Functions};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Which drivers are wanted.
@@ -59,7 +59,7 @@ struct Catalogue<'a> {
     init: Vec<Call>,
     shutdown: Vec<Call>,
     passes_as: BTreeMap<String, Vec<String>>,
-    reach: Reach<'a>,
+    reach: CallReach<'a>,
     /// For each call, the functions that it can reach.
     reached: Vec<Functions>,
     /// For each call, how many rounds of other calls must come before it.
@@ -124,7 +124,7 @@ impl<'a> Catalogue<'a> {
             }
         }
         let (mut calls, level) = possible(calls, &passes_as, &refused, skipped);
-        let reach = Reach::new(library, &calls);
+        let reach = CallReach::new(library, &calls);
         let reached: Vec<_> = calls.iter().map(|call| reach.all(call)).collect();
         calls.iter_mut().zip(&reached).for_each(|(call, reached)| call.reach = reach.blocks(reached));
         let mut makers: BTreeMap<String, Vec<usize>> = BTreeMap::new();

@@ -41,7 +41,7 @@ fn ones(at: usize, word: u64) -> impl Iterator<Item = usize> {
     rest.take_while(|word| *word != 0).map(move |word| at * 64 + word.trailing_zeros() as usize)
 }
 
-pub struct Reach<'a> {
+pub struct CallReach<'a> {
     functions: &'a [Function],
     by_symbol: BTreeMap<&'a str, u32>,
     indirect: Vec<Functions>,
@@ -49,7 +49,7 @@ pub struct Reach<'a> {
     taken: BTreeMap<String, Functions>,
 }
 
-impl<'a> Reach<'a> {
+impl<'a> CallReach<'a> {
     pub fn new(library: &'a Library, calls: &[Call]) -> Self {
         let functions = &library.functions[..];
         let set = |indices: &[u32]| {

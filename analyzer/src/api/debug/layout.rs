@@ -10,23 +10,23 @@ use inkwell::llvm_sys::debuginfo::{LLVMDIFlagBitField, LLVMDIFlagStaticMember, L
 /// Deeper than real records and typedefs nest. It ends the cycles that malformed metadata can hold.
 pub const MAX_NESTING: usize = 32;
 
-pub enum Slot<'m> {
+pub enum Piece<'m> {
     Member(Node<'m>),
     /// Padding within a byte.
     Bits(u64),
     Bytes(u64),
 }
 
-pub struct Layout<'m> {
-    pub slots: Vec<Slot<'m>>,
+pub struct RecordLayout<'m> {
+    pub slots: Vec<Piece<'m>>,
     pub is_packed: bool,
 }
 
-impl<'m> Layout<'m> {
+impl<'m> RecordLayout<'m> {
     pub fn of(record: Node<'m>) -> Self {
         let (is_packed, record_alignment) = packing(record, 0);
         let is_union = record.tag() == tag::UNION;
-        let mut layout = Layout { slots: Vec::new(), is_packed };
+        let mut layout = RecordLayout { slots: Vec::new(), is_packed };
         let mut end = 0u64;
         for member in members(record) {
             let (offset, size) = (member.offset_bits(), member.size_bits());
@@ -35,7 +35,7 @@ impl<'m> Layout<'m> {
             if !is_union && offset > if stays { end } else { end.next_multiple_of(unit) } {
                 layout.pad(end, offset);
             }
-            layout.slots.push(Slot::Member(member));
+            layout.slots.push(Piece::Member(member));
             end = end.max(offset + size);
         }
         if record.size_bits() > end.next_multiple_of(record_alignment) {
@@ -47,9 +47,9 @@ impl<'m> Layout<'m> {
     fn pad(&mut self, from: u64, to: u64) {
         let boundary = from.next_multiple_of(8).min(to);
         let (bytes, bits) = ((to - boundary) / 8, (to - boundary) % 8);
-        self.slots.extend((boundary > from).then(|| Slot::Bits(boundary - from)));
-        self.slots.extend((bytes > 0).then_some(Slot::Bytes(bytes)));
-        self.slots.extend((bits > 0).then_some(Slot::Bits(bits)));
+        self.slots.extend((boundary > from).then(|| Piece::Bits(boundary - from)));
+        self.slots.extend((bytes > 0).then_some(Piece::Bytes(bytes)));
+        self.slots.extend((bits > 0).then_some(Piece::Bits(bits)));
     }
 }
 

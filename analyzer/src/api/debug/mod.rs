@@ -14,13 +14,13 @@ use super::metadata::{Node, Subprogram};
 use super::source::is_identifier;
 use super::spelling::{name_uniquely, parameter_list};
 use super::symbols::Symbols;
-use super::{Api, Declaration, Form, Origin, Param};
+use super::{Api, Declaration, Form, Param, TypeOrigin};
 use fuzzwright_intake::Toolchain;
 use inkwell::GlobalVisibility;
 use inkwell::module::{Linkage, Module};
 use inkwell::values::GlobalValue;
-use names::{Names, Space};
-use records::Catalog;
+use names::{Space, TypeNames};
+use records::RecordIndex;
 use std::collections::HashMap;
 use types::Types;
 
@@ -40,8 +40,9 @@ pub fn read(module: &Module, symbols: &Symbols, toolchain: &Toolchain) -> Api {
     if exports.is_empty() {
         return Api::default();
     }
-    let names = Names::new(symbols.language, SystemNames::read(toolchain));
-    let mut types = Types::new(symbols.language, names, Catalog::new(exports.iter().map(|export| export.ty).collect()));
+    let names = TypeNames::new(symbols.language, SystemNames::read(toolchain));
+    let mut types =
+        Types::new(symbols.language, names, RecordIndex::new(exports.iter().map(|export| export.ty).collect()));
     // Functions choose their names first, since those are the ones that people know.
     let named: Vec<_> = exports.iter().filter_map(|export| Some((export, name(export, &mut types.names)?))).collect();
     let mut functions: Vec<Declaration> =
@@ -55,7 +56,7 @@ pub fn read(module: &Module, symbols: &Symbols, toolchain: &Toolchain) -> Api {
         types.convert(Some(enumeration), "");
     }
     types.read_records();
-    Api { origin: Origin::DebugInfo, functions, variables, snippets: types.snippets.finish(), ..types.api }
+    Api { origin: TypeOrigin::DebugInfo, functions, variables, snippets: types.snippets.finish(), ..types.api }
 }
 
 /// The exported functions that have types, in source order.
@@ -79,7 +80,7 @@ fn exports<'m>(module: &Module<'m>, symbols: &Symbols) -> Vec<Export<'m>> {
 }
 
 /// The namespace and the name under which to declare a function.
-fn name(export: &Export, names: &mut Names) -> Option<(String, String)> {
+fn name(export: &Export, names: &mut TypeNames) -> Option<(String, String)> {
     let (scope, wanted) = if export.link_name.starts_with("_Z") {
         (types::namespace(export.subprogram.node)?, export.subprogram.node.name())
     } else {

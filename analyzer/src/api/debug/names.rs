@@ -19,16 +19,16 @@ pub enum Space {
     Ordinary,
 }
 
-pub struct Names {
+pub struct TypeNames {
     language: Language,
     system: SystemNames,
     /// What each name that has been handed out stands for.
     meanings: HashMap<(Space, String), String>,
 }
 
-impl Names {
+impl TypeNames {
     pub fn new(language: Language, system: SystemNames) -> Self {
-        Names { language, system, meanings: HashMap::new() }
+        TypeNames { language, system, meanings: HashMap::new() }
     }
 
     /// Whether the system's headers declare `name` as a function, typedef, variable or constant.

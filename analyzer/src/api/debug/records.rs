@@ -1,6 +1,6 @@
 //! Declares structs and unions from debug info, with the layout that the library was compiled with.
 
-use super::layout::{self, Layout, Slot};
+use super::layout::{self, Piece, RecordLayout};
 use super::names::Space;
 use super::types::{Types, aligned, is_record, is_system, namespace};
 use crate::api::metadata::{Node, tag};
@@ -9,15 +9,15 @@ use inkwell::llvm_sys::debuginfo::{LLVMDIFlagBitField, LLVMDIFlagFwdDecl, LLVMDI
 use std::collections::{HashMap, HashSet};
 
 /// Every record that has been met, and how far each has been declared.
-pub struct Catalog<'m> {
+pub struct RecordIndex<'m> {
     /// A definition for each tag. A file that only points at a struct describes just its tag.
     definitions: HashMap<String, Node<'m>>,
-    entries: HashMap<String, Entry<'m>>,
+    entries: HashMap<String, IndexedRecord<'m>>,
     /// Records that callers may see into, and that have not been defined yet.
     unread: Vec<String>,
 }
 
-struct Entry<'m> {
+struct IndexedRecord<'m> {
     node: Node<'m>,
     scope: String,
     tag: String,
@@ -26,7 +26,7 @@ struct Entry<'m> {
     is_defined: bool,
 }
 
-impl<'m> Catalog<'m> {
+impl<'m> RecordIndex<'m> {
     /// Finds the definitions that can be reached from the types `roots`.
     pub fn new(mut roots: Vec<Node<'m>>) -> Self {
         let (mut definitions, mut seen) = (HashMap::<String, Node>::new(), HashSet::new());
@@ -49,7 +49,7 @@ impl<'m> Catalog<'m> {
                 _ => roots.extend(node.base()),
             }
         }
-        Catalog { definitions, entries: HashMap::new(), unread: Vec::new() }
+        RecordIndex { definitions, entries: HashMap::new(), unread: Vec::new() }
     }
 
     pub fn definition(&self, qualified_name: &str) -> Option<Node<'m>> {
@@ -59,7 +59,7 @@ impl<'m> Catalog<'m> {
 
 /// The text and fields of a record's members.
 #[derive(Default)]
-struct Body {
+struct RecordBody {
     text: String,
     fields: Vec<Param>,
     paddings: usize,
@@ -86,7 +86,7 @@ impl<'m> Types<'m> {
         let name = if self.is_c() { format!("{} {tag}", keyword(node)) } else { format!("{scope}{tag}") };
         if is_new {
             self.snippets.announce(&scope, keyword(node), &tag);
-            self.enter(&name, Entry { node, scope, tag, is_included: false, is_defined: false });
+            self.enter(&name, IndexedRecord { node, scope, tag, is_included: false, is_defined: false });
         }
         Some(Type::new(name.clone(), Shape::Record(name)))
     }
@@ -95,14 +95,19 @@ impl<'m> Types<'m> {
     pub fn system_record(&mut self, node: Node<'m>, header: &str, identifier: &str, name: &str) -> Type {
         self.snippets.include(header, identifier);
         if !self.catalog.entries.contains_key(name) {
-            let entry =
-                Entry { node, scope: String::new(), tag: identifier.to_owned(), is_included: true, is_defined: false };
+            let entry = IndexedRecord {
+                node,
+                scope: String::new(),
+                tag: identifier.to_owned(),
+                is_included: true,
+                is_defined: false,
+            };
             self.enter(name, entry);
         }
         Type::new(name, Shape::Record(name.to_owned()))
     }
 
-    fn enter(&mut self, name: &str, entry: Entry<'m>) {
+    fn enter(&mut self, name: &str, entry: IndexedRecord<'m>) {
         let (is_union, system) = (entry.node.tag() == tag::UNION, entry.is_included || is_system(entry.node));
         self.api.records.insert(name.to_owned(), Record { is_union, system, ..Record::default() });
         if system || is_in_public_header(entry.node) {
@@ -132,7 +137,7 @@ impl<'m> Types<'m> {
             return true;
         }
         let (node, scope, tag, is_included) = (entry.node, entry.scope.clone(), entry.tag.clone(), entry.is_included);
-        let mut body = Body::default();
+        let mut body = RecordBody::default();
         self.write_members(node, &tag, 0, 0, &mut body);
         if is_included {
             // The standards name the fields of tagged structs only. The rest vary with the feature macros in force.
@@ -151,16 +156,16 @@ impl<'m> Types<'m> {
     }
 
     /// Writes `{ members }` for a record that starts `base_bits` into the outermost one.
-    fn write_members(&mut self, node: Node<'m>, tag: &str, base_bits: u64, depth: usize, body: &mut Body) {
-        let layout = Layout::of(node);
+    fn write_members(&mut self, node: Node<'m>, tag: &str, base_bits: u64, depth: usize, body: &mut RecordBody) {
+        let layout = RecordLayout::of(node);
         let indent = "    ".repeat(depth + 1);
         body.text += "{\n";
         for slot in layout.slots {
             body.text += &indent;
             match slot {
-                Slot::Bits(bits) => body.text += &format!("unsigned char : {bits}"),
-                Slot::Bytes(bytes) => body.pad(bytes),
-                Slot::Member(member) => {
+                Piece::Bits(bits) => body.text += &format!("unsigned char : {bits}"),
+                Piece::Bytes(bytes) => body.pad(bytes),
+                Piece::Member(member) => {
                     match member.base().filter(|&inner| is_record(inner) && member.name().is_empty()) {
                         Some(inner) if depth < layout::MAX_NESTING => {
                             body.text += &format!("{} ", keyword(inner));
@@ -176,7 +181,7 @@ impl<'m> Types<'m> {
         body.text += &format!("{}}}{packed}{}", "    ".repeat(depth), aligned(node.align_bits()));
     }
 
-    fn write_member(&mut self, member: Node<'m>, tag: &str, base_bits: u64, is_packed: bool, body: &mut Body) {
+    fn write_member(&mut self, member: Node<'m>, tag: &str, base_bits: u64, is_packed: bool, body: &mut RecordBody) {
         let name = self.names.local(&member.name());
         let Some(ty) = self.passed(member.base(), &format!("{tag}_{name}")).filter(|_| !name.is_empty()) else {
             body.pad(member.size_bits() / 8);
@@ -192,7 +197,7 @@ impl<'m> Types<'m> {
     }
 }
 
-impl Body {
+impl RecordBody {
     fn pad(&mut self, bytes: u64) {
         self.paddings += 1;
         self.text += &format!("unsigned char reserved_{}_[{bytes}]", self.paddings);

@@ -1,7 +1,7 @@
 //! Converts debug info types to ours, and declares each typedef and enum as it is first met.
 
-use super::names::{Names, Space};
-use super::records::Catalog;
+use super::names::{Space, TypeNames};
+use super::records::RecordIndex;
 use super::snippets::Snippets;
 use crate::api::metadata::{Node, tag};
 use crate::api::spelling::name_uniquely;
@@ -15,15 +15,15 @@ const MAX_DEPTH: u32 = 64;
 pub struct Types<'m> {
     /// Holds the language, and collects the records, enums and families.
     pub api: Api,
-    pub names: Names,
+    pub names: TypeNames,
     pub snippets: Snippets,
-    pub catalog: Catalog<'m>,
+    pub catalog: RecordIndex<'m>,
     converted: HashMap<Node<'m>, Option<Type>>,
     depth: u32,
 }
 
 impl<'m> Types<'m> {
-    pub fn new(language: Language, names: Names, catalog: Catalog<'m>) -> Self {
+    pub fn new(language: Language, names: TypeNames, catalog: RecordIndex<'m>) -> Self {
         let api = Api { language, ..Api::default() };
         Types { api, names, snippets: Snippets::default(), catalog, converted: HashMap::new(), depth: 0 }
     }

@@ -2,7 +2,7 @@
 
 #![allow(non_upper_case_globals)]
 
-use super::libclang::{ClangType, Cursor, Value};
+use super::libclang::{ClangType, Cursor, Evaluated};
 use super::types::{self, Types};
 use super::{classes, families, scope};
 use crate::api::symbols::Symbols;
@@ -84,7 +84,7 @@ impl<'u> Walker<'u> {
         let name = scope::qualified_name(cursor);
         if cursor.ty().is_const()
             && cursor.ty().canonical().kind() != CXType_Enum
-            && let Some(Value::Integer(value)) = cursor.value()
+            && let Some(Evaluated::Integer(value)) = cursor.value()
         {
             return self.add_constant(Constant { name, value }, cursor);
         }

@@ -1,7 +1,7 @@
 //! Finds the public headers, and the name by which a caller includes each.
 
 use crate::api::Error;
-use crate::api::source::Source;
+use crate::api::source::LexedFile;
 use fuzzwright_intake::Build;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ pub struct Header {
     pub path: PathBuf,
     /// Relative to one of [`Headers::dirs`] or to one of the user's.
     pub name: String,
-    pub source: Source,
+    pub source: LexedFile,
     pub identifiers: HashSet<String>,
     /// The operands of its `#include` lines, whatever conditions they are under.
     pub includes: Vec<String>,
@@ -24,7 +24,7 @@ pub struct Header {
 impl Header {
     fn open(path: &Path, root: &Path) -> Result<Header, Error> {
         let unreadable = |source| Error::Unreadable { path: path.to_owned(), source };
-        let source = Source::open(path).map_err(unreadable)?;
+        let source = LexedFile::open(path).map_err(unreadable)?;
         let includes = source.directives().filter_map(|line| match line.tokens.split_first() {
             Some((word, operand)) if word == "include" => Some(operand.concat().replace(['<', '>', '"'], "")),
             _ => None,

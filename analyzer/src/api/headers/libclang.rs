@@ -100,18 +100,18 @@ fn take(string: CXString) -> String {
 
 /// A position in a file. The main file has the path [`MAIN_FILE`].
 #[derive(Clone, Debug, Default)]
-pub struct Place {
+pub struct Position {
     pub file: PathBuf,
     pub line: u32,
     pub offset: usize,
 }
 
-impl Place {
+impl Position {
     /// Where `location` is or, inside a macro, where that macro was used.
-    fn of(location: CXSourceLocation) -> Place {
+    fn of(location: CXSourceLocation) -> Position {
         let (mut file, mut line, mut offset) = (null_mut(), 0, 0);
         call!(clang_getExpansionLocation(location, &mut file, &mut line, null_mut(), &mut offset));
-        Place { file: take(call!(clang_getFileName(file))).into(), line, offset: offset as usize }
+        Position { file: take(call!(clang_getFileName(file))).into(), line, offset: offset as usize }
     }
 }
 
@@ -148,13 +148,13 @@ impl Unit {
     }
 
     /// The errors, and each `#warning` with that word before its message.
-    pub fn errors(&self) -> Vec<(Place, String)> {
+    pub fn errors(&self) -> Vec<(Position, String)> {
         let read = |index| {
             let diagnostic = call!(clang_getDiagnostic(self.unit, index));
             let is_warning = take(call!(clang_getDiagnosticOption(diagnostic, null_mut()))) == "-W#warnings";
             let error =
                 (is_warning || call!(clang_getDiagnosticSeverity(diagnostic)) >= CXDiagnostic_Error).then(|| {
-                    let place = Place::of(call!(clang_getDiagnosticLocation(diagnostic)));
+                    let place = Position::of(call!(clang_getDiagnosticLocation(diagnostic)));
                     let message = take(call!(clang_getDiagnosticSpelling(diagnostic)));
                     (place, if is_warning { format!("#warning {message}") } else { message })
                 });
@@ -171,7 +171,7 @@ impl Unit {
                 // SAFETY: `stack` holds `depth` locations, and `data` is the vector below.
                 let (outermost, found) =
                     unsafe { (*stack.add(depth as usize - 1), &mut *data.cast::<Vec<(PathBuf, u32)>>()) };
-                found.push((take(call!(clang_getFileName(file))).into(), Place::of(outermost).line));
+                found.push((take(call!(clang_getFileName(file))).into(), Position::of(outermost).line));
             }
         }
         let mut found: Vec<(PathBuf, u32)> = Vec::new();
@@ -196,7 +196,7 @@ pub struct Cursor<'u>(CXCursor, PhantomData<&'u Unit>);
 pub struct ClangType<'u>(CXType, PhantomData<&'u Unit>);
 
 /// The value of a constant's initializer.
-pub enum Value {
+pub enum Evaluated {
     Integer(i64),
     Text(String),
 }
@@ -232,8 +232,8 @@ impl<'u> Cursor<'u> {
         name -> String = clang_getCursorSpelling, take;
         symbol -> String = clang_Cursor_getMangling, take;
         identity -> String = clang_getCursorUSR, take;
-        place -> Place = clang_getCursorLocation, Place::of;
-        start -> Place = clang_getCursorExtent, |range| Place::of(call!(clang_getRangeStart(range)));
+        place -> Position = clang_getCursorLocation, Position::of;
+        start -> Position = clang_getCursorExtent, |range| Position::of(call!(clang_getRangeStart(range)));
         ty -> ClangType<'u> = clang_getCursorType, wrap;
         aliased_type -> ClangType<'u> = clang_getTypedefDeclUnderlyingType, wrap;
         integer_type -> ClangType<'u> = clang_getEnumDeclIntegerType, wrap;
@@ -328,11 +328,11 @@ impl<'u> Cursor<'u> {
     }
 
     #[allow(non_upper_case_globals)]
-    pub fn value(self) -> Option<Value> {
+    pub fn value(self) -> Option<Evaluated> {
         let result = Some(call!(clang_Cursor_Evaluate(self.0))).filter(|result| !result.is_null())?;
         let value = match call!(clang_EvalResult_getKind(result)) {
-            CXEval_Int => Some(Value::Integer(call!(clang_EvalResult_getAsLongLong(result)))),
-            CXEval_StrLiteral => Some(Value::Text(copy(call!(clang_EvalResult_getAsStr(result))))),
+            CXEval_Int => Some(Evaluated::Integer(call!(clang_EvalResult_getAsLongLong(result)))),
+            CXEval_StrLiteral => Some(Evaluated::Text(copy(call!(clang_EvalResult_getAsStr(result))))),
             _ => None,
         };
         call!(clang_EvalResult_dispose(result));

@@ -5,7 +5,7 @@
 
 use super::families::{self, Definition};
 use super::files::Headers;
-use super::libclang::{Cursor, Value};
+use super::libclang::{Cursor, Evaluated};
 use super::scope::Files;
 use crate::api::source::is_identifier;
 use crate::api::{Constant, Family, Macro};
@@ -89,8 +89,8 @@ impl Macros {
         for probe in top_level.iter().filter(|cursor| cursor.kind() == CXCursor_VarDecl) {
             let name = probe.name();
             match (name.strip_prefix(VALUE), name.strip_prefix(TEXT), probe.value()) {
-                (Some(name), _, Some(Value::Integer(value))) => drop(values.insert(name.to_owned(), value)),
-                (_, Some(name), Some(Value::Text(text))) => drop(expansions.insert(name.to_owned(), text)),
+                (Some(name), _, Some(Evaluated::Integer(value))) => drop(values.insert(name.to_owned(), value)),
+                (_, Some(name), Some(Evaluated::Text(text))) => drop(expansions.insert(name.to_owned(), text)),
                 _ => {}
             }
         }

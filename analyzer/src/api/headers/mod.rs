@@ -15,12 +15,12 @@ pub use families::common_prefix;
 pub use system_names::SystemNames;
 
 use super::symbols::Symbols;
-use super::{Api, Error, Language, Origin};
+use super::{Api, Error, Language, TypeOrigin};
 use declarations::Walker;
 use files::Headers;
 use fuzzwright_intake::{Build, Toolchain};
 use macros::Macros;
-use select::{Selection, Setting};
+use select::{HeaderChoice, Setting};
 
 pub fn read(symbols: &Symbols, build: &Build, toolchain: &Toolchain) -> Result<Api, Error> {
     let headers = Headers::find(build)?;
@@ -57,7 +57,7 @@ pub fn read(symbols: &Symbols, build: &Build, toolchain: &Toolchain) -> Result<A
 }
 
 fn read_as(setting: &Setting, language: Language, dialect: &str) -> Result<Api, Error> {
-    let mut selection = Selection::new(setting, language, dialect);
+    let mut selection = HeaderChoice::new(setting, language, dialect);
     let mut instantiated = false;
     loop {
         let unit = selection.settle().ok_or(Error::Refused)?;
@@ -78,7 +78,7 @@ fn read_as(setting: &Setting, language: Language, dialect: &str) -> Result<Api, 
         }
         if !again {
             return Ok(Api {
-                origin: Origin::Headers,
+                origin: TypeOrigin::Headers,
                 functions: walker.functions,
                 undefined: walker.undefined,
                 variables: walker.variables,

@@ -1,7 +1,7 @@
 //! Where a declaration lies: in whose file, in which namespace, and whether a caller may name it.
 
 use super::files::{Header, Headers};
-use super::libclang::{ClangType, Cursor, Place, Unit};
+use super::libclang::{ClangType, Cursor, Position, Unit};
 use clang_sys::{CXCursor_EnumDecl, CXCursor_Namespace, CXCursor_TranslationUnit};
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -18,7 +18,7 @@ impl<'h> Files<'h> {
         Files(own.collect())
     }
 
-    pub fn header(&self, place: &Place) -> Option<&'h Header> {
+    pub fn header(&self, place: &Position) -> Option<&'h Header> {
         self.0.get(&place.file).copied()
     }
 

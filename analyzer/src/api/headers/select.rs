@@ -24,7 +24,7 @@ pub struct Setting<'a> {
     pub resource_dir: &'a Path,
 }
 
-pub struct Selection<'a> {
+pub struct HeaderChoice<'a> {
     setting: &'a Setting<'a>,
     /// Holds the language, the includes and their folders.
     pub api: Api,
@@ -38,17 +38,17 @@ pub struct Selection<'a> {
 }
 
 /// An error, and the position in the order of the header that led to it.
-struct Fault {
+struct HeaderFault {
     position: Option<usize>,
     message: String,
     described: String,
 }
 
-impl<'a> Selection<'a> {
+impl<'a> HeaderChoice<'a> {
     pub fn new(setting: &'a Setting<'a>, language: Language, dialect: &str) -> Self {
         let files = &setting.headers.files;
         let include_dirs = setting.headers.dirs.iter().map(|dir| dir.display().to_string()).collect();
-        let mut selection = Selection {
+        let mut selection = HeaderChoice {
             setting,
             api: Api { language, dialect: dialect.to_owned(), include_dirs, ..Api::default() },
             system: Vec::new(),
@@ -131,7 +131,7 @@ impl<'a> Selection<'a> {
         Some((unit, prelude.lines().map(position).collect()))
     }
 
-    fn faults(&self, unit: &Unit, entered: &HashMap<PathBuf, u32>, lines: &[Option<usize>]) -> Vec<Fault> {
+    fn faults(&self, unit: &Unit, entered: &HashMap<PathBuf, u32>, lines: &[Option<usize>]) -> Vec<HeaderFault> {
         let errors = unit.errors().into_iter();
         let faults = errors.filter_map(|(place, message)| {
             let in_main = place.file == Path::new(MAIN_FILE);
@@ -151,13 +151,17 @@ impl<'a> Selection<'a> {
             if message.starts_with("#warning") && !position.is_some_and(is_side_header) {
                 return None;
             }
-            Some(Fault { position, described: format!("{}:{}: {message}", place.file.display(), place.line), message })
+            Some(HeaderFault {
+                position,
+                described: format!("{}:{}: {message}", place.file.display(), place.line),
+                message,
+            })
         });
         faults.collect()
     }
 
     /// Supplies folders and headers that the errors ask for. Returns whether there were any.
-    fn supply(&mut self, faults: &[Fault], reached: &HashSet<PathBuf>) -> bool {
+    fn supply(&mut self, faults: &[HeaderFault], reached: &HashSet<PathBuf>) -> bool {
         let before = (self.api.include_dirs.len(), self.system.len());
         let mut sibling = None;
         for fault in faults {
@@ -192,8 +196,8 @@ impl<'a> Selection<'a> {
     }
 
     /// Moves the failing headers last, or leaves out those for which that is no use. Returns whether any header failed.
-    fn set_back(&mut self, faults: &[Fault]) -> bool {
-        let mut blamed: Vec<(usize, &Fault)> = Vec::new();
+    fn set_back(&mut self, faults: &[HeaderFault]) -> bool {
+        let mut blamed: Vec<(usize, &HeaderFault)> = Vec::new();
         for fault in faults {
             let index = fault.position.map(|position| self.order[position]);
             blamed.extend(

@@ -14,16 +14,16 @@ use std::collections::{BTreeMap, HashMap};
 
 /// What the declaration that has a type knows about it, and the type itself does not.
 #[derive(Clone, Default)]
-struct Context<'u> {
+struct Declarator<'u> {
     /// Its children name the parameters of a function type.
     owner: Option<Cursor<'u>>,
     /// An expression of the type, by which to name a record or enum that has no name.
     lvalue: Option<String>,
 }
 
-impl Context<'_> {
+impl Declarator<'_> {
     fn element(&self) -> Self {
-        Context { owner: self.owner, lvalue: self.lvalue.as_ref().map(|lvalue| format!("{lvalue}[0]")) }
+        Declarator { owner: self.owner, lvalue: self.lvalue.as_ref().map(|lvalue| format!("{lvalue}[0]")) }
     }
 }
 
@@ -46,12 +46,12 @@ impl<'u> Types<'u> {
     }
 
     pub fn convert(&mut self, ty: ClangType<'u>) -> Type {
-        self.convert_in(ty, &Context::default())
+        self.convert_in(ty, &Declarator::default())
     }
 
     /// The parameter or variable that `cursor` declares.
     pub fn declared(&mut self, cursor: Cursor<'u>) -> Param {
-        Param::new(cursor.name(), self.convert_in(cursor.ty(), &Context { owner: Some(cursor), lvalue: None }))
+        Param::new(cursor.name(), self.convert_in(cursor.ty(), &Declarator { owner: Some(cursor), lvalue: None }))
     }
 
     /// Reads every record that has been reached, and those that they reach.
@@ -62,7 +62,7 @@ impl<'u> Types<'u> {
         }
     }
 
-    fn convert_in(&mut self, ty: ClangType<'u>, context: &Context<'u>) -> Type {
+    fn convert_in(&mut self, ty: ClangType<'u>, context: &Declarator<'u>) -> Type {
         let mut converted = self.convert_unqualified(ty, context);
         if ty.is_volatile() {
             converted = converted.qualified("volatile");
@@ -70,7 +70,7 @@ impl<'u> Types<'u> {
         if ty.is_const() { converted.constant() } else { converted }
     }
 
-    fn convert_unqualified(&mut self, ty: ClangType<'u>, context: &Context<'u>) -> Type {
+    fn convert_unqualified(&mut self, ty: ClangType<'u>, context: &Declarator<'u>) -> Type {
         let bits = || ty.size().unwrap_or(0) as u32 * 8;
         let plain = |shape| Type::new(ty.unqualified().spelling(), shape);
         let integer = |signed, character| plain(Shape::Int { bits: bits(), signed, character });
@@ -96,7 +96,7 @@ impl<'u> Types<'u> {
         }
     }
 
-    fn function(&mut self, ty: ClangType<'u>, context: &Context<'u>) -> Type {
+    fn function(&mut self, ty: ClangType<'u>, context: &Declarator<'u>) -> Type {
         let types = ty.parameters();
         let mut cursors = context.owner.map(Cursor::children).unwrap_or_default();
         cursors.retain(|child| child.kind() == CXCursor_ParmDecl);
@@ -116,7 +116,7 @@ impl<'u> Types<'u> {
         if let Some(standard) = Standard::for_typedef(&name) {
             return Type::new("", Shape::Standard(standard)).aliased(&name, &spelling);
         }
-        let context = Context { owner: Some(typedef), lvalue: Some(format!("(({spelling} *)0)[0]")) };
+        let context = Declarator { owner: Some(typedef), lvalue: Some(format!("(({spelling} *)0)[0]")) };
         let mut ty = self.convert_in(typedef.aliased_type(), &context);
         if let Shape::Int { character, .. } = &mut ty.shape {
             *character |= matches!(name.as_str(), "wchar_t" | "char16_t" | "char32_t");
@@ -130,7 +130,7 @@ impl<'u> Types<'u> {
     }
 
     /// A type that libclang shows only in its canonical form: a template-id, a `decltype`, a name brought in by `using`.
-    fn sugared(&mut self, ty: ClangType<'u>, context: &Context<'u>) -> Type {
+    fn sugared(&mut self, ty: ClangType<'u>, context: &Declarator<'u>) -> Type {
         let mut converted = self.convert_in(ty.canonical(), context);
         let written = ty.unqualified().spelling();
         let bare = written.strip_prefix("std::").unwrap_or(&written);
@@ -163,7 +163,7 @@ impl<'u> Types<'u> {
         Type { spelling: if converted.is_const { format!("const {spelling}") } else { spelling }, ..converted }
     }
 
-    fn tagged(&mut self, ty: ClangType<'u>, context: &Context<'u>) -> Type {
+    fn tagged(&mut self, ty: ClangType<'u>, context: &Declarator<'u>) -> Type {
         let ty = ty.canonical().unqualified();
         let mut name = scope::type_name(ty);
         let Some(declaration) = ty.declaration() else { return Type::new(name, Shape::Other) };
@@ -255,7 +255,7 @@ impl<'u> Types<'u> {
             if field.ty().declaration().is_some_and(Cursor::is_anonymous_member) {
                 self.read_fields(record, field.ty(), bits, fields);
             } else if is_identifier(&name) && !self.macros.hides(&name) && is_nameable(field.ty()) {
-                let context = Context { owner: Some(field), lvalue: Some(format!("(({record} *)0)->{name}")) };
+                let context = Declarator { owner: Some(field), lvalue: Some(format!("(({record} *)0)->{name}")) };
                 let param = Param::new(name, self.convert_in(field.ty(), &context));
                 let (doc, has_default) = (self.files.describe(field), classes::has_initializer(field));
                 fields.push(Param { offset: bits / 8, bit_width: field.bit_width(), doc, has_default, ..param });

@@ -3,7 +3,7 @@
 //! A `void *` is a handle if it is used as the struct that some function allocates and returns the same way. An integer
 //! is one if it indexes a global table that some function fills while returning a number.
 
-use super::kinds::Site;
+use super::kinds::ParamSite;
 use super::subject::*;
 use super::words;
 use crate::api::{Shape, Type};
@@ -14,11 +14,11 @@ use std::collections::{BTreeMap, BTreeSet};
 #[derive(Default)]
 pub struct Handles {
     /// The kind of each parameter that takes a handle, or the address of one.
-    pub params: BTreeMap<Site, String>,
+    pub params: BTreeMap<ParamSite, String>,
     /// The kind that each function returns.
     pub results: BTreeMap<usize, String>,
     /// Integer parameters whose handle is given up.
-    pub released: BTreeSet<Site>,
+    pub released: BTreeSet<ParamSite>,
     /// The kinds that share a typedef, by that name.
     shared: BTreeMap<String, BTreeSet<String>>,
 }
@@ -166,7 +166,7 @@ impl Handles {
                 && !origins.is_empty()
                 && origins.iter().all(|origin| origin.path != Path::RESULT)
         };
-        let mut takers: BTreeMap<String, Vec<Site>> = BTreeMap::new();
+        let mut takers: BTreeMap<String, Vec<ParamSite>> = BTreeMap::new();
         for (index, subject) in subjects.iter().enumerate() {
             for (position, slot) in subject.slots.iter().enumerate().filter(|(_, slot)| alias(slot.ty()).is_some()) {
                 let named = words::has(subject.id(), slot.name()) && !slot.is_named(words::CONTENT);
@@ -189,7 +189,7 @@ impl Handles {
     }
 
     fn integers(&mut self, subjects: &[Subject]) {
-        let mut tables: BTreeMap<u32, Vec<Site>> = BTreeMap::new();
+        let mut tables: BTreeMap<u32, Vec<ParamSite>> = BTreeMap::new();
         for (index, subject) in subjects.iter().enumerate() {
             let first = subject.slots.iter().enumerate().filter(|(_, slot)| is_integer(slot.ty()));
             for (position, slot) in first.filter(|(position, slot)| *position == 0 || own_typedef(slot.ty()).is_some())
@@ -213,12 +213,12 @@ impl Handles {
                     makers.extend(target(subject.slots[position].ty()).map(|ty| (index, Some(position), ty)));
                 }
             }
-            let releases = |&(index, _): &Site| {
+            let releases = |&(index, _): &ParamSite| {
                 let subject = &subjects[index];
                 let empties = does(subject, Use::FREED) || does(subject, Use::ZEROED);
                 subject.slots.len() == 1 && empties && !does(subject, Use::ALLOCATED)
             };
-            let strength = |&(index, _): &Site| {
+            let strength = |&(index, _): &ParamSite| {
                 let subject = &subjects[index];
                 let freed = subject.summary.parts(root).filter(|(_, uses)| uses.has(Use::FREED)).count();
                 (subject.is_named(words::DESTROY), freed, !does(subject, Use::ASSIGNED))

@@ -12,21 +12,21 @@ use crate::effects::{Path, Root, Summary, Use};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A function's index among the subjects, and the position of one of its parameters.
-pub type Site = (usize, usize);
+pub type ParamSite = (usize, usize);
 
 #[derive(Default)]
 pub struct Kinds<'a> {
     pub handles: Handles,
     /// Every parameter that is, or points to, each record.
-    pub sites: BTreeMap<&'a str, Vec<Site>>,
+    pub sites: BTreeMap<&'a str, Vec<ParamSite>>,
     /// What all functions together do to each record whose fields are public, as argument 0.
     pub usage: BTreeMap<&'a str, Summary>,
     objects: BTreeSet<&'a str>,
     /// The kind of a parameter where a record serves several families of functions.
-    families: BTreeMap<Site, String>,
+    families: BTreeMap<ParamSite, String>,
     /// Each with its finalizer.
-    pub initializers: BTreeMap<Site, Option<usize>>,
-    pub finalizers: BTreeSet<Site>,
+    pub initializers: BTreeMap<ParamSite, Option<usize>>,
+    pub finalizers: BTreeSet<ParamSite>,
     pub passes_as: BTreeMap<String, Fact<Vec<String>>>,
 }
 
@@ -44,8 +44,8 @@ impl<'a> Kinds<'a> {
         lent.extend(api.variables.iter().filter(|_| api.origin == Origin::Headers).filter_map(|v| record_name(&v.ty)));
         for (name, record) in &api.records {
             let sites = kinds.sites.get(name.as_str()).cloned().unwrap_or_default();
-            let by_address = |&&(index, position): &&Site| target(subjects[index].slots[position].ty()).is_some();
-            let sites: Vec<Site> = sites.iter().filter(by_address).copied().collect();
+            let by_address = |&&(index, position): &&ParamSite| target(subjects[index].slots[position].ty()).is_some();
+            let sites: Vec<ParamSite> = sites.iter().filter(by_address).copied().collect();
             if record.size.is_none() || !record.is_aggregate {
                 kinds.objects.insert(name);
                 continue;
@@ -103,7 +103,7 @@ impl<'a> Kinds<'a> {
         let distinct: BTreeSet<_> = ends.iter().flatten().copied().collect();
         if distinct.len() > 1 {
             let distinct: Vec<_> = distinct.into_iter().collect();
-            let kind = |end: Site| format!("{} ended by {}", life.name, life.subjects[end.0].id());
+            let kind = |end: ParamSite| format!("{} ended by {}", life.name, life.subjects[end.0].id());
             for &site in life.sites {
                 let end = initializers.iter().position(|&other| other == site).map(|at| ends[at]);
                 let end = end.unwrap_or_else(|| life.family(site, &distinct));
@@ -174,7 +174,7 @@ impl<'a> Kinds<'a> {
         record_name(ty).filter(|name| self.is_object(name)).map(str::to_owned)
     }
 
-    pub fn of_param(&self, site: Site, ty: &Type) -> Option<String> {
+    pub fn of_param(&self, site: ParamSite, ty: &Type) -> Option<String> {
         self.families.get(&site).or(self.handles.params.get(&site)).cloned().or_else(|| self.of_type(ty))
     }
 }
@@ -208,21 +208,21 @@ struct Life<'a, 'b> {
     name: &'b str,
     record: &'b Record,
     subjects: &'b [Subject<'a>],
-    sites: &'b [Site],
+    sites: &'b [ParamSite],
     usage: &'b Summary,
 }
 
 impl<'a> Life<'a, '_> {
-    fn at(&self, site: Site) -> (&Subject<'a>, &Slot<'a>) {
+    fn at(&self, site: ParamSite) -> (&Subject<'a>, &Slot<'a>) {
         (&self.subjects[site.0], &self.subjects[site.0].slots[site.1])
     }
 
-    fn members(&self, site: Site, flags: Use) -> BTreeSet<i32> {
+    fn members(&self, site: ParamSite, flags: Use) -> BTreeSet<i32> {
         let (subject, slot) = self.at(site);
         subject.summary.members(slot.path.root).filter(|(_, uses)| uses.has(flags)).map(|member| member.0).collect()
     }
 
-    fn writable(&self) -> impl Iterator<Item = Site> {
+    fn writable(&self) -> impl Iterator<Item = ParamSite> {
         self.sites.iter().copied().filter(|&site| target(self.at(site).1.ty()).is_some_and(|to| !to.is_const))
     }
 
@@ -265,7 +265,7 @@ impl<'a> Life<'a, '_> {
     }
 
     /// Whether it is a value that callers get from another object and set on one, with nothing of the library's in it.
-    fn is_property(&self, fillers: &[Site]) -> bool {
+    fn is_property(&self, fillers: &[ParamSite]) -> bool {
         let plain = |ty: &Type| match &ty.shape {
             Shape::Array { of, .. } => is_number(of),
             _ => is_number(ty) || target(ty).is_some_and(|to| to.is_const && is_number(to)),
@@ -275,8 +275,8 @@ impl<'a> Life<'a, '_> {
             && self.writable().all(|site| fillers.contains(&site) && !self.at(site).0.is_named(words::STARTS))
     }
 
-    fn finalizers(&self) -> Vec<Site> {
-        let frees = |site: Site| {
+    fn finalizers(&self) -> Vec<ParamSite> {
+        let frees = |site: ParamSite| {
             let (subject, slot) = self.at(site);
             let with_context =
                 subject.slots.len() == 2 && subject.slots.iter().all(|slot| record_name(slot.ty()).is_some());
@@ -288,10 +288,10 @@ impl<'a> Life<'a, '_> {
         };
         let candidates: Vec<_> = self.writable().filter(|&site| frees(site)).collect();
         let freed = |site| self.members(site, Use::FREED | Use::CLOSED);
-        let named = |site: Site| self.at(site).0.is_named(words::DESTROY);
-        let outdone = |site: Site, other: Site| {
+        let named = |site: ParamSite| self.at(site).0.is_named(words::DESTROY);
+        let outdone = |site: ParamSite, other: ParamSite| {
             let (mine, theirs) = (freed(site), freed(other));
-            let quiet = |site: Site| self.at(site).0.returns_nothing();
+            let quiet = |site: ParamSite| self.at(site).0.returns_nothing();
             mine.is_subset(&theirs)
                 && (named(site), mine.len(), quiet(site) || named(site))
                     < (named(other), theirs.len(), quiet(other) || named(other))
@@ -300,7 +300,7 @@ impl<'a> Life<'a, '_> {
         candidates.iter().copied().filter(|&site| !candidates.iter().any(|&other| outdone(site, other))).collect()
     }
 
-    fn initializers(&self, finalizers: &[Site]) -> Vec<Site> {
+    fn initializers(&self, finalizers: &[ParamSite]) -> Vec<ParamSite> {
         let owned = self.owned();
         let is_hook = |offset: &i32| {
             let mut fields = self.record.fields.iter().filter(|field| field.offset == *offset as u64);
@@ -311,7 +311,7 @@ impl<'a> Life<'a, '_> {
         let state: BTreeSet<_> = all_read.map(|member| member.0).collect();
         let candidates =
             || self.writable().filter(|site| !finalizers.contains(site) && !self.at(*site).1.now.has(Use::FREED));
-        let starts = |site: Site| {
+        let starts = |site: ParamSite| {
             let (subject, slot) = self.at(site);
             let (read, set) = (self.members(site, Use::EXPOSED), self.members(site, Use::CHANGED));
             let wiped = slot.now.has(Use::CLEARED) && u64::from(slot.now.extent) * 2 > self.record.size.unwrap_or(0);
@@ -333,10 +333,10 @@ impl<'a> Life<'a, '_> {
             return found;
         }
         // A record that starts out zeroed: what allocates into it, and trusts nothing that is there.
-        let begins = |&site: &Site| {
+        let begins = |&site: &ParamSite| {
             !self.members(site, Use::ALLOCATED).is_empty() && self.members(site, Use::NEEDED).is_disjoint(&owned)
         };
-        let unchecked = |&site: &Site| !self.members(site, Use::UNCHECKED).is_disjoint(&owned);
+        let unchecked = |&site: &ParamSite| !self.members(site, Use::UNCHECKED).is_disjoint(&owned);
         let named = candidates().filter(begins).filter(|&site| self.at(site).0.is_named(words::STARTS));
         let named: Vec<_> = named
             .filter(|site| {
@@ -349,14 +349,14 @@ impl<'a> Life<'a, '_> {
     }
 
     /// The struct types that a function finds behind the record's own pointers.
-    fn layouts(&self, site: Site) -> BTreeSet<u32> {
+    fn layouts(&self, site: ParamSite) -> BTreeSet<u32> {
         let (subject, slot) = self.at(site);
         let owned = self.owned();
         let members = subject.summary.members(slot.path.root).filter(|(offset, _)| owned.contains(offset));
         members.filter_map(|(_, uses)| uses.record).collect()
     }
 
-    fn affinity(&self, site: Site, end: Site) -> (bool, bool, bool, i32) {
+    fn affinity(&self, site: ParamSite, end: ParamSite) -> (bool, bool, bool, i32) {
         let (subject, other) = (self.at(site).0, self.at(end).0);
         let same_layout = !self.layouts(site).is_disjoint(&self.layouts(end));
         let same_file = !subject.file.is_empty() && subject.file == other.file;
@@ -364,12 +364,12 @@ impl<'a> Life<'a, '_> {
         (compatible, same_file, same_layout, words::likeness(subject.id(), other.id()))
     }
 
-    fn closest(&self, site: Site, finalizers: &[Site]) -> Option<Site> {
+    fn closest(&self, site: ParamSite, finalizers: &[ParamSite]) -> Option<ParamSite> {
         finalizers.iter().rev().copied().max_by_key(|&end| self.affinity(site, end))
     }
 
     /// The one finalizer that a function clearly goes with.
-    fn family(&self, site: Site, finalizers: &[Site]) -> Option<Site> {
+    fn family(&self, site: ParamSite, finalizers: &[ParamSite]) -> Option<ParamSite> {
         let best = self.closest(site, finalizers)?;
         let alone =
             finalizers.iter().all(|&other| other == best || self.affinity(site, other) < self.affinity(site, best));

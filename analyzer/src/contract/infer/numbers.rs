@@ -26,7 +26,7 @@ pub fn exactly(value: i64) -> Role {
 }
 
 /// A comparison of one number, plus `offset`, with a constant.
-struct Check {
+struct NumberCheck {
     offset: i64,
     op: Op,
     unsigned: bool,
@@ -34,7 +34,7 @@ struct Check {
     aborts: bool,
 }
 
-impl Check {
+impl NumberCheck {
     fn of(assertion: &Assertion, path: Path) -> Option<Self> {
         let (Operand::Value(left, offset), Operand::Constant(constant)) = (assertion.left, assertion.right) else {
             return None;
@@ -66,18 +66,18 @@ impl Check {
 }
 
 /// How many checks a value fails. Equalities are alternatives, and count as one.
-fn failed<'c>(checks: impl Iterator<Item = &'c Check> + Clone, value: i64) -> usize {
+fn failed<'c>(checks: impl Iterator<Item = &'c NumberCheck> + Clone, value: i64) -> usize {
     let equal = checks.clone().filter(|check| check.op == Op::Eq);
     let matches_none = equal.clone().next().is_some() && !equal.clone().any(|check| check.holds(value));
     checks.filter(|check| check.op != Op::Eq && !check.holds(value)).count() + usize::from(matches_none)
 }
 
 /// The few values that a function's checks accept, with some on each side that they refuse.
-fn accepted(checks: &[Check]) -> Option<Domain> {
+fn accepted(checks: &[NumberCheck]) -> Option<Domain> {
     let bounded = checks.iter().any(|check| {
         check.op != Op::Eq && check.holds(check.constant.wrapping_sub(check.offset + 1)) && !check.holds(MAX_SIZE)
     });
-    let edges = || checks.iter().flat_map(Check::edges).filter(|edge| edge.unsigned_abs() < 256);
+    let edges = || checks.iter().flat_map(NumberCheck::edges).filter(|edge| edge.unsigned_abs() < 256);
     Some(Domain::Range { min: edges().min()?.min(0), max: edges().max().filter(|max| bounded && *max > 3)? + 1 })
 }
 
@@ -99,7 +99,7 @@ impl Group<'_, '_> {
             None => (slot.ty(), slot.path, &slot.ever),
         };
         let checks: Vec<_> =
-            self.summary.assertions.iter().filter_map(|assertion| Check::of(assertion, path)).collect();
+            self.summary.assertions.iter().filter_map(|assertion| NumberCheck::of(assertion, path)).collect();
         let (mut domain, usual, mut source) = self.domain(at, ty, uses);
         let (least, most) = limits(ty, slot.param.bit_width);
         if let Some(found) = accepted(&checks).filter(|_| {
@@ -114,7 +114,7 @@ impl Group<'_, '_> {
         if !asserted.is_empty() {
             (domain, source) = (restrict(domain, &asserted, (least, most), usual), Source::Code);
         }
-        let edges = checks.iter().flat_map(Check::edges);
+        let edges = checks.iter().flat_map(NumberCheck::edges);
         let mut candidates: Vec<i64> = match &domain {
             Domain::Choice(constants) => constants.iter().map(|constant| constant.value).collect(),
             Domain::Flags(constants) => {
@@ -267,7 +267,7 @@ impl Group<'_, '_> {
 }
 
 /// Narrows a domain to the values that pass every assertion.
-fn restrict(domain: Domain, asserted: &[&Check], (least, most): (i64, i64), usual: i64) -> Domain {
+fn restrict(domain: Domain, asserted: &[&NumberCheck], (least, most): (i64, i64), usual: i64) -> Domain {
     let passes = |value: i64| failed(asserted.iter().copied(), value) == 0;
     let (min, max) = match domain {
         Domain::Choice(constants) if constants.iter().any(|constant| passes(constant.value)) => {

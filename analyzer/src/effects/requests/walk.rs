@@ -140,7 +140,7 @@ impl<'a> Walk<'a> {
         ends
     }
 
-    fn intrinsic(&self, call: &Call) -> &'a str {
+    fn intrinsic(&self, call: &CallSite) -> &'a str {
         let Value::Function(callee) = call.callee else { return "" };
         self.effects.program.functions[callee as usize].symbol.strip_prefix("llvm.").unwrap_or_default()
     }
@@ -150,14 +150,14 @@ impl<'a> Walk<'a> {
         let starts = function
             .calls()
             .filter(|(_, call)| ["va_start", "va_copy"].iter().any(|name| self.intrinsic(call).starts_with(name)));
-        let variable = |(_, call): (usize, &Call)| match function.base(*call.args.first()?).0 {
+        let variable = |(_, call): (usize, &CallSite)| match function.base(*call.args.first()?).0 {
             Value::Result(variable) => Some((variable, Known::List(0))),
             _ => None,
         };
         starts.filter_map(variable).collect()
     }
 
-    fn passes_list(&self, here: &Here, call: &Call) -> bool {
+    fn passes_list(&self, here: &Here, call: &CallSite) -> bool {
         self.intrinsic(call).is_empty() && call.args.iter().any(|arg| here.get(*arg) == Some(Known::List(0)))
     }
 
@@ -279,7 +279,7 @@ impl<'a> Walk<'a> {
         };
     }
 
-    fn access(&mut self, place: i64, offset: Option<i64>, access: &Access, how: Use) -> Option<Known> {
+    fn access(&mut self, place: i64, offset: Option<i64>, access: &MemoryAccess, how: Use) -> Option<Known> {
         let uses = self.uses.entry(place).or_default();
         uses.flags |= how;
         match offset.and_then(|offset| u32::try_from(offset).ok()) {
@@ -293,7 +293,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Notes what a call does with the pointer arguments that it is given.
-    fn hand_on(&mut self, here: &Here, call: &Call) {
+    fn hand_on(&mut self, here: &Here, call: &CallSite) {
         if let Some(Known::Pointer(place, _)) = here.get(call.callee) {
             self.uses.entry(place).or_default().flags |= Use::CALLED;
         }
@@ -380,7 +380,9 @@ impl<'a> Walk<'a> {
             (Arithmetic::Add, Some(Known::Code(plus)), _, Some(more)) => {
                 return Some(Known::Code(plus.wrapping_add(more)));
             }
-            (Arithmetic::Mul, Some(Known::Integer(place, scale)), _, Some(by)) => return scaled(place, scale, by),
+            (Arithmetic::Mul, Some(Known::Integer(place, scale)), _, Some(by)) => {
+                return scaled(place, scale, by);
+            }
             (Arithmetic::ShiftLeft, Some(Known::Integer(place, scale)), _, Some(by @ 0..8)) => {
                 return scaled(place, scale, 1 << by);
             }
@@ -399,7 +401,7 @@ impl<'a> Walk<'a> {
 }
 
 impl State {
-    fn load(&mut self, address: Option<Known>, access: &Access) -> Option<Known> {
+    fn load(&mut self, address: Option<Known>, access: &MemoryAccess) -> Option<Known> {
         match address? {
             Known::List(NEXT_WORD) => Some(Known::Number(self.next_word)),
             Known::List(NEXT_REAL) => Some(Known::Number(self.next_real)),

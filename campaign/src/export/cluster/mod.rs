@@ -10,7 +10,7 @@ mod tests;
 mod tree;
 
 use super::{Bundle, File, Harness};
-use tree::{Configured, Tool, Tree};
+use tree::{BuildSystem, Configured, Tree};
 
 const BASE_IMAGE: &str = "gcr.io/oss-fuzz-base/base-builder";
 /// OSS-Fuzz checks that the image's tag and the project's `base_os_version` agree.
@@ -86,9 +86,9 @@ fn language(bundle: &Bundle) -> &'static str {
 /// The Dockerfile's lines that install what the build needs.
 fn packages(bundle: &Bundle) -> String {
     let tools = match bundle.recorded.as_ref().and_then(Configured::find).map(|configured| configured.tool) {
-        Some(Tool::CMake) => "make cmake ninja-build pkg-config",
-        Some(Tool::Autoconf) => "make autoconf automake libtool pkg-config",
-        Some(Tool::Meson) => "meson ninja-build pkg-config",
+        Some(BuildSystem::CMake) => "make cmake ninja-build pkg-config",
+        Some(BuildSystem::Autoconf) => "make autoconf automake libtool pkg-config",
+        Some(BuildSystem::Meson) => "meson ninja-build pkg-config",
         None => "make",
     };
     let outside: Vec<_> = script::outside_libraries(bundle).map(|name| crate::text::one_line(name, 60)).collect();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use fuzzwright_intake::Recorded;
 
-use super::tree::{Configured, Tool, Tree};
+use super::tree::{BuildSystem, Configured, Tree};
 use crate::export::Bundle;
 use crate::text::shell_word;
 
@@ -224,13 +224,13 @@ impl Script<'_> {
         let source = self.path(source);
         let options: String = options.iter().map(|option| format!(" \\\n        {}", self.word(option))).collect();
         let lines = match tool {
-            Tool::CMake => vec![format!("cmake -S {source} -B \"$built\" -DBUILD_SHARED_LIBS=OFF")],
-            Tool::Autoconf => vec![
+            BuildSystem::CMake => vec![format!("cmake -S {source} -B \"$built\" -DBUILD_SHARED_LIBS=OFF")],
+            BuildSystem::Autoconf => vec![
                 format!("[[ -x {source}/configure ]] || autoreconf -fi {source}"),
                 "cd \"$built\"".to_owned(),
                 format!("{source}/configure --enable-static --disable-shared"),
             ],
-            Tool::Meson => vec![
+            BuildSystem::Meson => vec![
                 "rm -rf \"$built/meson-private\"".to_owned(),
                 format!("meson setup \"$built\" {source} --default-library=static -Db_lundef=false"),
             ],
@@ -262,15 +262,15 @@ pub fn outside_libraries(bundle: &Bundle) -> impl Iterator<Item = &str> {
 }
 
 /// Whether a command runs the tool's configuring step itself.
-fn configures(command: &[String], tool: Tool) -> bool {
+fn configures(command: &[String], tool: BuildSystem) -> bool {
     let text = command.join(" ");
     let words: Vec<_> = text.split(|letter: char| letter.is_whitespace() || ";&|(".contains(letter)).collect();
     words.iter().enumerate().any(|(at, word)| {
         let (program, next) = (word.rsplit('/').next().unwrap_or(word), words.get(at + 1).copied().unwrap_or(""));
         match tool {
-            Tool::CMake => program == "cmake" && !["--build", "--install", "-E"].contains(&next),
-            Tool::Autoconf => ["configure", "autogen.sh"].contains(&program),
-            Tool::Meson => program == "meson" && !["compile", "install", "test"].contains(&next),
+            BuildSystem::CMake => program == "cmake" && !["--build", "--install", "-E"].contains(&next),
+            BuildSystem::Autoconf => ["configure", "autogen.sh"].contains(&program),
+            BuildSystem::Meson => program == "meson" && !["compile", "install", "test"].contains(&next),
         }
     })
 }

@@ -22,7 +22,7 @@ pub struct Tree {
 
 /// The tool that wrote a build folder's makefiles.
 pub struct Configured {
-    pub tool: Tool,
+    pub tool: BuildSystem,
     pub source: PathBuf,
     pub folder: PathBuf,
     /// The user's options, without those that choose a compiler, its flags or the kind of library.
@@ -30,7 +30,7 @@ pub struct Configured {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tool {
+pub enum BuildSystem {
     CMake,
     Autoconf,
     Meson,
@@ -121,7 +121,11 @@ impl Configured {
                 .filter(is_own)
                 .map(|line| format!("-D{}", line.replace(":BOOL=", "=").replace(":UNINITIALIZED=", "=")));
             let options = value("CMAKE_GENERATOR").map(|generator| format!("-G{generator}")).into_iter().chain(options);
-            return configured(Tool::CMake, value("CMAKE_HOME_DIRECTORY").map_or(source, Path::new), options.collect());
+            return configured(
+                BuildSystem::CMake,
+                value("CMAKE_HOME_DIRECTORY").map_or(source, Path::new),
+                options.collect(),
+            );
         }
         let holding =
             |name| source.ancestors().chain([folder]).find(|above| above.join(name).exists()).unwrap_or(source);
@@ -133,7 +137,11 @@ impl Configured {
                     && !word.contains("-shared")
                     && !word.contains("-static")
             };
-            return configured(Tool::Autoconf, holding("configure"), words.filter(is_own).map(str::to_owned).collect());
+            return configured(
+                BuildSystem::Autoconf,
+                holding("configure"),
+                words.filter(is_own).map(str::to_owned).collect(),
+            );
         }
         let arguments = read("meson-private/cmd_line.txt")?;
         let options = arguments
@@ -144,7 +152,7 @@ impl Configured {
         let options = options
             .filter(|(name, _)| *name != "default_library" && !name.ends_with("_args") && !name.starts_with("b_"));
         configured(
-            Tool::Meson,
+            BuildSystem::Meson,
             holding("meson.build"),
             options.map(|(name, value)| format!("-D{name}={value}")).collect(),
         )

@@ -1,63 +1,66 @@
 //! The forms that a fact's value takes in a file. Facts of one form share its reading, its checks and its writing.
 
-use super::node::{Node, Result, Table};
+use super::node::{Result, Table, TomlNode};
 use super::role::{product, role};
-use super::scope::Scope;
+use super::scope::Vocabulary;
 use super::write::{self, Inline};
 use super::{EXTRAS, GLOBAL, RESULT, STAGES};
 use crate::api::{Declaration, Param};
 use crate::contract::*;
 
-pub struct Form<T> {
-    pub read: fn(Node, &Place) -> Result<T>,
+pub struct Notation<T> {
+    pub read: fn(TomlNode, &Standpoint) -> Result<T>,
     pub write: fn(&T) -> Inline,
 }
 
 /// Where a value stands.
-pub struct Place<'a, 'n> {
+pub struct Standpoint<'a, 'n> {
     /// The other keys of its fact.
     pub table: &'a Table<'n>,
-    pub scope: Scope<'a>,
+    pub scope: Vocabulary<'a>,
     pub function: &'a Declaration,
     pub param: Option<&'a Param>,
 }
 
-impl<'a> Place<'a, '_> {
+impl<'a> Standpoint<'a, '_> {
     fn param(&self) -> &'a Param {
         self.param.expect("only facts about a parameter have this form")
     }
 }
 
-pub const FLAG: Form<bool> = Form { read: |is, _| is.flag(), write: |flag| Inline::is(flag) };
-pub const REASON: Form<String> = Form { read: |is, _| reason(is), write: |reason| Inline::named(reason) };
-pub const STAGE: Form<Stage> =
-    Form { read: |is, _| is.word(STAGES), write: |stage| Inline::is(write::word(STAGES, stage)) };
-pub const TEST: Form<Test> = Form { read: |is, at| at.scope.test(is), write: write::test };
-pub const TERM: Form<Term> = Form { read: |is, at| at.scope.term(is), write: |term| Inline::is(write::factor(term)) };
-pub const VALIDATION: Form<Validation> = Form { read: |is, at| at.scope.validation(is), write: write::validation };
-pub const JUMP: Form<Jump> = Form { read: |is, at| jump(is, at.table, at.scope), write: write::jump };
-pub const FATE: Form<Fate> = Form { read: |is, at| fate(is, at.table, at.scope), write: write::fate };
-pub const ROLE: Form<Role> = Form { read: |is, at| role(is, at.table, at.scope, at.param()), write: write::role };
-pub const PRODUCT: Form<Product> = Form {
+pub const FLAG: Notation<bool> = Notation { read: |is, _| is.flag(), write: |flag| Inline::is(flag) };
+pub const REASON: Notation<String> = Notation { read: |is, _| reason(is), write: |reason| Inline::named(reason) };
+pub const STAGE: Notation<Stage> =
+    Notation { read: |is, _| is.word(STAGES), write: |stage| Inline::is(write::word(STAGES, stage)) };
+pub const TEST: Notation<Test> = Notation { read: |is, at| at.scope.test(is), write: write::test };
+pub const TERM: Notation<Term> =
+    Notation { read: |is, at| at.scope.term(is), write: |term| Inline::is(write::factor(term)) };
+pub const VALIDATION: Notation<Validation> =
+    Notation { read: |is, at| at.scope.validation(is), write: write::validation };
+pub const JUMP: Notation<Jump> = Notation { read: |is, at| jump(is, at.table, at.scope), write: write::jump };
+pub const FATE: Notation<Fate> = Notation { read: |is, at| fate(is, at.table, at.scope), write: write::fate };
+pub const ROLE: Notation<Role> =
+    Notation { read: |is, at| role(is, at.table, at.scope, at.param()), write: write::role };
+pub const PRODUCT: Notation<Product> = Notation {
     read: |is, at| product(is, at.table, at.scope),
     write: |value| write::product(Inline::default(), "is", value),
 };
-pub const VARIADIC: Form<Variadic> =
-    Form { read: |is, at| variadic(is, at.table, at.scope, at.function), write: write::extras };
-pub const RELATIONS: Form<Vec<Relation>> = Form {
+pub const VARIADIC: Notation<Variadic> =
+    Notation { read: |is, at| variadic(is, at.table, at.scope, at.function), write: write::extras };
+pub const RELATIONS: Notation<Vec<Relation>> = Notation {
     read: |is, at| is.list(|item| at.scope.relation(item)),
     write: |relations| Inline::is(write::list(relations, write::relation)),
 };
-pub const FUNCTIONS: Form<Vec<String>> =
-    Form { read: |is, at| is.list(|item| at.scope.function(item)), write: |ids| write::names(ids) };
-pub const FIELDS: Form<Vec<String>> = Form {
+pub const FUNCTIONS: Notation<Vec<String>> =
+    Notation { read: |is, at| is.list(|item| at.scope.function(item)), write: |ids| write::names(ids) };
+pub const FIELDS: Notation<Vec<String>> = Notation {
     read: |is, at| is.list(|item| at.scope.fields(item, at.param())?.name(item)),
     write: |fields| write::names(fields),
 };
-pub const KEYS: Form<Vec<String>> =
-    Form { read: |is, at| is.list(|item| fact_key(item, at.function)), write: |keys| write::names(keys) };
+pub const KEYS: Notation<Vec<String>> =
+    Notation { read: |is, at| is.list(|item| fact_key(item, at.function)), write: |keys| write::names(keys) };
 
-fn reason(is: Node) -> Result<String> {
+fn reason(is: TomlNode) -> Result<String> {
     match is.flag() {
         Ok(true) => Ok("excluded by a hint".to_owned()),
         Ok(false) => Err(
@@ -67,7 +70,7 @@ fn reason(is: Node) -> Result<String> {
     }
 }
 
-fn fact_key(node: Node, function: &Declaration) -> Result<String> {
+fn fact_key(node: TomlNode, function: &Declaration) -> Result<String> {
     let of_params = function
         .params
         .iter()
@@ -89,7 +92,7 @@ fn fact_key(node: Node, function: &Declaration) -> Result<String> {
     keys.iter().find(|key| *key == text).cloned().ok_or_else(unknown)
 }
 
-fn fate(is: Node, table: &Table, scope: Scope) -> Result<Fate> {
+fn fate(is: TomlNode, table: &Table, scope: Vocabulary) -> Result<Fate> {
     let holder = || {
         Ok(match scope.name_or(table.need("by")?, &[RESULT, GLOBAL])? {
             name if name == RESULT => Holder::Result,
@@ -108,7 +111,7 @@ fn fate(is: Node, table: &Table, scope: Scope) -> Result<Fate> {
     read(holder())
 }
 
-fn jump(is: Node, table: &Table, scope: Scope) -> Result<Jump> {
+fn jump(is: TomlNode, table: &Table, scope: Vocabulary) -> Result<Jump> {
     if is.word(&[("given", true), ("inside", false)])? {
         return Ok(Jump::Given);
     }
@@ -118,11 +121,11 @@ fn jump(is: Node, table: &Table, scope: Scope) -> Result<Jump> {
     })
 }
 
-fn variadic(is: Node, table: &Table, scope: Scope, function: &Declaration) -> Result<Variadic> {
+fn variadic(is: TomlNode, table: &Table, scope: Vocabulary, function: &Declaration) -> Result<Variadic> {
     if !function.variadic {
         return Err(is.fault(format!("`{}` takes no variable arguments", function.id)));
     }
-    type Read = fn(&Table, Scope) -> Result<Variadic>;
+    type Read = fn(&Table, Vocabulary) -> Result<Variadic>;
     let read = is.word::<Read>(&[
         ("counted", |table, scope| {
             Ok(Variadic::Counted { count: scope.name(table.need("count")?)?, each: table.need("each")?.word(EXTRAS)? })

@@ -13,7 +13,9 @@ mod tests;
 mod write;
 
 pub use read::Reading;
+pub(super) use scope::read_operand;
 pub use write::Lines;
+pub(super) use write::operand;
 
 use std::fmt;
 
@@ -39,7 +41,7 @@ impl fmt::Display for HintError {
 }
 
 impl HintError {
-    fn new(text: &str, mut faults: Vec<node::Fault>) -> Self {
+    fn new(text: &str, mut faults: Vec<node::HintFault>) -> Self {
         faults.sort_by_key(|fault| fault.at);
         let line = |at| 1 + text.bytes().take(at).filter(|&byte| byte == b'\n').count();
         Self { faults: faults.into_iter().map(|fault| (line(fault.at), fault.message)).collect() }
@@ -67,12 +69,12 @@ impl Contracts {
 
 pub(super) fn term(text: &str, api: &Api, function: &Declaration) -> Option<Term> {
     let value = toml::de::DeValue::String(text.into());
-    scope::Scope::of_function(api, function).term(node::Node::root(&value)).ok()
+    scope::Vocabulary::of_function(api, function).term(node::TomlNode::root(&value)).ok()
 }
 
 pub(super) fn relation(text: &str, api: &Api, function: &Declaration) -> Option<super::Relation> {
     let value = toml::de::DeValue::String(text.into());
-    scope::Scope::of_function(api, function).relation(node::Node::root(&value)).ok()
+    scope::Vocabulary::of_function(api, function).relation(node::TomlNode::root(&value)).ok()
 }
 
 /// The facts that could be read, and what is wrong with the others. Fails only if the text is not TOML.
@@ -82,7 +84,7 @@ fn parse(text: &str, api: &Api) -> Result<(Contracts, Option<HintError>), HintEr
     let root = toml::de::DeTable::parse(&text)
         .map_err(|error| HintError::new(&text, vec![node::syntax_fault(&text, &error)]))?;
     let root = toml::de::DeValue::Table(root.into_inner());
-    let (contracts, faults) = read::contracts(node::Node::root(&root), api);
+    let (contracts, faults) = read::contracts(node::TomlNode::root(&root), api);
     Ok((contracts, (!faults.is_empty()).then(|| HintError::new(&text, faults))))
 }
 

@@ -9,33 +9,33 @@ use super::Words;
 /// A list of valid names is given in full up to this length.
 const MAX_LISTED: usize = 24;
 
-pub struct Fault {
+pub struct HintFault {
     /// An offset into the text.
     pub at: usize,
     pub message: String,
 }
 
-pub type Result<T> = std::result::Result<T, Fault>;
+pub type Result<T> = std::result::Result<T, HintFault>;
 
 /// A value, with the key that it stands under.
 #[derive(Clone, Copy)]
-pub struct Node<'a> {
+pub struct TomlNode<'a> {
     pub key: &'a str,
     value: &'a DeValue<'a>,
     at: usize,
 }
 
-impl<'a> Node<'a> {
+impl<'a> TomlNode<'a> {
     pub fn root(value: &'a DeValue<'a>) -> Self {
         Self { key: "", value, at: 0 }
     }
 
-    pub fn fault(self, message: impl Into<String>) -> Fault {
-        Fault { at: self.at, message: message.into() }
+    pub fn fault(self, message: impl Into<String>) -> HintFault {
+        HintFault { at: self.at, message: message.into() }
     }
 
     /// `problem` is followed by the valid name that is nearest to `name`, and by all of them if they are few.
-    pub fn unknown<'n>(self, problem: String, name: &str, valid: impl IntoIterator<Item = &'n str>) -> Fault {
+    pub fn unknown<'n>(self, problem: String, name: &str, valid: impl IntoIterator<Item = &'n str>) -> HintFault {
         let valid: Vec<_> = valid.into_iter().collect();
         let likeness = |other: &str| {
             let (name, other) = (name.to_lowercase(), other.to_lowercase());
@@ -51,7 +51,7 @@ impl<'a> Node<'a> {
         })
     }
 
-    pub fn expected(self, what: &str) -> Fault {
+    pub fn expected(self, what: &str) -> HintFault {
         let found = match self.value {
             DeValue::String(text) => format!("the string {text:?}"),
             DeValue::Integer(number) => format!("the number {number}"),
@@ -91,20 +91,21 @@ impl<'a> Node<'a> {
     }
 
     /// A single value will do for a list of one.
-    pub fn list<T>(self, read: impl Fn(Node<'a>) -> Result<T>) -> Result<Vec<T>> {
+    pub fn list<T>(self, read: impl Fn(TomlNode<'a>) -> Result<T>) -> Result<Vec<T>> {
         match self.value {
-            DeValue::Array(items) => {
-                items.iter().map(|item| read(Node { value: item.get_ref(), at: item.span().start, ..self })).collect()
-            }
+            DeValue::Array(items) => items
+                .iter()
+                .map(|item| read(TomlNode { value: item.get_ref(), at: item.span().start, ..self }))
+                .collect(),
             _ => Ok(vec![read(self)?]),
         }
     }
 
-    pub fn entries(self) -> Result<Vec<Node<'a>>> {
+    pub fn entries(self) -> Result<Vec<TomlNode<'a>>> {
         let table = self.value.as_table().ok_or_else(|| self.expected("a table"))?;
         Ok(table
             .iter()
-            .map(|(key, value)| Node { key: key.get_ref(), value: value.get_ref(), at: key.span().start })
+            .map(|(key, value)| TomlNode { key: key.get_ref(), value: value.get_ref(), at: key.span().start })
             .collect())
     }
 
@@ -113,9 +114,9 @@ impl<'a> Node<'a> {
     }
 
     /// A fact's value and its table. A bare value has an empty table.
-    pub fn fact(self) -> Result<(Node<'a>, Table<'a>)> {
+    pub fn fact(self) -> Result<(TomlNode<'a>, Table<'a>)> {
         match self.table() {
-            Ok(table) => Ok((Node { key: self.key, ..table.need("is")? }, table)),
+            Ok(table) => Ok((TomlNode { key: self.key, ..table.need("is")? }, table)),
             Err(_) => Ok((self, Table { node: self, entries: Vec::new(), asked: RefCell::default() })),
         }
     }
@@ -123,22 +124,22 @@ impl<'a> Node<'a> {
 
 /// A table with fixed keys. It remembers which were asked for, so the code that reads it is the list of valid keys.
 pub struct Table<'a> {
-    node: Node<'a>,
-    entries: Vec<Node<'a>>,
+    node: TomlNode<'a>,
+    entries: Vec<TomlNode<'a>>,
     asked: RefCell<Vec<&'static str>>,
 }
 
 impl<'a> Table<'a> {
-    pub fn get(&self, key: &'static str) -> Option<Node<'a>> {
+    pub fn get(&self, key: &'static str) -> Option<TomlNode<'a>> {
         self.asked.borrow_mut().push(key);
         self.entries.iter().find(|entry| entry.key == key).copied()
     }
 
-    pub fn optional<T>(&self, key: &'static str, read: impl FnOnce(Node<'a>) -> Result<T>) -> Result<Option<T>> {
+    pub fn optional<T>(&self, key: &'static str, read: impl FnOnce(TomlNode<'a>) -> Result<T>) -> Result<Option<T>> {
         self.get(key).map(read).transpose()
     }
 
-    pub fn need(&self, key: &'static str) -> Result<Node<'a>> {
+    pub fn need(&self, key: &'static str) -> Result<TomlNode<'a>> {
         self.get(key).ok_or_else(|| {
             match self.strays().find(|entry| strsim::damerau_levenshtein(entry.key, key) <= key.len() / 3) {
                 Some(entry) => {
@@ -153,7 +154,7 @@ impl<'a> Table<'a> {
     }
 
     /// At most one of these keys, with its value.
-    pub fn one_of(&self, keys: &[&'static str]) -> Result<Option<Node<'a>>> {
+    pub fn one_of(&self, keys: &[&'static str]) -> Result<Option<TomlNode<'a>>> {
         match keys.iter().filter_map(|key| self.get(key)).collect::<Vec<_>>()[..] {
             [] => Ok(None),
             [node] => Ok(Some(node)),
@@ -162,11 +163,11 @@ impl<'a> Table<'a> {
     }
 
     /// A fault for each key that was never asked for.
-    pub fn unknown_keys(&self) -> Vec<Fault> {
+    pub fn unknown_keys(&self) -> Vec<HintFault> {
         let mut valid = self.asked.borrow().clone();
         valid.sort_unstable();
         valid.dedup();
-        let fault = |entry: Node| {
+        let fault = |entry: TomlNode| {
             entry.unknown(format!("unknown key `{}`", entry.key.escape_debug()), entry.key, valid.iter().copied())
         };
         self.strays().map(fault).collect()
@@ -176,13 +177,13 @@ impl<'a> Table<'a> {
         self.unknown_keys().into_iter().next().map_or(Ok(()), Err)
     }
 
-    fn strays(&self) -> impl Iterator<Item = Node<'a>> {
+    fn strays(&self) -> impl Iterator<Item = TomlNode<'a>> {
         self.entries.iter().copied().filter(|entry| !self.asked.borrow().contains(&entry.key))
     }
 }
 
 /// The parser's complaint, with the cure for the slips that a hints file invites.
-pub fn syntax_fault(text: &str, error: &toml::de::Error) -> Fault {
+pub fn syntax_fault(text: &str, error: &toml::de::Error) -> HintFault {
     let at = error.span().map_or(0, |span| span.start);
     let line = text.split('\n').nth(text.bytes().take(at).filter(|&byte| byte == b'\n').count()).unwrap_or("").trim();
     let code = line.split('#').next().unwrap_or("");
@@ -196,5 +197,5 @@ pub fn syntax_fault(text: &str, error: &toml::de::Error) -> Fault {
         ""
     };
     let shown: String = line.chars().take(80).map(|letter| if letter.is_control() { '?' } else { letter }).collect();
-    Fault { at, message: format!("`{shown}` is not valid TOML: {}{cure}", error.message().replace('\n', ", ")) }
+    HintFault { at, message: format!("`{shown}` is not valid TOML: {}{cure}", error.message().replace('\n', ", ")) }
 }

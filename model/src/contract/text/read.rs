@@ -2,14 +2,14 @@
 //! user every fault.
 
 use super::SOURCES;
-use super::form::{Form, Place};
-use super::node::{Fault, Node, Result, Table};
+use super::form::{Notation, Standpoint};
+use super::node::{HintFault, Result, Table, TomlNode};
 use super::role::role;
-use super::scope::{self, Scope};
+use super::scope::{self, Vocabulary};
 use crate::api::{Api, Declaration, Param};
 use crate::contract::{Clue, Contracts, Fact, FunctionContract, ParamContract, Source};
 
-pub fn contracts(root: Node, api: &Api) -> (Contracts, Vec<Fault>) {
+pub fn contracts(root: TomlNode, api: &Api) -> (Contracts, Vec<HintFault>) {
     let mut reader = Reader { api, faults: Vec::new() };
     let contracts = reader.file(root).unwrap_or_default();
     (contracts, reader.faults)
@@ -17,7 +17,7 @@ pub fn contracts(root: Node, api: &Api) -> (Contracts, Vec<Fault>) {
 
 struct Reader<'a> {
     api: &'a Api,
-    faults: Vec<Fault>,
+    faults: Vec<HintFault>,
 }
 
 impl Reader<'_> {
@@ -25,20 +25,20 @@ impl Reader<'_> {
         result.map_err(|fault| self.faults.push(fault)).ok()
     }
 
-    fn entries<'n>(&mut self, node: Option<Node<'n>>) -> Vec<Node<'n>> {
+    fn entries<'n>(&mut self, node: Option<TomlNode<'n>>) -> Vec<TomlNode<'n>> {
         node.and_then(|node| self.keep(node.entries())).unwrap_or_default()
     }
 
-    fn fact<T>(&mut self, node: Option<Node>, read: impl Fn(Node, &Table) -> Result<T>) -> Option<Fact<T>> {
-        let clue = |is: Node, table: &Table| {
+    fn fact<T>(&mut self, node: Option<TomlNode>, read: impl Fn(TomlNode, &Table) -> Result<T>) -> Option<Fact<T>> {
+        let clue = |is: TomlNode, table: &Table| {
             let source = table.optional("source", |node| node.word(SOURCES))?.unwrap_or(Source::User);
-            let evidence = table.optional("evidence", Node::text)?.map(str::to_owned);
+            let evidence = table.optional("evidence", TomlNode::text)?.map(str::to_owned);
             let claim = read(is, table)?;
             table.finish().map(|()| Clue { claim, source, evidence })
         };
         let fact = node?.fact().and_then(|(is, table)| {
             let agreed = table.optional("agreed", |node| node.list(|source| source.word(SOURCES)))?;
-            let lost = |node: Node| node.fact().and_then(|(is, table)| clue(is, &table));
+            let lost = |node: TomlNode| node.fact().and_then(|(is, table)| clue(is, &table));
             let against = table.optional("against", |node| node.list(lost))?;
             let winner = clue(is, &table)?.into();
             Ok(Fact { agreed: agreed.unwrap_or_default(), against: against.unwrap_or_default(), ..winner })
@@ -46,7 +46,7 @@ impl Reader<'_> {
         self.keep(fact)
     }
 
-    fn file(&mut self, root: Node) -> Option<Contracts> {
+    fn file(&mut self, root: TomlNode) -> Option<Contracts> {
         let (table, api, mut contracts) = (self.keep(root.table())?, self.api, Contracts::default());
         for node in self.entries(table.get("functions")) {
             if let Some(function) = self.keep(scope::function(api, node, node.key))
@@ -66,8 +66,10 @@ impl Reader<'_> {
                 )
             };
             let Some(record) = self.keep(api.records.get(node.key).ok_or_else(unknown)) else { continue };
-            let (scope, fields) =
-                (Scope::of_record(api, node.key, record), contracts.records.entry(node.key.to_owned()).or_default());
+            let (scope, fields) = (
+                Vocabulary::of_record(api, node.key, record),
+                contracts.records.entry(node.key.to_owned()).or_default(),
+            );
             for node in self.entries(Some(node)) {
                 if let Some(field) = self.keep(scope.member(node, node.key)) {
                     fields.extend(
@@ -85,8 +87,8 @@ impl Reader<'_> {
         Some(contracts)
     }
 
-    fn function(&mut self, node: Node, function: &Declaration) -> Option<FunctionContract> {
-        let (table, scope) = (self.keep(node.table())?, Scope::of_function(self.api, function));
+    fn function(&mut self, node: TomlNode, function: &Declaration) -> Option<FunctionContract> {
+        let (table, scope) = (self.keep(node.table())?, Vocabulary::of_function(self.api, function));
         let mut contract =
             FunctionContract::read(&mut Reading { reader: self, table: &table, scope, function, param: None });
         for node in self.entries(table.get("params")) {
@@ -100,7 +102,13 @@ impl Reader<'_> {
         Some(contract)
     }
 
-    fn param(&mut self, node: Node, scope: Scope, function: &Declaration, param: &Param) -> Option<ParamContract> {
+    fn param(
+        &mut self,
+        node: TomlNode,
+        scope: Vocabulary,
+        function: &Declaration,
+        param: &Param,
+    ) -> Option<ParamContract> {
         let example = |_| node.expected(&format!("a table of facts, as in `params.{}.role = \"string\"`", param.name));
         let table = self.keep(node.table().map_err(example))?;
         let contract =
@@ -114,14 +122,15 @@ impl Reader<'_> {
 pub struct Reading<'a, 'r, 'n> {
     reader: &'a mut Reader<'r>,
     table: &'a Table<'n>,
-    scope: Scope<'a>,
+    scope: Vocabulary<'a>,
     function: &'a Declaration,
     param: Option<&'a Param>,
 }
 
 impl Reading<'_, '_, '_> {
-    pub fn fact<T>(&mut self, key: &'static str, form: Form<T>) -> Option<Fact<T>> {
+    pub fn fact<T>(&mut self, key: &'static str, form: Notation<T>) -> Option<Fact<T>> {
         let (scope, function, param) = (self.scope, self.function, self.param);
-        self.reader.fact(self.table.get(key), |is, table| (form.read)(is, &Place { table, scope, function, param }))
+        self.reader
+            .fact(self.table.get(key), |is, table| (form.read)(is, &Standpoint { table, scope, function, param }))
     }
 }

@@ -1,7 +1,7 @@
 //! Reads roles, and the products, sizes, numbers and callbacks within them.
 
-use super::node::{Node, Result, Table};
-use super::scope::{Scope, innermost};
+use super::node::{Result, Table, TomlNode};
+use super::scope::{Vocabulary, innermost};
 use super::{DIRECTIONS, RESULT, Words, natural_default};
 use crate::api::{Param, Shape};
 use crate::contract::{Callback, Direction, Domain, FileAction, Product, Role, Size, Transfer, Values};
@@ -9,7 +9,7 @@ use crate::contract::{Callback, Direction, Domain, FileAction, Product, Role, Si
 /// The details of one fact about a parameter or field.
 struct Details<'a> {
     table: &'a Table<'a>,
-    scope: Scope<'a>,
+    scope: Vocabulary<'a>,
     param: &'a Param,
 }
 
@@ -93,7 +93,7 @@ const TRANSFERS: Words<Reader<Transfer>> = &[
     }),
 ];
 
-pub fn role(is: Node, table: &Table, scope: Scope, param: &Param) -> Result<Role> {
+pub fn role(is: TomlNode, table: &Table, scope: Vocabulary, param: &Param) -> Result<Role> {
     let role = is.word(ROLES)?(&Details { table, scope, param })?;
     let needs_address = matches!(
         role,
@@ -121,27 +121,27 @@ pub fn role(is: Node, table: &Table, scope: Scope, param: &Param) -> Result<Role
     Ok(role)
 }
 
-pub fn product(is: Node, table: &Table, scope: Scope) -> Result<Product> {
+pub fn product(is: TomlNode, table: &Table, scope: Vocabulary) -> Result<Product> {
     let is_object = is.word(&[("object", true), ("data", false)])?;
     let destructor = destructor(table, scope)?;
     if is_object {
         return Ok(Product::Object { kind: kind(table)?, destructor });
     }
     let length = table.optional("length", |node| scope.name_or(node, &[RESULT]))?;
-    Ok(Product::Data { length, terminated: table.optional("terminated", Node::flag)?.unwrap_or(false), destructor })
+    Ok(Product::Data { length, terminated: table.optional("terminated", TomlNode::flag)?.unwrap_or(false), destructor })
 }
 
 fn kind(table: &Table) -> Result<String> {
     table.need("kind")?.text().map(str::to_owned)
 }
 
-fn destructor(table: &Table, scope: Scope) -> Result<Option<String>> {
+fn destructor(table: &Table, scope: Vocabulary) -> Result<Option<String>> {
     table.optional("destructor", |node| scope.destructor(node))
 }
 
 impl Details<'_> {
     /// Another parameter or field.
-    fn other(&self, node: Node) -> Result<String> {
+    fn other(&self, node: TomlNode) -> Result<String> {
         let name = self.scope.name(node)?;
         if name == self.param.name {
             Err(node.fault(format!("`{name}` cannot be its own `{}`", node.key)))
@@ -231,7 +231,7 @@ impl Details<'_> {
     }
 
     /// One of the callback's own parameters.
-    fn index(&self, node: Node) -> Result<usize> {
+    fn index(&self, node: TomlNode) -> Result<usize> {
         let index = node.integer()?;
         match &innermost(&self.param.ty).shape {
             Shape::Function { params, .. } if index >= params.len() => {

@@ -1,7 +1,7 @@
 //! Checks the names in a fact against the library, and reads the small expressions that facts hold.
 
 use super::OPS;
-use super::node::{Node, Result};
+use super::node::{Result, TomlNode};
 use crate::api::{Api, Constant, Declaration, Param, Record, Shape, Type};
 use crate::contract::{Op, Operator, Relation, Term, Test, Validation};
 
@@ -10,7 +10,7 @@ const MAX_OPERATORS: usize = 32;
 
 /// The names that a fact may use: those of the library, and the parameters of one function or the fields of one struct.
 #[derive(Clone, Copy)]
-pub struct Scope<'a> {
+pub struct Vocabulary<'a> {
     pub api: &'a Api,
     owner: &'a str,
     noun: &'static str,
@@ -18,7 +18,7 @@ pub struct Scope<'a> {
 }
 
 /// Finds a function by its id, or by its symbol or name where only one has that.
-pub fn function<'a>(api: &'a Api, node: Node, name: &str) -> Result<&'a Declaration> {
+pub fn function<'a>(api: &'a Api, node: TomlNode, name: &str) -> Result<&'a Declaration> {
     if let Some(function) = api.functions.iter().find(|function| function.id == name) {
         return Ok(function);
     }
@@ -40,7 +40,7 @@ pub fn function<'a>(api: &'a Api, node: Node, name: &str) -> Result<&'a Declarat
     }
 }
 
-impl<'a> Scope<'a> {
+impl<'a> Vocabulary<'a> {
     pub fn of_function(api: &'a Api, function: &'a Declaration) -> Self {
         Self { api, owner: &function.id, noun: "parameter", members: &function.params }
     }
@@ -49,7 +49,7 @@ impl<'a> Scope<'a> {
         Self { api, owner: name, noun: "public field", members: &record.fields }
     }
 
-    pub fn member(self, node: Node, name: &str) -> Result<&'a Param> {
+    pub fn member(self, node: TomlNode, name: &str) -> Result<&'a Param> {
         self.members.iter().find(|member| member.name == name).ok_or_else(|| {
             let problem = format!("`{}` has no {} `{}`", self.owner, self.noun, name.escape_debug());
             node.unknown(problem, name, self.members.iter().map(|member| member.name.as_str()))
@@ -57,12 +57,12 @@ impl<'a> Scope<'a> {
     }
 
     /// The parameter or field that a string names.
-    pub fn name(self, node: Node) -> Result<String> {
+    pub fn name(self, node: TomlNode) -> Result<String> {
         Ok(self.member(node, node.text()?)?.name.clone())
     }
 
     /// The same, unless it is one of these keywords.
-    pub fn name_or(self, node: Node, keywords: &[&str]) -> Result<String> {
+    pub fn name_or(self, node: TomlNode, keywords: &[&str]) -> Result<String> {
         let text = node.text()?;
         if keywords.contains(&text) {
             return Ok(text.to_owned());
@@ -72,17 +72,17 @@ impl<'a> Scope<'a> {
     }
 
     /// The fields of the struct that a parameter is or points to.
-    pub fn fields(self, node: Node, param: &'a Param) -> Result<Scope<'a>> {
+    pub fn fields(self, node: TomlNode, param: &'a Param) -> Result<Vocabulary<'a>> {
         let record = match &innermost(&param.ty).shape {
             Shape::Record(name) => self.api.records.get_key_value(name),
             _ => None,
         };
         let fault = || node.fault(format!("`{}` is a `{}`, which has no public fields", param.name, param.ty.spelling));
-        record.map(|(name, record)| Scope::of_record(self.api, name, record)).ok_or_else(fault)
+        record.map(|(name, record)| Vocabulary::of_record(self.api, name, record)).ok_or_else(fault)
     }
 
     /// A function, or a public variable: one may point to a function, or be an object that drivers use.
-    pub fn function(self, node: Node) -> Result<String> {
+    pub fn function(self, node: TomlNode) -> Result<String> {
         let text = node.text()?;
         match self.api.variables.iter().any(|variable| variable.name == text) {
             true => Ok(text.to_owned()),
@@ -90,13 +90,13 @@ impl<'a> Scope<'a> {
         }
     }
 
-    pub fn destructor(self, node: Node) -> Result<String> {
+    pub fn destructor(self, node: TomlNode) -> Result<String> {
         let text = node.text()?;
         if ["free", "delete"].contains(&text) { Ok(text.to_owned()) } else { self.function(node) }
     }
 
     /// A number, `"NAME = number"`, or the name of one of the library's constants.
-    pub fn constant(self, node: Node) -> Result<Constant> {
+    pub fn constant(self, node: TomlNode) -> Result<Constant> {
         if node.is_integer() {
             return node.integer().map(|value: i64| Constant { name: value.to_string(), value });
         }
@@ -108,12 +108,12 @@ impl<'a> Scope<'a> {
     }
 
     /// A number, or the name of one of the library's constants.
-    pub fn value(self, node: Node) -> Result<i64> {
+    pub fn value(self, node: TomlNode) -> Result<i64> {
         if node.is_integer() { node.integer() } else { self.value_in(node, node.text()?) }
     }
 
     /// A comparison of the result, such as `"< 0"`.
-    pub fn test(self, node: Node) -> Result<Test> {
+    pub fn test(self, node: TomlNode) -> Result<Test> {
         let text = node.text().unwrap_or_default().trim();
         let found = OPS.iter().find_map(|&(sign, op)| Some((op, text.strip_prefix(sign)?)));
         let (op, value) = found.ok_or_else(|| node.expected("a comparison such as \"< 0\" or \"!= 1\""))?;
@@ -121,21 +121,21 @@ impl<'a> Scope<'a> {
     }
 
     /// A comparison of two terms, such as `"index < list.count"`.
-    pub fn relation(self, node: Node) -> Result<Relation> {
+    pub fn relation(self, node: TomlNode) -> Result<Relation> {
         let text = node.text()?.replace("->", ".");
         let (left, op, right) = sides(&text).ok_or_else(|| node.expected("a comparison such as \"index < count\""))?;
         Ok(Relation { left: self.term_in(node, left)?, op, right: self.term_in(node, right)? })
     }
 
     /// A function and a test of its result, such as `"doc_validate == 1"`.
-    pub fn validation(self, node: Node) -> Result<Validation> {
+    pub fn validation(self, node: TomlNode) -> Result<Validation> {
         let expected = || node.expected("a function and a comparison, such as \"doc_validate == 1\"");
         let (name, op, value) = sides(node.text()?).ok_or_else(expected)?;
         let function = function(self.api, node, name.trim())?.id.clone();
         Ok(Validation { function, passes: Test { op, value: self.value_in(node, value)? } })
     }
 
-    pub fn term(self, node: Node) -> Result<Term> {
+    pub fn term(self, node: TomlNode) -> Result<Term> {
         if node.is_integer() {
             node.integer().map(Term::Constant)
         } else {
@@ -143,7 +143,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn term_in(self, node: Node, text: &str) -> Result<Term> {
+    fn term_in(self, node: TomlNode, text: &str) -> Result<Term> {
         let text = text.trim();
         if text.matches(['+', '-', '*', '/', '(']).count() > MAX_OPERATORS {
             return Err(node.fault(format!("`{}` has more than {MAX_OPERATORS} operators", node.key)));
@@ -185,11 +185,11 @@ impl<'a> Scope<'a> {
             .or_else(|fault| self.value_in(node, text).map(Term::Constant).or(Err(fault)))
     }
 
-    fn value_in(self, node: Node, text: &str) -> Result<i64> {
+    fn value_in(self, node: TomlNode, text: &str) -> Result<i64> {
         integer(text).map_or_else(|| self.known_constant(node, text.trim()).map(|constant| constant.value), Ok)
     }
 
-    fn known_constant(self, node: Node, name: &str) -> Result<&'a Constant> {
+    fn known_constant(self, node: TomlNode, name: &str) -> Result<&'a Constant> {
         let all =
             || self.api.enums.values().flatten().chain(self.api.families.iter().flat_map(|family| &family.constants));
         all().find(|constant| constant.name == name).ok_or_else(|| {
@@ -204,6 +204,22 @@ pub fn innermost(ty: &Type) -> &Type {
     match &ty.shape {
         Shape::Pointer(to) | Shape::Reference { to, .. } | Shape::Array { of: to, .. } => innermost(to),
         _ => ty,
+    }
+}
+
+/// The term that was written as this text, whose names have been checked already.
+pub fn read_operand(text: &str) -> Term {
+    let text = text.trim();
+    if let Some((left, operator, right)) = last_operation(text) {
+        read_operand(left).with(operator, read_operand(right))
+    } else if let Some(inner) = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
+        read_operand(inner)
+    } else if let Some((function, params)) = text.strip_suffix(')').and_then(|call| call.rsplit_once('(')) {
+        Term::Call { function: function.into(), params: params.split_terminator(", ").map(String::from).collect() }
+    } else if let Some((param, field)) = text.split_once('.') {
+        Term::Field { param: param.into(), field: field.into() }
+    } else {
+        integer(text).map_or_else(|| Term::Param(text.into()), Term::Constant)
     }
 }
 

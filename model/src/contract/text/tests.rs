@@ -167,3 +167,20 @@ fn the_user_has_the_last_word_in_any_order() {
     }
     assert_eq!(hints_last.functions["add"].params["read"].role, Some(Fact::new(Role::Length, Source::User)));
 }
+
+#[test]
+fn an_operation_gives_back_its_sides() {
+    use crate::contract::{Operator, Term};
+    let call = |params: &[&str]| Term::Call {
+        function: "ns::size(const char *, int)".into(),
+        params: params.iter().map(|param| param.to_string()).collect(),
+    };
+    let field = Term::Field { param: "list".into(), field: "count".into() };
+    let nested = Term::Param("n".into()).with(Operator::Minus, Term::Constant(-2)).with(Operator::Times, field.clone());
+    let sides = [Term::Constant(-1), call(&[]), call(&["text", "n"]), field, nested];
+    for (left, right) in sides.iter().flat_map(|left| sides.iter().map(move |right| (left, right))) {
+        let whole = left.clone().with(Operator::Minus, right.clone());
+        assert_eq!(whole.operation(), Some((left.clone(), Operator::Minus, right.clone())));
+    }
+    assert!(sides[4].mentions("list") && sides[2].operation().is_none());
+}

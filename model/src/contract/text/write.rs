@@ -136,15 +136,14 @@ fn term(term: &Term) -> String {
         Term::Constant(value) => value.to_string(),
         Term::Param(name) => name.clone(),
         Term::Field { param, field } => format!("{param}.{field}"),
+        Term::Call { function, params } if term.operation().is_some() => params.join(&format!(" {function} ")),
         Term::Call { function, params } => format!("{function}({})", params.join(", ")),
-        Term::Arithmetic(left, operator, right) => {
-            let side = |side: &Term| match side {
-                Term::Arithmetic(..) => format!("({})", self::term(side)),
-                _ => self::term(side),
-            };
-            format!("{} {} {}", side(left), operator.symbol(), side(right))
-        }
     }
+}
+
+/// A term as it stands beside an operator.
+pub fn operand(side: &Term) -> String {
+    if side.operation().is_some() { format!("({})", term(side)) } else { term(side) }
 }
 
 pub fn factor(factor: &Term) -> String {

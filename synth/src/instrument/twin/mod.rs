@@ -34,7 +34,8 @@ pub fn mark_library(bitcode: &Path, out: &Path) -> Result<Marked, Error> {
     let module = read(&context, bitcode)?;
     let flows = counted_flows(&module, bitcode)?;
     table::add(&module, &|_| true);
-    let counted = |flow: &super::Flow| (0..flow.blocks.len()).filter(|&block| flow.needs_counter(block)).count() as u32;
+    let counted =
+        |flow: &super::ControlFlow| (0..flow.blocks.len()).filter(|&block| flow.needs_counter(block)).count() as u32;
     let functions: Vec<_> = flows.iter().map(|flow| (ir::Value::of(flow.function).name(), counted(flow))).collect();
     let size = (functions.iter().map(|(_, count)| *count as usize).sum::<usize>()).next_multiple_of(PAGE);
 

@@ -12,10 +12,12 @@ impl Members<'_> {
             (valid && !indices.is_empty()).then(|| indices.to_vec())
         };
         let reply = |transfer: &Transfer, jumps: bool| match transfer {
-            Transfer::Count => Some(Reply::Count),
-            Transfer::Void => Some(if jumps { Reply::JumpIfShort } else { Reply::ZerosIfShort }),
+            Transfer::Count => Some(Acknowledgement::Count),
+            Transfer::Void => Some(if jumps { Acknowledgement::JumpIfShort } else { Acknowledgement::ZerosIfShort }),
             Transfer::Status { count: Some(count), .. } if pointer(count).is_none() => None,
-            Transfer::Status { ok, failed, count } => Some(Reply::Status { ok: *ok, failed: *failed, count: *count }),
+            Transfer::Status { ok, failed, count } => {
+                Some(Acknowledgement::Status { ok: *ok, failed: *failed, count: *count })
+            }
         };
         let does = match callback {
             Callback::Read { buffer, length, result } => Action::Read {
@@ -25,7 +27,7 @@ impl Members<'_> {
             },
             Callback::Write { buffer, length, result } => {
                 let (buffer, length, reply) = (pointer(buffer)?, numbers(length)?, reply(result, false)?);
-                let seeks = |other: &Member| {
+                let seeks = |other: &Parameter| {
                     matches!(other.role, Role::Callback(Callback::File { does: FileAction::Seek { .. }, .. }))
                 };
                 // Without seeking, reading and writing are two streams.

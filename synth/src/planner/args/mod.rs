@@ -6,13 +6,15 @@ mod structs;
 
 use super::calls::{Binder, Unusable, handover};
 use super::types::*;
-use crate::plan::{self, Action, Arg, ClassFrom, Content, Extent, FileForm, Handover, Number, Pass, Reply, Value};
+use crate::plan::{
+    self, Acknowledgement, Action, Arg, ClassFrom, Content, Extent, FileForm, Handover, Number, Pass, Value,
+};
 use fuzzwright_analyzer::api::{Api, Constant, Param, Shape, Standard, Type};
 use fuzzwright_analyzer::contract::*;
 use fuzzwright_model::syntax::pointer_to;
 
 /// A parameter or field with what is known about it.
-pub struct Member<'a> {
+pub struct Parameter<'a> {
     pub param: &'a Param,
     pub role: &'a Role,
     pub guessed: bool,
@@ -23,7 +25,7 @@ pub struct Member<'a> {
     pub known: Option<&'a ParamContract>,
 }
 
-impl<'a> Member<'a> {
+impl<'a> Parameter<'a> {
     pub fn fact<T>(&self, which: fn(&ParamContract) -> &Option<Fact<T>>) -> Option<&'a T> {
         which(self.known?).as_ref().map(|fact| &fact.value)
     }
@@ -34,7 +36,7 @@ pub struct Members<'a> {
     pub binder: &'a Binder<'a>,
     /// Empty for parameters, `parameter.` for fields.
     pub prefix: String,
-    pub all: Vec<Member<'a>>,
+    pub all: Vec<Parameter<'a>>,
 }
 
 /// Bounds a number that a block's size is multiplied from, if its contract does not. A guess.
@@ -51,12 +53,12 @@ impl<'a> Members<'a> {
         format!("{}{name}", self.prefix)
     }
 
-    fn get(&self, name: &str) -> Option<&Member<'a>> {
+    fn get(&self, name: &str) -> Option<&Parameter<'a>> {
         self.all.iter().find(|member| member.param.name == name)
     }
 
     /// The block whose size `name` gives. Where several share one length, an input decides it.
-    fn measured_by(&self, name: &str) -> Option<(&Member<'a>, &'a Size)> {
+    fn measured_by(&self, name: &str) -> Option<(&Parameter<'a>, &'a Size)> {
         let blocks = self.all.iter().filter_map(|member| match member.role {
             Role::Buffer(size) | Role::Output(size) => Some((member, size)),
             _ => None,
@@ -75,7 +77,7 @@ impl<'a> Members<'a> {
         })
     }
 
-    pub fn bind(&self, member: &Member<'a>) -> Result<Arg, Unusable> {
+    pub fn bind(&self, member: &Parameter<'a>) -> Result<Arg, Unusable> {
         let (name, ty) = (&member.param.name, &member.param.ty);
         let mut arg = Arg {
             guessed: member.guessed && !is_scalar(ty),
@@ -99,7 +101,7 @@ impl<'a> Members<'a> {
     }
 
     /// A member that another's contract speaks for.
-    fn derived(&self, member: &Member, arg: &mut Arg) -> Option<Value> {
+    fn derived(&self, member: &Parameter, arg: &mut Arg) -> Option<Value> {
         let (name, ty) = (&member.param.name, &member.param.ty);
         let counted = self.all.iter().find(|other| matches!(other.role, Role::Strings(Some(count)) if count == name));
         if let Some(list) = counted {
@@ -110,7 +112,7 @@ impl<'a> Members<'a> {
             scalar_place(ty, arg)?;
             return Some(Value::Number(Number::Range { min: 1, max: 64, default: 16, interesting: Vec::new() }));
         }
-        let capacity = |other: &Member| other.fact(|known| &known.room).is_some_and(|room| room.mentions(name));
+        let capacity = |other: &Parameter| other.fact(|known| &known.room).is_some_and(|room| room.mentions(name));
         if *member.role == Role::Length && self.measured_by(name).is_none() && self.all.iter().any(capacity) {
             let max = limits(scalar_place(ty, arg)?, None).1.min(ROOM.1 as i64);
             return Some(Value::Number(Number::Range {
@@ -128,7 +130,7 @@ impl<'a> Members<'a> {
         }
     }
 
-    fn value(&self, member: &Member<'a>, arg: &mut Arg) -> Option<Value> {
+    fn value(&self, member: &Parameter<'a>, arg: &mut Arg) -> Option<Value> {
         let (api, ty) = (self.binder.api, &member.param.ty);
         let memory = |content, extent| Value::Memory { content, extent, or_null: false };
         let inline_array = !self.prefix.is_empty() && matches!(ty.shape, Shape::Array { .. });
@@ -212,7 +214,7 @@ impl<'a> Members<'a> {
             if self.binder.api.records.get(name).is_some_and(|record| record.size.is_some() && !record.is_aggregate))
     }
 
-    fn block(&self, member: &Member<'a>, arg: &mut Arg, size: &Size, mut content: Content) -> Option<Value> {
+    fn block(&self, member: &Parameter<'a>, arg: &mut Arg, size: &Size, mut content: Content) -> Option<Value> {
         let (api, ty) = (self.binder.api, &member.param.ty);
         // `T **` with a count of pointers is an array of them, as is `T *[N]`. Otherwise it is a cursor.
         let listed = matches!(size, Size::Length { unit: 8, .. }) || matches!(ty.shape, Shape::Array { .. });
@@ -255,6 +257,9 @@ impl<'a> Members<'a> {
     }
 
     pub fn term(&self, term: &Term) -> Option<plan::Term> {
+        if let Some((left, operator, right)) = term.operation() {
+            return Some(plan::Term::Arithmetic(Box::new(self.term(&left)?), operator, Box::new(self.term(&right)?)));
+        }
         let path = |name: &String| self.get(name).map(|_| self.path(name));
         Some(match term {
             Term::Constant(value) => plan::Term::Constant(*value),
@@ -267,13 +272,10 @@ impl<'a> Members<'a> {
                 },
                 args: params.iter().map(path).collect::<Option<_>>()?,
             },
-            Term::Arithmetic(left, operator, right) => {
-                plan::Term::Arithmetic(Box::new(self.term(left)?), *operator, Box::new(self.term(right)?))
-            }
         })
     }
 
-    fn object(&self, member: &Member<'a>, arg: &mut Arg, kind: &str) -> Option<Value> {
+    fn object(&self, member: &Parameter<'a>, arg: &mut Arg, kind: &str) -> Option<Value> {
         let ty = &member.param.ty;
         let holder_arg = |holder: &Holder| match holder {
             Holder::Param(name) if *name != member.param.name && matches!(self.get(name)?.role, Role::Object(_)) => {

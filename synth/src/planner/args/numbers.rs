@@ -3,7 +3,7 @@
 use super::*;
 
 impl Members<'_> {
-    pub(super) fn number(&self, member: &Member, ty: &Type, values: &Values) -> Number {
+    pub(super) fn number(&self, member: &Parameter, ty: &Type, values: &Values) -> Number {
         let (default, interesting) = (values.default, values.compared.clone());
         let (mut low, mut high) = limits(ty, member.param.bit_width);
         let declared = match &ty.shape {

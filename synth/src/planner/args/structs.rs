@@ -3,7 +3,7 @@
 use super::*;
 
 impl<'a> Members<'a> {
-    pub(super) fn out(&self, member: &Member<'a>, arg: &mut Arg, product: Option<&Product>) -> Option<Value> {
+    pub(super) fn out(&self, member: &Parameter<'a>, arg: &mut Arg, product: Option<&Product>) -> Option<Value> {
         let ty = &member.param.ty;
         let written = target(ty)?;
         if is_scalar(written) || matches!(written.shape, Shape::Pointer(_)) {
@@ -33,7 +33,7 @@ impl<'a> Members<'a> {
         Some(name)
     }
 
-    pub(super) fn plain_struct(&self, member: &Member<'a>, arg: &mut Arg) -> Option<Value> {
+    pub(super) fn plain_struct(&self, member: &Parameter<'a>, arg: &mut Arg) -> Option<Value> {
         let (api, ty) = (self.binder.api, &member.param.ty);
         let name = self.struct_place(ty, arg)?;
         let record = target(ty).unwrap_or(ty);
@@ -45,7 +45,7 @@ impl<'a> Members<'a> {
         Some(Value::Struct)
     }
 
-    pub(super) fn initialized(&self, member: &Member<'a>, arg: &mut Arg, product: &Product) -> Option<Value> {
+    pub(super) fn initialized(&self, member: &Parameter<'a>, arg: &mut Arg, product: &Product) -> Option<Value> {
         let ty = &member.param.ty;
         let name = self.struct_place(target(ty).map(|_| ty)?, arg)?;
         arg.fields = self.fields(arg, name, Some(member.sets));
@@ -77,7 +77,7 @@ impl<'a> Members<'a> {
             let guessed = role.is_some_and(|role| role.source == Source::Guess);
             let role = role.map(|role| &role.value).or(sized_by(&param.name).then_some(&Role::Length))?;
             let nullable = only.is_none() && matches!(role, Role::Object(_));
-            Some(Member { param, role, guessed, nullable, fate: None, sets: &[], known: None })
+            Some(Parameter { param, role, guessed, nullable, fate: None, sets: &[], known: None })
         });
         let members =
             Members { binder: self.binder, prefix: format!("{}.", parent.name), all: all.take(MAX_FIELDS).collect() };

@@ -7,7 +7,7 @@ mod variadic;
 
 pub use rules::handover;
 
-use super::args::{Member, Members};
+use super::args::{Members, Parameter};
 use super::types::*;
 use crate::plan::{self, Arg, Call, Callee, Content, Extent, Made, Number, Pass, Release, ReleaseArg, Unwrap, Value};
 use fuzzwright_analyzer::api::{Api, Declaration, Form, Language, Shape, Standard, Type};
@@ -146,7 +146,7 @@ impl<'a> Binder<'a> {
             if fate == Some(&Fate::Kept(Holder::Global)) && matches!(role.value, Role::Object(_)) {
                 return Err(format!("it keeps `{}` in a global, which would outlive the input", param.name));
             }
-            all.push(Member {
+            all.push(Parameter {
                 param,
                 role: &role.value,
                 guessed: role.source == Source::Guess,
@@ -190,8 +190,7 @@ impl<'a> Binder<'a> {
                     && !matches!(member.param.ty.shape, Shape::Int { bits: ..64, .. })
                     && is_unsigned(&member.param.ty)
             }),
-            Term::Arithmetic(..) => true,
-            _ => false,
+            _ => term.operation().is_some(),
         };
         for Relation { left, op: relation, right } in value(&contract.requires).into_iter().flatten() {
             let term = |term| members.term(term).ok_or("it has a precondition that a driver cannot check");
@@ -309,7 +308,7 @@ fn plain(name: String, ty: &str, value: Value) -> Arg {
     Arg::new(name, ty.to_owned(), value)
 }
 
-fn fixed(member: &Member, expression: &str) -> Arg {
+fn fixed(member: &Parameter, expression: &str) -> Arg {
     plain(member.param.name.clone(), &holder(&member.param.ty), Value::Fixed(expression.to_owned()))
 }
 

@@ -86,7 +86,7 @@ impl Binder<'_> {
 }
 
 /// When the caller loses an argument, where its contract says what a failure does to it.
-pub fn handover(member: &Member) -> Option<Handover> {
+pub fn handover(member: &Parameter) -> Option<Handover> {
     let survives = member.fact(|known| &known.survives_failure)?;
     Some(if *survives { Handover::OnSuccess } else { Handover::Always })
 }
