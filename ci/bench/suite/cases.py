@@ -1,6 +1,7 @@
 """Small libraries whose right answers are known.
 
-A case passes when the findings with verdict `bug` are exactly its planted bugs, once each; every
+A case's proof is run first: each input `bug-F` must crash in F, and each `reach-F` must run F cleanly.
+It then passes when the findings with verdict `bug` are exactly its planted bugs, once each; every
 reproducer crashes an untouched ASan build in the right function; and the exported harnesses run
 each of its `reaches` functions without crashing. A correct library must also raise no `suspect` from
 an entry or sequence driver, and its exported harnesses must survive plain libFuzzer with leak checks.
@@ -18,6 +19,7 @@ from .product import fuzzwright
 from .tools import LLVM, NO_NETWORK, ROOT, Failure, heading, row, work_folder
 
 FLAGS = ["-w", "-g", "-O1", "-fno-inline-functions"]
+PROFILED = ["-fsanitize=address,fuzzer", "-fprofile-instr-generate"]
 
 
 def bare(symbol: str) -> str:
@@ -59,6 +61,36 @@ class Case:
         self.run(LLVM / "clang++", "-fuse-ld=lld", *flags, *objects, "-o", "program")
         return self.work / "program"
 
+    def faulting_function(self, *command: str | Path) -> str | None:
+        """The innermost of the library's functions in the report with which ASan ends a program."""
+        log = self.run(*NO_NETWORK, *command, ok=None).stderr
+        frames = re.findall(r"(?m)^ +#\d+ \w+ in (.*) \S*/lib\.cc?:\d+", log)
+        return bare(frames[0]) if "ERROR: AddressSanitizer" in log and frames else None
+
+    def functions_run(self) -> set[str]:
+        """The functions that have run since this was last asked."""
+        profiles = list(self.work.glob("*.profraw"))
+        self.run(LLVM / "llvm-profdata", "merge", "-sparse", *profiles, "-o", "merged")
+        for profile in profiles:
+            profile.unlink()
+        listing = self.run(LLVM / "llvm-profdata", "show", "--all-functions", "merged").stdout
+        symbols = [name.split(";")[-1].split(":")[-1] for name in re.findall(r"(?m)^  (\S+):$", listing)]
+        return {bare(name) for name in self.run(LLVM / "llvm-cxxfilt", "none", *symbols).stdout.splitlines()}
+
+    def check_proof(self) -> None:
+        library = self.compile(self.source, "profile.o", *PROFILED, "-Dmain=library_main")
+        proof = self.link(self.source.with_stem("proof"), library, *PROFILED)
+        inputs = self.source.with_name("proof.inputs")
+        for function in self.expect["reaches"]:
+            self.run(*NO_NETWORK, proof, inputs / f"reach-{function}")
+            if function not in self.functions_run():
+                raise Failure(f"the proof does not reach {function}")
+        for function in self.expect["bugs"]:
+            if self.faulting_function(proof, inputs / f"bug-{function}") != function:
+                raise Failure(f"the proof does not crash in {function}")
+        for profile in self.work.glob("*.profraw"):
+            profile.unlink()
+
     def check_findings(self, seconds: int, seed: int) -> None:
         bitcode = self.compile(self.source, "lib.bc", "-emit-llvm")
         budget = ["--time", f"{seconds}s", "--jobs", "1", "--seed", str(seed)]
@@ -77,28 +109,21 @@ class Case:
         library = self.compile(self.source, "asan.o", "-fsanitize=address", "-Dmain=library_main")
         for bug in bugs:
             program = self.link(self.work / "out" / bug["reproducer"], library, "-fsanitize=address")
-            log = self.run(*NO_NETWORK, program, ok=None).stderr
-            frames = re.findall(r"(?m)^ +#\d+ \w+ in (.*) \S*/lib\.cc?:\d+", log)
-            if "ERROR: AddressSanitizer" not in log or not frames or bare(frames[0]) != bare(bug["function"]):
+            if self.faulting_function(program) != bare(bug["function"]):
                 raise Failure(f"the reproducer for {bug['function']} does not crash there")
 
     def check_export(self) -> None:
         self.run(fuzzwright(), "export", "out", "--to", "export")
-        flags = ["-fsanitize=address,fuzzer", "-fprofile-instr-generate"]
-        library = self.compile(self.source, "profile.o", *flags, "-Dmain=library_main")
+        library = self.compile(self.source, "profile.o", *PROFILED, "-Dmain=library_main")
         harnesses = [path for path in sorted((self.work / "export").iterdir()) if path.suffix in (".c", ".cc")]
         if not harnesses:
             raise Failure("no harness was exported")
         for harness in harnesses:
-            self.run(*NO_NETWORK, self.link(harness, library, *flags), "-runs=0", harness.with_suffix(".corpus"))
-        self.run(LLVM / "llvm-profdata", "merge", "-sparse", *self.work.glob("*.profraw"), "-o", "merged")
-        listing = self.run(LLVM / "llvm-profdata", "show", "--all-functions", "merged").stdout
-        symbols = [name.split(";")[-1].split(":")[-1] for name in re.findall(r"(?m)^  (\S+):$", listing)]
-        ran = {bare(name) for name in self.run(LLVM / "llvm-cxxfilt", "none", *symbols).stdout.splitlines()}
-        if missed := sorted(set(self.expect["reaches"]) - ran):
+            self.run(*NO_NETWORK, self.link(harness, library, *PROFILED), "-runs=0", harness.with_suffix(".corpus"))
+        if missed := sorted(set(self.expect["reaches"]) - self.functions_run()):
             raise Failure(f"the exported harnesses never run {missed}")
         for harness in [] if self.expect["bugs"] else harnesses:
-            fuzzer = self.link(harness, library, *flags)
+            fuzzer = self.link(harness, library, *PROFILED)
             self.run(*NO_NETWORK, fuzzer, "-max_total_time=2", "-timeout=10", harness.with_suffix(".corpus"))
 
 
@@ -113,6 +138,7 @@ def main(args: Namespace) -> bool:
         with work_folder(args.keep, folder.name) as work:
             try:
                 case = Case(folder, work)
+                case.check_proof()
                 case.check_findings(args.seconds, args.seed)
                 case.check_export()
                 passed += 1
