@@ -4,6 +4,7 @@
 
 pub mod phrases;
 mod prose;
+mod ranges;
 
 pub use prose::{Prose, RESULT, Said, Sentence};
 

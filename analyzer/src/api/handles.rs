@@ -5,7 +5,7 @@
 //! so that nothing later takes the handle for an out-parameter or an array.
 
 use super::{Api, Shape, Type};
-use crate::contract::words;
+use fuzzwright_model::words;
 use std::collections::BTreeSet;
 
 pub fn drop_extra_stars(api: &mut Api) {

@@ -5,7 +5,7 @@
 
 use super::Api;
 use super::metadata::Subprogram;
-use crate::contract::words;
+use fuzzwright_model::words;
 use inkwell::module::Module;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;

@@ -3,8 +3,8 @@
 use super::program::{Program, Value};
 use super::{Effects, Path, Use};
 use crate::api::{Api, Declaration, Param, Shape};
-use crate::contract::words;
 use crate::library::Sibling;
+use fuzzwright_model::words;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A function's index and one of its arguments.

@@ -1,11 +1,11 @@
 //! Runs a function on paper, with a known request code and a known `va_list`.
 
 use super::pointee::PointerUses;
-use crate::contract::{Op, Test};
 use crate::effects::path::Map;
 use crate::effects::program::*;
 use crate::effects::targets::Targets;
 use crate::effects::{Effects, Path, Use};
+use fuzzwright_model::contract::{Op, Test};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 /// The fields of an x86-64 `va_list`: where the next integer and the next real are among the saved registers, the
