@@ -2,11 +2,13 @@
 
 use crate::console;
 use fuzzwright_campaign::interrupt;
+use fuzzwright_campaign::process::Sandbox;
 use fuzzwright_intake::Toolchain;
 use fuzzwright_intake::capture::{Captured, Request, Source, capture_suite};
 use fuzzwright_model::usage::{Exit, Usage};
 use fuzzwright_usage::{file, record};
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -48,7 +50,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut recorded = None;
     if let Some(tests) = &args.tests {
         let (name, directory) = (&captured.library, &std::env::current_dir()?);
-        let wanted = record::Request { name, bitcode: &request.out, tests, directory };
+        let sandbox = Sandbox::new().ok();
+        let confined = |program: &Path, arguments: &[OsString], folder: &Path, limit| {
+            Some(sandbox.as_ref()?.run(program, arguments, folder, limit).ok()?.status)
+        };
+        let wanted = record::Request { name, bitcode: &request.out, tests, directory, sandbox: &confined };
         let usage = record::record(&mut suite, &wanted, &toolchain, progress, &interrupt::requested)?;
         file::write(&usage, &file::beside(&request.out))?;
         captured.notes.extend(notes_on(&usage));
@@ -80,9 +86,9 @@ fn notes_on(usage: &Usage) -> Vec<String> {
     }
     notes
         .extend(usage.tests.unrecorded.iter().map(|(program, why)| format!("{program} ran unrecorded, because {why}")));
-    if usage.runs.is_empty() {
+    if usage.runs.iter().all(|run| run.is_tryout) {
         notes.push(format!(
-            "no call of {} was recorded. --tests must run programs that use it, and that it or the build command compiles",
+            "the tests made no call of {} that was recorded. --tests must run programs that use it, and that it or the build command compiles",
             usage.library.name
         ));
     }

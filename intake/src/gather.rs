@@ -423,7 +423,7 @@ impl Gatherer<'_> {
 }
 
 /// Whether a source is a fuzzing harness. One that has the entry point only under a condition is the library's own.
-fn is_harness(file: &Path) -> bool {
+pub(crate) fn is_harness(file: &Path) -> bool {
     if !compile::is_source(file) || link::size(file) > SIZE_LIMIT {
         return false;
     }

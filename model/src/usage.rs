@@ -17,7 +17,8 @@ use std::ops::Range;
 /// The version of the file's format. A field that has a default can be added without raising it.
 pub const VERSION: u32 = 1;
 
-/// What a client's variables and `malloc`ed memory are filled with until someone writes to them.
+/// What a client's variables and `malloc`ed memory are filled with until someone writes to them. A floating-point
+/// variable has all its bits set instead.
 pub const UNSET: u8 = 0xAA;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,13 +69,13 @@ pub enum Exit {
 pub struct Dropped {
     /// The later rounds of a long loop. [`Call::skipped`] says where they were.
     pub repeated: u64,
-    /// Made after a process had used up its allowance.
+    /// Made after a process had used up its allowance. This count includes calls from callbacks.
     pub over_limit: u64,
     /// Left out with every other call on the same objects, because kept calls do much the same or the file was full.
     pub similar: u64,
 }
 
-/// What the tests reached in the library, in all their calls, kept or not.
+/// What the tests reached in the library, in all their calls, kept or not. Tryouts do not count.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Coverage {
@@ -103,6 +104,8 @@ pub struct Run {
     pub arguments: Vec<String>,
     /// It is a fuzz harness of the project's, so its data is arbitrary by design.
     pub is_harness: bool,
+    /// The tests did not run the program, so fuzzwright did, on one of the project's sample files, which may not have suited it.
+    pub is_tryout: bool,
     pub exit: Exit,
     /// Indexed by [`BlockId`].
     pub blocks: Vec<Block>,

@@ -3,13 +3,16 @@
 //! The `unsafe` here rests on those two: a text is a C string that lasts, and `words` has one for each letter of its types.
 
 use crate::calls::Site;
-use crate::log::{Owner, Storage, UNSET, header, tag};
+use crate::log::{Owner, Storage, TRYOUT_INPUT, UNSET, header, tag};
 use crate::sys::{self, Mapping};
 use crate::writer::{Record, Writer};
 use crate::{Recorder, memory::Memory};
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::{CStr, OsStr, c_char};
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::time::{Duration, Instant};
@@ -141,6 +144,7 @@ extern "C" fn fuzzwright_record_start(
     marks_size: usize,
     symbols: *const Symbol,
     symbols_size: usize,
+    is_harness: bool,
 ) {
     locked(|recorder| {
         // SAFETY: the marks are an array of whole pages, and the symbols are the linker's section.
@@ -150,14 +154,20 @@ extern "C" fn fuzzwright_record_start(
                 std::slice::from_raw_parts(symbols, symbols_size / size_of::<Symbol>()),
             )
         };
-        let Some(mut log) = Writer::new(OsStr::from_bytes(text(folder)).into(), marks) else { return };
+        let folder = Path::new(OsStr::from_bytes(text(folder)));
+        if let Ok(input) = File::open(folder.join(TRYOUT_INPUT)) {
+            sys::dup2(input.as_raw_fd(), 0);
+            let Ok(relay) = File::create_new(folder.join("relay")) else { return };
+            sys::RELAY.get_or_init(|| relay);
+        }
+        let Some(mut log) = Writer::new(folder.into(), marks) else { return };
         let mut memory = Memory::default();
         symbols.iter().for_each(|symbol| learn(&mut memory, symbol));
         // SAFETY: the list ends with NULL.
         let listed = (0..).map(|index| unsafe { *arguments.add(index) }).take_while(|word| !word.is_null());
         let arguments: Vec<&[u8]> = listed.map(text).collect();
         let mut record = Record::new(tag::START);
-        record.size(arguments.len());
+        record.size(is_harness.into()).size(arguments.len());
         for word in arguments {
             record.string(word);
             memory.add(word.as_ptr() as usize, Some(word.len() + 1), Owner::Client, Storage::Constant);

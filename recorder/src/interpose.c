@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define WEAK __attribute__((weak))
 /* Declares `next`, the definition that this one hides. */
@@ -12,7 +13,8 @@
     if (!next) next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name)
 
 void fuzzwright_record_start(const char *folder, char **arguments, void *marks, size_t marks_size, void *symbols,
-                             size_t symbols_size);
+                             size_t symbols_size, _Bool is_harness);
+WEAK int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 void fuzzwright_record_allocated(void *start, size_t size, void *old, size_t set);
 void fuzzwright_record_freed(void *start);
 void fuzzwright_record_opened(int fd, const char *path);
@@ -22,7 +24,7 @@ extern char fuzzwright_marks[], __start_fuzzwright_symbols[], __stop_fuzzwright_
 
 __attribute__((constructor(101))) static void start(int count, char **arguments) {
     fuzzwright_record_start(FOLDER, arguments, fuzzwright_marks, MARKS, __start_fuzzwright_symbols,
-                            __stop_fuzzwright_symbols - __start_fuzzwright_symbols);
+                            __stop_fuzzwright_symbols - __start_fuzzwright_symbols, LLVMFuzzerTestOneInput);
 }
 
 void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
@@ -101,6 +103,14 @@ int fileno(void *stream);
     }
 FOPEN(fopen)
 FOPEN(fopen64)
+
+/* A test that looks for its data beside itself is told where the original is, which a link beside the twin names. */
+WEAK long readlink(const char *path, char *to, size_t room) {
+    NEXT(readlink);
+    char link[4096] = "";
+    if (strcmp(path, "/proc/self/exe") || next(path, link, sizeof link - sizeof ".original") < 0) return next(path, to, room);
+    return next(strcat(link, ".original"), to, room);
+}
 
 /* glibc keeps the stack pointer in the seventh word, scrambled with a key of the thread's. */
 static uintptr_t saved_stack_pointer(const uintptr_t *buffer) {

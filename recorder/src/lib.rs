@@ -17,6 +17,9 @@ mod writer;
 /// needs `FOLDER` defined as a string, where the logs go, and `MARKS` as the size of the library's coverage marks.
 pub const INTERPOSER: &str = include_str!("interpose.c");
 
+/// The C of a `main` for a fuzz harness.
+pub const HARNESS_MAIN: &str = include_str!("harness.c");
+
 /// All that a process knows. One lock guards it.
 struct Recorder {
     log: writer::Writer,

@@ -6,6 +6,11 @@
 /// The size of the header, and what the size of the marks is a multiple of.
 pub const PAGE: usize = 4096;
 
+/// The file beside the logs that has the marks which any process has set.
+pub const SEEN: &str = "seen";
+/// If this file is there too, the process is a tryout in the sandbox, and takes the file as its standard input.
+pub const TRYOUT_INPUT: &str = "tryout-input";
+
 /// The header's 64-bit words.
 pub mod header {
     /// How many bytes of whole records there are.
@@ -15,7 +20,7 @@ pub mod header {
 }
 
 pub mod tag {
-    /// Count, arguments.
+    /// Whether it is a fuzz harness, count, arguments.
     pub const START: u64 = 1;
     /// String.
     pub const BYTES: u64 = 2;

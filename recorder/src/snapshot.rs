@@ -2,7 +2,7 @@
 
 use crate::Recorder;
 use crate::log::{Owner, Storage, UNSET, tag};
-use crate::memory::{Spot, Target, words};
+use crate::memory::{Extent, Spot, Target, words};
 use crate::writer::Record;
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -67,10 +67,12 @@ impl Recorder {
     pub fn look_after(&mut self, thread: usize, watches: Vec<Watch>, results: &[Spot], is_leaf: bool) -> bool {
         let mut handed_out = results.to_vec();
         let mut has_changed = false;
-        for old in watches.iter().filter(|old| is_leaf || !old.is_private) {
-            let is_same = |extent: &&crate::memory::Extent| extent.serial == old.serial;
-            let extent = self.memory.extents.get(&old.spot.start).filter(is_same);
-            if extent.is_none_or(|extent| extent.storage == Storage::Constant) {
+        for old in &watches {
+            let is_same = |extent: &&Extent| extent.serial == old.serial;
+            let Some(extent) = self.memory.extents.get(&old.spot.start).filter(is_same) else { continue };
+            // What changed in the library's own object was done by the calls that the callback made.
+            let is_own_doing = old.is_private && !is_leaf && extent.storage == Storage::Heap && !extent.is_touched;
+            if is_own_doing || extent.storage == Storage::Constant {
                 continue;
             }
             let mut bytes = self.memory.read(old.spot.start + old.spot.offset, old.bytes.len());

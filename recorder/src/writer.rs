@@ -1,7 +1,7 @@
 //! Writes this process's log.
 
-use crate::log::{PAGE, header, tag};
-use crate::sys::Mapping;
+use crate::log::{PAGE, SEEN, header, tag};
+use crate::sys::{self, Mapping};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -58,7 +58,7 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(folder: PathBuf, marks: Mapping) -> Option<Self> {
-        let seen = Mapping::open(&folder.join("seen"), marks.length())?;
+        let seen = Mapping::open(&folder.join(SEEN), marks.length())?;
         let file = create(&folder, marks)?;
         let strings = HashMap::new();
         Some(Self { folder, marks, seen, file, length: 0, is_inherited: false, is_full: false, strings })
@@ -115,9 +115,9 @@ impl Writer {
 /// A new log, which then holds the marks. One process has several if it runs one twin after another.
 fn create(folder: &std::path::Path, marks: Mapping) -> Option<Mapping> {
     let mut names = (0..).map(|count| folder.join(format!("{}-{count}.log", std::process::id())));
-    let path = names.find(|path| !path.exists())?;
-    let file = std::fs::File::options().read(true).write(true).create_new(true).open(path).ok()?;
     let length = PAGE + marks.length() + ROOM;
+    let path = names.find(|path| !path.exists()).filter(|_| sys::may_write(length))?;
+    let file = std::fs::File::options().read(true).write(true).create_new(true).open(path).ok()?;
     file.set_len(length as u64).ok()?;
     let mapping = Mapping::of(&file, length)?;
     mapping.write(PAGE, &marks.copy(0, marks.length()));

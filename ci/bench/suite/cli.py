@@ -23,6 +23,7 @@ SCRIPTS = {
     "instrument-cost": "our instrumentation's cost against clang's",
     "lazy-hooks": "the cost of the lazy hooks",
     "rank": "ranking against LLVM's own reading of the bitcode",
+    "recording-cost": "recording the tests, against building and testing alone",
     "scheduling.py": "scheduling policies and their overhead",
 }
 

@@ -9,6 +9,7 @@ mod catalog;
 mod choose;
 mod database;
 mod divert;
+mod harnesses;
 mod installed;
 mod links;
 mod public;

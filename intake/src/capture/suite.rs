@@ -4,14 +4,15 @@
 //! their own, and a program that has none runs as it is.
 
 use super::catalog::Target;
+use super::harnesses;
 use super::record::{self, Job, Recorder};
 use super::trace::{self, Observer};
-pub use super::twin::Recording;
 use super::twin::{Library, Outcome, Twins};
+pub use super::twin::{Recording, Twin};
 use crate::build::file_name;
 use crate::{Error, Toolchain, headers};
 use libc::pid_t;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
@@ -27,6 +28,8 @@ pub struct Tested {
     pub status: ExitStatus,
     /// The programs that use the library and ran with no twin, each with the reason.
     pub unrecorded: BTreeMap<String, String>,
+    /// The twins of the tools, examples and fuzz harnesses that did not run.
+    pub unused: Vec<Twin>,
 }
 
 impl Suite {
@@ -60,6 +63,11 @@ impl Suite {
         })
     }
 
+    /// The small data files among the project's tests and examples, in groups that are likely to be of one format.
+    pub fn samples(&self) -> Vec<Vec<PathBuf>> {
+        harnesses::samples(&self.folders[0])
+    }
+
     /// Runs a shell command in `directory` to its end.
     pub fn run(
         &mut self,
@@ -71,14 +79,19 @@ impl Suite {
         stop: &(dyn Fn() -> bool + Sync),
     ) -> Result<Tested, Error> {
         let twins = Twins::new(&self.library, toolchain, recording, stop);
-        let mut watcher =
-            Watcher { recorder: &mut self.recorder, twins, known: Vec::new(), unrecorded: BTreeMap::new() };
+        let (known, ran, unrecorded) = Default::default();
+        let mut watcher = Watcher { recorder: &mut self.recorder, twins, known, ran, unrecorded };
         // Not when each is started, which would count against a test's time limit.
         progress("compiling the programs that use it, to record them");
         watcher.build_twins();
         progress("running the tests");
         let status = trace::watch(&["sh", "-c", command].map(String::from), directory, &mut watcher, stop)?;
-        Ok(Tested { status, unrecorded: watcher.unrecorded })
+        harnesses::add_unbuilt(&mut watcher.recorder.catalog, &self.folders[0], &self.library.build);
+        watcher.build_twins();
+        // A build may link the same sources twice, with the static library and with the shared.
+        let twins = watcher.known.into_iter().filter_map(|known| known.twin?.ok());
+        let unused = twins.filter(|twin| watcher.ran.insert(twin.sources.clone())).collect();
+        Ok(Tested { status, unrecorded: watcher.unrecorded, unused })
     }
 }
 
@@ -94,6 +107,8 @@ struct Watcher<'a> {
     twins: Twins<'a>,
     /// The newest is last.
     known: Vec<Known>,
+    /// The sources of each twin that has run.
+    ran: BTreeSet<BTreeSet<PathBuf>>,
     unrecorded: BTreeMap<String, String>,
 }
 
@@ -138,7 +153,11 @@ impl Observer for Watcher<'_> {
         };
         let known = alike.find(|known| Some(known.hash) == hash).or_else(|| self.known.iter().rev().find(is_here))?;
         match known.twin.clone()? {
-            Ok(twin) => Some(twin),
+            Ok(twin) if twin.is_bare_harness => None,
+            Ok(twin) => {
+                self.ran.insert(twin.sources);
+                Some(twin.file)
+            }
             Err(why) => {
                 self.unrecorded.insert(file_name(&file).into(), why);
                 None

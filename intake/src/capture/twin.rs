@@ -5,9 +5,9 @@
 use super::Stop;
 use super::catalog::{Catalog, Contents, Kind, Target, Unit};
 use super::replay::{self, Recompiler};
-use crate::build::{extend_unique, file_name};
+use crate::build::{extend_unique, file_name, with_suffix};
 use crate::link::Symbols;
-use crate::{Build, Toolchain, child, compile};
+use crate::{Build, Toolchain, child, compile, headers};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -40,6 +40,9 @@ pub trait Recording: Sync {
 
     /// What every twin is linked with: the library and the recorder.
     fn objects(&self) -> &[PathBuf];
+
+    /// An object that defines `main`, for a fuzz harness that has none.
+    fn harness_main(&self) -> &Path;
 
     /// Adds hooks to a client's bitcode, in place. `is_library` knows the library's sources and headers.
     fn hook(&self, module: &Path, is_library: &dyn Fn(&Path) -> bool) -> Result<(), String>;
@@ -88,7 +91,16 @@ enum Part {
 }
 
 /// A twin, or why there is none. `None` if the program has no use for the library.
-pub type Outcome = Option<Result<PathBuf, String>>;
+pub type Outcome = Option<Result<Twin, String>>;
+
+#[derive(Clone)]
+pub struct Twin {
+    pub file: PathBuf,
+    /// It has our `main` where the program has libFuzzer's, so it cannot take the program's place.
+    pub is_bare_harness: bool,
+    /// Those of its own that use the library.
+    pub(super) sources: BTreeSet<PathBuf>,
+}
 
 pub struct Twins<'a> {
     pub library: &'a Library,
@@ -171,12 +183,13 @@ impl<'a> Twins<'a> {
         Ok(object)
     }
 
-    fn link(&self, catalog: &Catalog, program: &Target, contents: &Contents) -> Result<PathBuf, String> {
+    fn link(&self, catalog: &Catalog, program: &Target, contents: &Contents) -> Result<Twin, String> {
         let failed = |error: std::io::Error| error.to_string();
         let (linking, file) =
             program.program.as_ref().zip(program.file.as_ref()).ok_or("it was not seen being linked")?;
         let folder = tempfile::tempdir_in(self.recording.folder()).map_err(failed)?.keep();
         let twin = folder.join(&*file_name(file));
+        std::os::unix::fs::symlink(file, with_suffix(&twin, ".original")).map_err(failed)?;
         let (mut direct, mut archived) = (Vec::new(), Vec::new());
         for unit in &contents.units {
             let list = if linking.direct.contains(unit) { &mut direct } else { &mut archived };
@@ -190,10 +203,21 @@ impl<'a> Twins<'a> {
             let object = archived.push_mut(folder.join(format!("native-{native}.o")));
             std::fs::write(object, &catalog.natives[*native].bytes).map_err(failed)?;
         }
+        let clients = contents.units.iter().filter(|unit| matches!(self.parts[unit], Part::Client(_)));
+        let sources: BTreeSet<PathBuf> = clients.map(|&unit| catalog.units[unit].source.clone()).collect();
+        let has_main =
+            |object: &PathBuf| Symbols::of(self.toolchain, "", object).is_ok_and(|symbols| symbols.is_program());
+        let is_bare_harness = sources.iter().any(|source| headers::text(source).contains("LLVMFuzzerTestOneInput"))
+            && !direct.iter().chain(&archived).any(has_main);
         // A unit that defines more than the library's own does, such as hooks for tests, has to come before it.
         let mut command = Command::new(self.toolchain.tool("clang++"));
         command.args(LINK_FLAGS).args(&linking.options).arg("-o").arg(&twin).args(direct);
-        command.arg("-Wl,--start-lib").args(archived).arg("-Wl,--end-lib").args(self.recording.objects());
+        command
+            .arg("-Wl,--start-lib")
+            .args(archived)
+            .arg(self.recording.harness_main())
+            .arg("-Wl,--end-lib")
+            .args(self.recording.objects());
         let flags = contents.units.iter().flat_map(|&unit| &catalog.units[unit].flags);
         command.args(flags.filter(|flag| flag.starts_with("-stdlib=")).take(1)).arg("-Wl,--as-needed");
         let mut links = program.links.clone();
@@ -208,7 +232,7 @@ impl<'a> Twins<'a> {
             output = child::run(command.arg("-no-pie")).map_err(|error| error.to_string())?;
         }
         match output.status.success() {
-            true => Ok(twin),
+            true => Ok(Twin { file: twin, is_bare_harness, sources }),
             false => Err(format!("it does not link with the bitcode: {}", first_error(&child::complaint(&output)))),
         }
     }

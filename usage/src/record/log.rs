@@ -21,8 +21,9 @@ pub struct Log {
     pub copies: BTreeSet<String>,
 }
 
+/// `None` if there is no such file, or it is no log.
 pub fn read(path: &Path, marks: usize) -> Option<Log> {
-    let mut file = std::fs::File::open(path).ok()?;
+    let mut file = std::fs::File::open(path).ok().filter(|_| path.extension() == Some("log".as_ref()))?;
     let (mut head, mut records) = (Vec::new(), Vec::new());
     drop(file.by_ref().take((PAGE + marks) as u64).read_to_end(&mut head));
     let word = |index: usize| head.as_chunks().0.get(index).copied().map_or(0, u64::from_le_bytes);
@@ -50,6 +51,7 @@ impl<'a> Reader<'a> {
     fn record(&mut self) -> Option<()> {
         match self.number()? {
             tag::START => {
+                self.log.run.is_harness = self.flag()?;
                 let mut words = self.list(Self::text)?.into_iter();
                 self.log.run.program = words.next()?.rsplit('/').next()?.into();
                 self.log.run.arguments = words.collect();

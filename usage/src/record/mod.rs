@@ -6,6 +6,7 @@
 mod log;
 mod renumber;
 mod select;
+mod tryouts;
 
 use fuzzwright_intake::capture::suite::{Recording, Suite};
 use fuzzwright_intake::{Toolchain, to_quick_object};
@@ -13,11 +14,13 @@ use fuzzwright_model::usage::{Coverage, Exit, Identity, Reached, Tests, Usage};
 use fuzzwright_synth::instrument::twin::{Marked, hook_client, mark_library};
 use select::Selection;
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 const RECORDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder.o"));
 
@@ -38,7 +41,13 @@ pub struct Request<'a> {
     /// A shell command, and where to run it.
     pub tests: &'a str,
     pub directory: &'a Path,
+    /// For the programs that the tests do not run.
+    pub sandbox: Sandbox<'a>,
 }
+
+/// Runs a program with these arguments in a folder, which is all that it can write to. Gives up after the time, and
+/// gives `None` if it cannot confine the program.
+pub type Sandbox<'a> = &'a dyn Fn(&Path, &[OsString], &Path, Duration) -> Option<ExitStatus>;
 
 /// Runs the tests. That they fail is no error: the usage says so.
 pub fn record(
@@ -48,12 +57,17 @@ pub fn record(
     progress: &mut dyn FnMut(&str),
     stop: &(dyn Fn() -> bool + Sync),
 ) -> Result<Usage, Error> {
-    let folder = tempfile::tempdir()?;
+    let (folder, started) = (tempfile::tempdir()?, Instant::now());
     progress(&format!("compiling {} for its tests", request.name));
     let session = Session::new(request.bitcode, &folder.path().canonicalize()?, toolchain)?;
     let tested = suite.run(request.tests, request.directory, toolchain, &session, progress, stop)?;
     // What is left is from processes that outlived the tests.
     std::fs::read_dir(&session.logs)?.flatten().for_each(|entry| _ = session.collect(&entry.path(), Exit::Unknown));
+    if !tested.unused.is_empty() {
+        progress("trying the programs that the tests did not run, in the sandbox");
+        let tryouts = tryouts::Tryouts { session: &session, sandbox: request.sandbox, stop };
+        tryouts.run(&tested.unused, &suite.samples(), started.elapsed())?;
+    }
 
     let Collected { selection, marks, copies } = session.collected.into_inner().unwrap_or_else(PoisonError::into_inner);
     let digest = sha1_smol::Sha1::from(std::fs::read(request.bitcode)?).digest().to_string();
@@ -69,6 +83,7 @@ struct Session {
     folder: PathBuf,
     logs: PathBuf,
     objects: [PathBuf; 3],
+    harness_main: PathBuf,
     library: Marked,
     collected: Mutex<Collected>,
 }
@@ -92,18 +107,20 @@ impl Session {
         let flags = [format!("-DFOLDER=\"{escaped}\""), format!("-DMARKS={}", library.size), "-fno-builtin".into()];
         to_quick_object(toolchain, &interposer, &flags, &objects[1])?;
         std::fs::write(&objects[2], RECORDER)?;
+        let (source, harness_main) = (folder.join("harness.c"), folder.join("harness.o"));
+        std::fs::write(&source, fuzzwright_recorder::HARNESS_MAIN)?;
+        to_quick_object(toolchain, &source, &[], &harness_main)?;
 
         std::fs::create_dir(&logs)?;
         let marks = vec![0; library.size];
-        std::fs::write(logs.join("seen"), &marks)?;
+        std::fs::write(logs.join(fuzzwright_recorder::log::SEEN), &marks)?;
         let collected = Mutex::new(Collected { marks, ..Collected::default() });
-        Ok(Self { folder: folder.into(), logs, objects, library, collected })
+        Ok(Self { folder: folder.into(), logs, objects, harness_main, library, collected })
     }
 
     /// Takes in a log and removes it. `None` if there is no such log.
     fn collect(&self, path: &Path, exit: Exit) -> Option<()> {
-        let mut log =
-            log::read(path.extension().filter(|extension| *extension == "log").and(Some(path))?, self.library.size)?;
+        let mut log = log::read(path, self.library.size)?;
         drop(std::fs::remove_file(path));
         log.run.exit = exit;
         let mut collected = self.collected.lock().unwrap_or_else(PoisonError::into_inner);
@@ -121,6 +138,10 @@ impl Recording for Session {
 
     fn objects(&self) -> &[PathBuf] {
         &self.objects
+    }
+
+    fn harness_main(&self) -> &Path {
+        &self.harness_main
     }
 
     fn hook(&self, module: &Path, is_library: &dyn Fn(&Path) -> bool) -> Result<(), String> {

@@ -1,13 +1,13 @@
 //! Chooses which of the recorded calls to keep, so that the file stays small however many there are.
 //!
 //! Calls that share a block form a piece, which is kept or dropped whole, so that each object keeps its history. A piece is
-//! kept if it reached new code or has a step that no other has. When there is too much, those that reached least for their
+//! kept if it reached new code or has a step that few others have. When there is too much, those that reached least for their
 //! size go. Calls that have no block, such as a library's start-up, stay for as long as anything in their run does.
 
 use super::renumber::{Id, Store, each_id};
 use fuzzwright_model::usage::*;
 use petgraph::unionfind::UnionFind;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
 /// A size is bytes of contents, and `ID_SIZE` for each call and each id. Ids pack to far less than that, and contents to no
@@ -18,14 +18,16 @@ const CALL_SIZE: usize = 120;
 /// A longer piece is cut short, as is the one that has no block.
 const PIECE_BUDGET: usize = 3 << 20;
 const AMBIENT_BUDGET: usize = 1 << 20;
+/// How many pieces are kept for one step. It takes a few to tell what a size is equal to.
+const EXAMPLES: u32 = 5;
 
 #[derive(Default)]
 pub struct Selection {
     store: Store,
     dropped: Dropped,
     size: usize,
-    /// The hashes of the steps that kept pieces have.
-    steps: HashSet<u64>,
+    /// By its hash, how many pieces have each step.
+    steps: HashMap<u64, u32>,
     hasher: RandomState,
 }
 
@@ -46,7 +48,7 @@ impl Selection {
         self.dropped.over_limit = self.dropped.over_limit.saturating_add(dropped.over_limit);
         let pieces = pieces(&mut run, bytes);
         let is_kept: Vec<bool> =
-            pieces.iter().map(|piece| self.has_new_step(&run, piece) || piece.new_edges > 0).collect();
+            pieces.iter().map(|piece| self.has_rare_step(&run, piece) || piece.new_edges > 0).collect();
         self.keep(run, bytes, &pieces, &is_kept);
         if self.size > 2 * BUDGET {
             self.shrink();
@@ -61,8 +63,8 @@ impl Selection {
     }
 
     /// A step is a place in the client, what it called, the place before it, and the kinds of what went in and came out.
-    fn has_new_step(&mut self, run: &Run, piece: &Piece) -> bool {
-        let known = self.steps.len();
+    fn has_rare_step(&mut self, run: &Run, piece: &Piece) -> bool {
+        let mut own = HashSet::new();
         let mut previous = "";
         for call in piece.events.iter().filter_map(|&event| run.events[event].call()) {
             let nulls: Vec<bool> = call.args.iter().map(|arg| *arg == Value::Null).collect();
@@ -71,10 +73,11 @@ impl Selection {
                 Some(Value::Null) => 0,
                 _ => 2 + i64::from(call.end == End::Unwound),
             };
-            self.steps.insert(self.hasher.hash_one((previous, &call.site, &call.symbol, nulls, result)));
+            own.insert(self.hasher.hash_one((previous, &call.site, &call.symbol, nulls, result)));
             previous = &call.site;
         }
-        self.steps.len() > known
+        let count = |step| *self.steps.entry(step).and_modify(|count| *count += 1).or_insert(1);
+        own.into_iter().map(count).min().is_some_and(|least| least <= EXAMPLES)
     }
 
     fn keep(&mut self, mut run: Run, bytes: &[Vec<u8>], pieces: &[Piece], is_kept: &[bool]) {

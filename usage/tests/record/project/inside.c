@@ -1,0 +1,3 @@
+#include "jar.c"
+
+int main(void) { return jar_add_none(&(struct jar){0}); }
