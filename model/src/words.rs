@@ -106,6 +106,7 @@ pub const FLAGS: &str = "*flags *options";
 pub const MAY_BE_FLAGS: &str = "*flag *flags *option *options opt opts mode mask";
 pub const VERSION: &str = "version ver abi structsize";
 pub const DESCRIPTOR: &str = "fd fildes";
+pub const THREADS: &str = "threads nthreads workers";
 pub const START: &str = "start* pos position begin";
 
 // Pointers and fields.
@@ -143,6 +144,8 @@ pub const PLAIN_INTEGER: &str = "int uint size ssize u i s long ulong";
 pub const DESTROY: &str = "*free *destroy *delete del *close release unref decref dispose end fini* cleanup deinit \
                            term terminate drop done discard uninit shutdown";
 pub const CREATE: &str = "new create* make *open alloc* dup* copy clone parse* read* load* compile build init*";
+/// Surely makes an object, where [`CREATE`] only may.
+pub const MAKES: &str = "new* create* open*";
 pub const BEGIN: &str = "begin cbegin rbegin crbegin";
 pub const END: &str = "end cend rend crend";
 /// A function that returns a position, which is the end if there is none.
@@ -168,6 +171,7 @@ pub const ASKS: &str = "get is";
 pub const FILLS: &str = "*read *gets recv get";
 pub const OPENS_FILE: &str = "*file *open load save";
 pub const WRITES_OUT: &str = "*write* *save* dump* print* out* export store";
+pub const WRITES: &str = "*write*";
 pub const ADVANCES: &str = "next step pull poll";
 pub const PULLS: &str = "next pull poll";
 pub const CONSUMES: &str = "*read scan parse decode";

@@ -28,6 +28,7 @@ fn param(contract: &ParamContract) -> String {
     text.extend(contract.fate.as_ref().map(|fate| format!(" {:?}", fate.value)));
     text.extend(contract.survives_failure.as_ref().map(|fact| if fact.value { " on success" } else { " always" }));
     text.extend(contract.room.as_ref().map(|room| format!(" in {}", term(&room.value))));
+    text.extend(contract.advances.as_ref().map(|_| " advances"));
     text.extend(contract.sets.as_ref().map(|sets| format!(" sets{:?}", sets.value)));
     text
 }

@@ -2,6 +2,7 @@
 
 mod coverage;
 mod gather;
+mod obstacle;
 mod warnings;
 
 pub use fuzzwright_report::*;

@@ -1,10 +1,12 @@
 //! Says when a run did less than its figures suggest, with the cause and the cure.
 
+use super::obstacle::obstacle;
 use super::{Accounts, Function, Report, Warning};
 use crate::project::{LEARNED, Project};
 use crate::text::{count, one_line};
 use crate::workspace::Kind;
 use crate::workspace::state::{DriverState, Effort, Run, Standing};
+use fuzzwright_analyzer::library::Library;
 use fuzzwright_synth::verify::Cost;
 use std::collections::{BTreeMap, HashSet};
 
@@ -47,7 +49,7 @@ pub fn warnings(report: &Report, evidence: &RunFacts) -> Vec<Warning> {
         taught,
         time_lost(report.time.since(&run.time_before), run).filter(|_| run.fuzzing),
         gains.max().and_then(|gain| samples_unused(gain, report.coverage.edges)),
-        main_code_missed(&functions, !settings.seeds.is_empty()).filter(|_| whole),
+        main_code_missed(&project.library, &functions, !settings.seeds.is_empty()).filter(|_| whole),
         lost,
         api_lost(report, project.library.api.undefined.len()).filter(|_| whole && project.selection.sequence),
         allocator,
@@ -140,7 +142,7 @@ fn samples_unused(gain: usize, edges: usize) -> Option<Warning> {
 }
 
 /// A library's largest functions are where it takes its documents apart.
-fn main_code_missed(functions: &[&Function], has_samples: bool) -> Option<Warning> {
+fn main_code_missed(library: &Library, functions: &[&Function], has_samples: bool) -> Option<Warning> {
     let mut largest = functions.to_vec();
     largest.sort_by_key(|function| std::cmp::Reverse(function.blocks));
     largest.truncate(MAIN_FUNCTIONS);
@@ -151,10 +153,12 @@ fn main_code_missed(functions: &[&Function], has_samples: bool) -> Option<Warnin
     }
     let missed: Vec<_> = largest.iter().filter(|function| share(function) < LEAST_MAIN_COVERAGE).collect();
     let names: Vec<_> = missed.iter().take(3).map(|function| one_line(&function.name, 40)).collect();
+    let cause = missed.first().and_then(|first| obstacle(library, functions, &first.name));
+    let cause = cause.map_or_else(String::new, |cause| format!("{cause}; "));
     let cure = if has_samples { "" } else { "give --seeds a folder of valid files, or " };
     let message = format!(
         "documents do not reach the main code: {} of the {MAIN_FUNCTIONS} largest functions barely ran or never did, such \
-         as {}; {cure}use --hints to correct how the calls that lead there are made",
+         as {}; {cause}{cure}use --hints to correct how the calls that lead there are made",
         missed.len(),
         names.join(", ")
     );
@@ -267,7 +271,7 @@ mod tests {
         };
         let missed = |covered: fn(u32) -> u32| {
             let all: Vec<_> = (1..=100).map(|blocks| function(blocks, covered(blocks))).collect();
-            message(main_code_missed(&all.iter().collect::<Vec<_>>(), false))
+            message(main_code_missed(&Library::default(), &all.iter().collect::<Vec<_>>(), false))
         };
         let text = missed(|blocks| if blocks > 80 { 1 } else { blocks });
         assert!(text.contains("20 of the 20") && text.contains("f100, f99, f98") && text.contains("--seeds"), "{text}");

@@ -97,6 +97,8 @@ facts!(ParamContract {
     survives_failure: bool = FLAG,
     /// For input that the library also writes in: how many bytes its block has in all.
     room: Term = TERM,
+    /// For a number in a call that repeats: it goes up by one for each round.
+    advances: bool = FLAG,
 });
 
 impl FunctionContract {

@@ -22,6 +22,9 @@ pub struct Call {
     pub fatal: bool,
     /// The call is made again for as long as its result passes this test.
     pub repeats: Option<Test>,
+    /// The numbers that go up by one each time it is made again.
+    #[serde(default)]
+    pub advances: Vec<String>,
     /// The call may `longjmp` to a buffer inside this argument: the argument, and an expression with `{}` for it.
     pub jumps_inside: Option<(String, String)>,
     /// The call is made only if all of these hold.
@@ -150,6 +153,7 @@ impl Call {
             fails: None,
             fatal: false,
             repeats: None,
+            advances: Vec::new(),
             jumps_inside: None,
             guards: Vec::new(),
             after: Vec::new(),

@@ -234,6 +234,9 @@ impl Scope<'_> {
                 (None, _) => {}
             }
         }
+        for arg in self.call.advances.iter().filter_map(|name| self.call.arg(name)) {
+            w.line(format!("{0} = ({1})({0} + 1);", self.value(&arg.name), arg.ty));
+        }
         // This round may have used up what the next requires. Its products are kept if it is the last.
         self.guard(w, "break;");
         for (name, product) in self.call.made_objects() {

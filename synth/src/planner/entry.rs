@@ -21,49 +21,61 @@ const STILL_WORTH_BY_ANOTHER_INTERFACE: f64 = 0.2;
 const MIN_SHARE: f64 = 0.06;
 /// Two functions that share this much of their code are one entry.
 const SAME: f64 = 0.93;
+/// How many other tables of functions a call is tried with.
+const MAX_TABLES: usize = 8;
 /// How many entries the combined driver calls in turn.
 const COMBINED: usize = 4;
 const COMBINED_NAME: &str = "entries_in_turn";
 
 struct Candidate<'a> {
+    name: String,
     index: usize,
     builder: Builder<'a>,
     /// The kind of object that the function works on.
     kind: Option<&'a str>,
     reached: Functions,
+    /// What the function itself reaches, in that chain.
+    own: Functions,
     fitness: f64,
 }
 
 pub fn plans(catalogue: &Catalogue, request: &Request) -> Vec<Plan> {
-    let candidates = (0..catalogue.calls.len()).filter_map(|index| {
-        let call = &catalogue.calls[index];
-        let named = request.entries.contains(&call.function) || request.keep.contains(&name(catalogue, index));
-        let builder = (named || request.entries.is_empty()).then(|| Builder::around(catalogue, index)).flatten()?;
-        let fitness = builder.fitness() * appeal(catalogue, index);
-        // A getter that follows a parser is one of the parser's consumers, not an entry.
-        let substantial = 5 * call.reach >= catalogue.reach.blocks(&builder.reached());
-        (named || (builder.takes_document() && substantial)).then(|| {
-            (
-                named,
-                Candidate {
-                    index,
-                    kind: call.objects().first().map(|(_, object)| object.kind.as_str()),
-                    reached: builder.reached(),
-                    builder,
-                    fitness,
-                },
-            )
-        })
-    });
+    let candidates = (0..catalogue.calls.len()).flat_map(|index| candidates(catalogue, request, index));
     let (named, others): (Vec<_>, Vec<_>) = candidates.partition(|(named, _)| *named);
     let mut chosen: Vec<_> = named.into_iter().map(|(_, candidate)| candidate).collect();
-    chosen.sort_by_key(|candidate| request.keep.iter().position(|kept| *kept == name(catalogue, candidate.index)));
+    chosen.sort_by_key(|candidate| request.keep.iter().position(|kept| *kept == candidate.name));
     choose(catalogue, &mut chosen, others.into_iter().map(|(_, candidate)| candidate).collect());
-    let mut plans: Vec<_> = chosen.iter().map(|one| plan(catalogue, name(catalogue, one.index), &[one])).collect();
+    let mut plans: Vec<_> = chosen.iter().map(|one| plan(catalogue, one.name.clone(), &[one])).collect();
     if chosen.len() > 1 {
         plans.push(plan(catalogue, COMBINED_NAME.to_owned(), &chosen.iter().take(COMBINED).collect::<Vec<_>>()));
     }
     plans
+}
+
+/// The drivers that a call could have, each with whether it was asked for: one, and one more for each other table.
+fn candidates<'a>(catalogue: &'a Catalogue, request: &Request, index: usize) -> Vec<(bool, Candidate<'a>)> {
+    let (call, base) = (&catalogue.calls[index], name(catalogue, index));
+    let asked = request.entries.contains(&call.function);
+    let wanted = asked || request.entries.is_empty() || request.keep.iter().any(|kept| kept.starts_with(&base));
+    let Some(usual) = wanted.then(|| Builder::around(catalogue, index, None)).flatten() else { return Vec::new() };
+    let variant = |table: usize| {
+        let name = format!("{base}_with_{}", identifier(&catalogue.calls[table].label));
+        Some((name, Builder::around(catalogue, index, Some(table))?))
+    };
+    let variants: Vec<_> = usual.other_tables().into_iter().take(MAX_TABLES).filter_map(variant).collect();
+    let candidate = |(name, builder): (String, Builder<'a>)| {
+        let named = request.keep.contains(&name) || (asked && name == base);
+        if !named && !(request.entries.is_empty() && builder.takes_document()) {
+            return None;
+        }
+        let (reached, own) = (builder.reached(), builder.reached_by_target());
+        // A getter that follows a parser is one of the parser's consumers, not an entry.
+        let substantial = 5 * catalogue.reach.blocks(&own) >= catalogue.reach.blocks(&reached);
+        let kind = call.objects().first().map(|(_, object)| object.kind.as_str());
+        let fitness = builder.fitness() * appeal(catalogue, index);
+        (named || substantial).then_some((named, Candidate { name, index, builder, kind, reached, own, fitness }))
+    };
+    [(base.clone(), usual)].into_iter().chain(variants).filter_map(candidate).collect()
 }
 
 fn name(catalogue: &Catalogue, index: usize) -> String {
@@ -108,7 +120,7 @@ fn choose<'a>(catalogue: &Catalogue, chosen: &mut Vec<Candidate<'a>>, mut others
             chosen.push(others.remove(next));
         }
         let latest = &chosen[at];
-        let (own, gated) = (&catalogue.reached[latest.index], latest.builder.is_gated());
+        let (own, gated) = (&latest.own, latest.builder.is_gated());
         for function in latest.reached.iter() {
             worth[function] *= if gated && own.contains(function) { STILL_WORTH_BEHIND_A_GATE } else { STILL_WORTH };
         }

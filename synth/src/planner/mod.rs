@@ -62,6 +62,10 @@ struct Catalogue<'a> {
     reach: CallReach<'a>,
     /// For each call, the functions that it can reach.
     reached: Vec<Functions>,
+    /// For each call, the functions that it may run or leave the address of.
+    mentions: Vec<Functions>,
+    /// The same, for the library's set-up.
+    set_up: Functions,
     /// For each call, how many rounds of other calls must come before it.
     level: Vec<usize>,
     /// By kind, the calls that make something that passes as it.
@@ -125,8 +129,11 @@ impl<'a> Catalogue<'a> {
         }
         let (mut calls, level) = possible(calls, &passes_as, &refused, skipped);
         let reach = CallReach::new(library, &calls);
-        let reached: Vec<_> = calls.iter().map(|call| reach.all(call)).collect();
+        let mentions: Vec<_> = calls.iter().map(|call| reach.mentions(call)).collect();
+        let reached: Vec<_> = calls.iter().zip(&mentions).map(|(call, mentions)| reach.all(call, mentions)).collect();
         calls.iter_mut().zip(&reached).for_each(|(call, reached)| call.reach = reach.blocks(reached));
+        let mut set_up = Functions::default();
+        init.iter().for_each(|call| set_up.add(&reach.mentions(call)));
         let mut makers: BTreeMap<String, Vec<usize>> = BTreeMap::new();
         for (index, call) in calls.iter().enumerate() {
             made_kinds(call, &passes_as).into_iter().for_each(|kind| makers.entry(kind).or_default().push(index));
@@ -138,13 +145,27 @@ impl<'a> Catalogue<'a> {
             let string = call
                 .document()
                 .is_some_and(|arg| matches!(arg.value, Value::Memory { extent: Extent::Terminated { .. }, .. }));
-            if let Some((_, object)) = call.objects().first().filter(|_| !string) {
+            if let Some((_, object)) = call.objects().first().filter(|(_, object)| object.writes && !string) {
                 sources.entry(object.kind.clone()).or_default().push(index);
             }
         }
         let deprecated = |call: &Call| binder.declaration(&call.function).is_some_and(|function| function.deprecated);
         let fitness = calls.iter().map(|call| fitness(call) * if deprecated(call) { 0.5 } else { 1.0 }).collect();
-        Self { library, calls, init, shutdown, passes_as, reach, reached, level, makers, sources, fitness }
+        Self {
+            library,
+            calls,
+            init,
+            shutdown,
+            passes_as,
+            reach,
+            reached,
+            mentions,
+            set_up,
+            level,
+            makers,
+            sources,
+            fitness,
+        }
     }
 
     fn fits(&self, kind: &str, wanted: &str) -> bool {
@@ -153,6 +174,16 @@ impl<'a> Catalogue<'a> {
 
     fn makers(&self, kind: &str) -> impl Iterator<Item = usize> {
         self.makers.get(kind).into_iter().flatten().copied()
+    }
+
+    /// The calls that lend a table of functions of this kind, such as a codec's. What an object does depends on which.
+    fn tables(&self, kind: &str) -> impl Iterator<Item = usize> {
+        self.makers(kind).filter(|index| {
+            let call = &self.calls[*index];
+            call.args.is_empty()
+                && call.product.as_ref().is_some_and(|made| made.release.is_none())
+                && self.reach.is_table(call)
+        })
     }
 
     /// The calls that would let this one be made.

@@ -114,8 +114,43 @@ impl<'a> CallReach<'a> {
         self.walk(self.roots(call), Functions::default())
     }
 
-    pub fn all(&self, call: &Call) -> Functions {
-        let mut taken = self.mentioned(self.roots(call));
+    /// What the call runs within so many direct calls.
+    pub fn near(&self, call: &Call, depth: usize) -> Functions {
+        let (mut seen, mut level) = (Functions::default(), self.roots(call));
+        for _ in 0..=depth {
+            level.retain(|index| seen.insert(*index));
+            level = level.iter().flat_map(|index| &self.functions[*index as usize].callees).copied().collect();
+        }
+        seen
+    }
+
+    /// The functions that the call may run, or leave the address of for later calls.
+    pub fn mentions(&self, call: &Call) -> Functions {
+        self.mentioned(self.roots(call))
+    }
+
+    /// What these calls reach if only the functions in `taken` can be called through pointers.
+    pub fn within<'c>(&self, calls: impl IntoIterator<Item = &'c Call>, taken: Functions) -> Functions {
+        self.walk(calls.into_iter().flat_map(|call| self.roots(call)).collect(), taken)
+    }
+
+    /// Whether the call's own function is one of these.
+    pub fn is_among(&self, call: &Call, functions: &Functions) -> bool {
+        self.by_symbol.get(call.symbol.as_str()).is_some_and(|index| functions.contains(*index as usize))
+    }
+
+    /// Whether the call does nothing but hand out the addresses of functions.
+    pub fn is_table(&self, call: &Call) -> bool {
+        let lists = |index: &u32| {
+            let function = &self.functions[*index as usize];
+            function.callees.is_empty() && !function.references.is_empty()
+        };
+        self.by_symbol.get(call.symbol.as_str()).is_some_and(lists)
+    }
+
+    /// `mentions` is the call's own.
+    pub fn all(&self, call: &Call, mentions: &Functions) -> Functions {
+        let mut taken = mentions.clone();
         let given = call.objects().into_iter().filter(|(_, object)| !object.nullable);
         given.filter_map(|(_, object)| self.taken.get(&object.kind)).for_each(|more| taken.add(more));
         self.walk(self.roots(call), taken)

@@ -1,5 +1,6 @@
 //! Entry and sequence drivers, from a library's source to running C.
 
+mod codecs;
 mod meaning;
 mod rules;
 mod verifier;

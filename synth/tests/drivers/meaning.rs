@@ -62,7 +62,7 @@ pub fn sequence_of(names: &[&str]) -> Vec<u8> {
     Input { calls, ..Input::default() }.encode(Layout::Sequence)
 }
 
-fn observed(subject: Subject) -> Subject {
+pub fn observed(subject: Subject) -> Subject {
     subject.write("observer.c", include_str!("observer.c"));
     subject.clang(&["-c", "lib.bc", "observer.c"]);
     subject

@@ -28,7 +28,7 @@ fn library(definitions: &str) -> (TempDir, Subject) {
 }
 
 /// What the library prints under the driver, and then under the reproducer of that run too.
-fn printed(subject: &Subject, plan: &Plan, input: &[u8]) -> String {
+pub fn printed(subject: &Subject, plan: &Plan, input: &[u8]) -> String {
     assert_eq!(verify::verify(plan), [""; 0]);
     build_driver(subject, "driver", plan);
     let (lines, notes) = run(subject, "driver", input);

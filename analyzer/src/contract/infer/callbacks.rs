@@ -112,6 +112,7 @@ impl Group<'_, '_> {
             at == 0
                 && is_void_pointer(&params[0].ty)
                 && (params.iter().skip(1).all(|param| !is_pointer(&param.ty))
+                    || void_pointers(params).len() == 1 && words::has(&params[0].name, words::USER_DATA)
                     || (1..params.len()).any(is_bytes) && !is_void_pointer(&params[params.len() - 1].ty))
         };
         let buffer = (0..params.len()).find(|&at| is_bytes(at) && is_count(at + 1) && !lone_context(at))?;

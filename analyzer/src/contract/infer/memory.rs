@@ -145,7 +145,7 @@ impl<'a> Group<'a, '_> {
         {
             return None;
         }
-        let plain = |at: &usize| is_integer(self.slots[*at].ty()) && self.roles[*at].is_none();
+        let plain = |at: &usize| is_integer(self.slots[*at].ty()) && self.roles[*at].is_none() && !self.is_place(*at);
         let numbers: Vec<_> = (0..self.slots.len()).filter(plain).collect();
         let mut factors: Vec<_> =
             numbers.iter().copied().filter(|&at| self.pairs(pointer, at).any(|pair| pair.factor)).collect();
@@ -341,6 +341,7 @@ impl<'a> Group<'a, '_> {
             || terminated
             || (single && (!stemmed || uses.has(Use::WRITE)))
             || self.dimensions.contains(&number)
+            || self.is_place(number)
         {
             return None;
         }

@@ -8,6 +8,7 @@
 mod blocks;
 mod callbacks;
 mod calling;
+mod codecs;
 mod commits;
 mod documented;
 mod families;
@@ -84,6 +85,7 @@ impl Inference<'_> {
         let mut contracts: Vec<_> = (0..self.subjects.len()).map(|index| self.params(index)).collect();
         let owners = ownership::Owners::new(&self, &contracts);
         contracts.iter_mut().enumerate().for_each(|(index, contract)| owners.complete(index, contract));
+        self.pair_by_name(&mut contracts);
         self.commits(&mut contracts);
         self.open_closed_kinds(&mut contracts);
         let records = self.records(&mut contracts);
@@ -92,11 +94,13 @@ impl Inference<'_> {
         let mut roles = params.chain(records.values().flat_map(|fields| fields.values()));
         let jumps_given = roles.any(|role| matches!(role.value, Role::JumpBuffer | Role::Callback(Callback::Fail)));
         for (index, (subject, contract)) in self.subjects.iter().zip(&mut contracts).enumerate() {
+            self.sized_by_object(subject, contract);
             self.status(index, contract);
             contract.jumps = self.jump(subject, jumps_given);
             let uncounted = || Fact::new("it frees an object that has a reference count".to_owned(), Source::Name);
             contract.exclude = self.exclusion(subject, contract).or(owners.uncounted.contains(&index).then(uncounted));
             self.variadic(subject, contract);
+            self.codec_shapes(subject, contract);
         }
         self.order(&mut contracts);
         self.protocols(&mut contracts);

@@ -13,6 +13,8 @@ use crate::effects::{Assertion, Operand, Path, Use, Uses};
 const MAX_SIZE: i64 = 4096;
 const MAX_MEMORY: i64 = 8 << 20;
 const MAX_DIMENSION: i64 = 64;
+/// Enough to take the threaded paths. More only slow each input down.
+const MAX_THREADS: i64 = 3;
 const MAX_INDEX: i64 = 80;
 /// The width of a row whose stride the library does not check.
 const MAX_UNCHECKED_WIDTH: i64 = 16;
@@ -190,6 +192,9 @@ impl Group<'_, '_> {
         if slot.is_named(words::STRIDE) && uses.has(Use::TESTED) {
             return named(0, 0, 0);
         }
+        if slot.is_named(words::THREADS) && is_integer(ty) {
+            return named(0, MAX_THREADS, 1);
+        }
         if slot.is_named(words::CHANNELS) {
             return named(1, 4, 1);
         }
@@ -218,6 +223,7 @@ impl Group<'_, '_> {
                 named(0, MAX_MEMORY, MAX_MEMORY)
             }
             () if is_limit && !slot.now.has(Use::SIZE) => named(0, MAX_SIZE, MAX_SIZE),
+            () if self.is_place(at) => range(floor, beyond(MAX_INDEX), floor),
             () if uses.has(Use::SHIFT) && uses.has(Use::ALLOCATION_SIZE) && checked => {
                 let most = uses.compared.iter().copied().filter(|bits| (USUAL_SIZE..=MAX_SHIFT).contains(bits)).max();
                 range(

@@ -1,7 +1,7 @@
 //! Gives each request of a variadic function the arguments that its code takes.
 
-use super::Inference;
 use super::subject::{Slot, Subject};
+use super::{Inference, words};
 use crate::api::{Constant, Shape};
 use crate::contract::Extra;
 use crate::effects::{Pointee, Root, Taken};
@@ -28,22 +28,29 @@ impl Inference<'_> {
         requests.into_values().collect()
     }
 
-    /// Many constants share a value. The names of requests have the prefix that covers the most codes.
+    /// Many constants share a value. The names of requests stand together, and share a prefix.
     fn request_names(&self, code: &Slot, codes: &BTreeSet<i64>) -> BTreeMap<i64, &Constant> {
-        let constants: Vec<_> = match &code.ty().shape {
-            Shape::Enum(name) => self.api.enums.get(name).into_iter().flatten().collect(),
-            _ => {
-                let defined = self.api.families.iter().flat_map(|family| &family.constants);
-                defined.chain(self.api.enums.values().flatten()).collect()
-            }
+        let runs: Vec<_> = match &code.ty().shape {
+            Shape::Enum(name) => self.api.enums.get(name).into_iter().collect(),
+            _ => self.api.families.iter().map(|family| &family.constants).chain(self.api.enums.values()).collect(),
         };
-        let mut by_prefix: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
-        for constant in constants.into_iter().filter(|constant| codes.contains(&constant.value)) {
-            by_prefix.entry(constant.name.split('_').next()).or_default().entry(constant.value).or_insert(constant);
+        let fits =
+            |constant: &&Constant| codes.contains(&constant.value) && !words::has(&constant.name, words::VERSION);
+        let mut by_prefix: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for constant in runs.iter().copied().flatten().filter(fits) {
+            by_prefix.entry(constant.name.split('_').next()).or_default().insert(constant.value);
         }
-        let mut groups: Vec<_> = by_prefix.into_values().collect();
-        groups.sort_by_key(BTreeMap::len);
-        groups.into_iter().flatten().collect()
+        let mut scored = Vec::new();
+        for run in runs {
+            let fitting: Vec<_> = run.iter().filter(fits).collect();
+            let together = fitting.len() * fitting.len() / run.len().max(1);
+            scored
+                .extend(fitting.into_iter().map(|one| (together + by_prefix[&one.name.split('_').next()].len(), one)));
+        }
+        // The best comes last, and of equals the first in the header.
+        scored.reverse();
+        scored.sort_by_key(|(score, _)| *score);
+        scored.into_iter().map(|(_, constant)| (constant.value, constant)).collect()
     }
 }
 

@@ -116,6 +116,10 @@ impl<'a> Binder<'a> {
             Some(product) => Some(product.ty.clone()),
             None => (call.fails.is_some() || call.repeats.is_some()).then(|| holder(&function.returns)),
         };
+        let advancing = call.args.iter().zip(&members.all).filter(|(arg, member)| {
+            matches!(arg.value, Value::Number(_)) && member.fact(|known| &known.advances) == Some(&true)
+        });
+        call.advances = advancing.map(|(arg, _)| arg.name.clone()).collect();
         // The driver asks for the room itself, just before the call.
         if members.all.iter().any(|member| matches!(member.role, Role::Commit(lender) if call.after.contains(lender))) {
             call.after.clear();

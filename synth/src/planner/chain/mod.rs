@@ -6,6 +6,7 @@ use super::calls::{each_arg, set_content};
 use super::reach::Functions;
 use super::{Catalogue, changes_ownership};
 use crate::plan::*;
+use fuzzwright_model::words;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Bounds a driver's size. Beyond it, the sequence driver covers the rest.
@@ -21,13 +22,15 @@ pub struct Builder<'a> {
     gone: BTreeSet<SlotId>,
     /// The steps' calls that get the input's document.
     carriers: BTreeSet<usize>,
+    /// The table of functions to use, where there is a choice.
+    table: Option<usize>,
 }
 
 impl<'a> Builder<'a> {
     /// The steps without which `target` cannot be called, and the call itself.
-    pub fn around(catalogue: &'a Catalogue<'a>, target: usize) -> Option<Self> {
+    pub fn around(catalogue: &'a Catalogue<'a>, target: usize, table: Option<usize>) -> Option<Self> {
         let chain = Chain { entry: catalogue.calls[target].label.clone(), ..Chain::default() };
-        let mut builder = Self { catalogue, target, chain, gone: BTreeSet::new(), carriers: BTreeSet::new() };
+        let mut builder = Self { catalogue, target, chain, gone: BTreeSet::new(), carriers: BTreeSet::new(), table };
         builder.require(target, &BTreeMap::new(), 0)?;
         builder.choose_carriers();
         if !builder.carriers.iter().any(|carrier| is_whole(&catalogue.calls[*carrier])) {
@@ -43,20 +46,52 @@ impl<'a> Builder<'a> {
     /// How likely the fuzzer is to get as far as the target, and quickly.
     pub fn fitness(&self) -> f64 {
         let steps: f64 = self.chain.steps.iter().map(|step| self.catalogue.fitness[step.call.0] * 0.98).product();
-        steps * 0.7_f64.powi(self.carriers.len() as i32 - 1)
+        let has_mode = |gate: usize| {
+            let mut args = self.catalogue.calls[gate].args.iter();
+            args.any(|arg| matches!(arg.value, Value::Memory { extent: Extent::Mode(_), .. }))
+        };
+        // The document is opened for reading, so a call that writes to it is refused.
+        let refused =
+            words::has(&self.catalogue.calls[self.target].function, words::WRITES) && self.gates().any(has_mode);
+        steps * if refused { 0.1 } else { 1.0 } * 0.7_f64.powi(self.carriers.len() as i32 - 1)
     }
 
     /// Whether another step must accept the document before the target sees it.
     pub fn is_gated(&self) -> bool {
-        let parses =
-            |carrier: &usize| *carrier != self.target && !self.catalogue.calls[*carrier].made_objects().is_empty();
-        self.carriers.iter().any(parses)
+        self.gates().next().is_some()
     }
 
+    fn gates(&self) -> impl Iterator<Item = usize> {
+        let parses =
+            |carrier: &usize| *carrier != self.target && !self.catalogue.calls[*carrier].made_objects().is_empty();
+        self.carriers.iter().copied().filter(parses)
+    }
+
+    /// What the chain can run. A call through a pointer leads only to functions that one of its own steps points to.
     pub fn reached(&self) -> Functions {
-        let mut all = Functions::default();
-        self.chain.steps.iter().for_each(|step| all.add(&self.catalogue.reached[step.call.0]));
+        self.catalogue.reach.within(self.chain.steps.iter().map(|step| self.call(step)), self.mentions())
+    }
+
+    /// The part of that which the target can run.
+    pub fn reached_by_target(&self) -> Functions {
+        self.catalogue.reach.within([&self.catalogue.calls[self.target]], self.mentions())
+    }
+
+    fn mentions(&self) -> Functions {
+        let mut all = self.catalogue.set_up.clone();
+        self.chain.steps.iter().for_each(|step| all.add(&self.catalogue.mentions[step.call.0]));
         all
+    }
+
+    /// The tables that could stand in for one that the chain uses.
+    pub fn other_tables(&self) -> Vec<usize> {
+        let others = |step: &Step| {
+            let tables: Vec<_> = self.catalogue.tables(self.call(step).product.as_ref()?.kind()?).collect();
+            tables.contains(&step.call.0).then_some(tables)
+        };
+        let mut tables = self.chain.steps.iter().find_map(others).unwrap_or_default();
+        tables.retain(|table| !self.has(*table));
+        tables
     }
 
     fn call(&self, step: &Step) -> &'a Call {
@@ -97,9 +132,14 @@ impl<'a> Builder<'a> {
             return None;
         }
         let mut uses = BTreeMap::new();
-        // Given NULL for its first parameter, and no document, a function has nothing to work on.
-        let central = |arg: &Arg| call.document().is_none() && call.args[0].name == arg.name;
-        for (arg, object) in call.objects().into_iter().filter(|(arg, object)| !object.nullable || central(arg)) {
+        // Given NULL for its first parameter, a function has nothing to work on, unless it makes something of a document.
+        // Given NULL for a table of functions, it has nothing to work with.
+        let makes_own = call.document().is_some() && !call.made_objects().is_empty();
+        let central = |arg: &Arg, object: &Object| {
+            (!makes_own && call.args[0].name == arg.name) || catalogue.tables(&object.kind).next().is_some()
+        };
+        for (arg, object) in call.objects().into_iter().filter(|(arg, object)| !object.nullable || central(arg, object))
+        {
             let preferred = given.values().find(|slot| self.serves(&self.chain.slots[slot.0].product, object));
             let preferred = preferred.copied().filter(|slot| !uses.values().any(|other| other == slot));
             let mut slot = preferred.or_else(|| self.slot_for(object, self.chain.steps.len(), &uses));
@@ -213,14 +253,16 @@ impl<'a> Builder<'a> {
         {
             score *= 4.0;
         }
+        if self.table == Some(index) {
+            score *= 100.0;
+        }
         score * self.affinity(index)
     }
 
     /// Where one type has several producers, as for reading and for writing, the names tend to say which goes with the target.
     fn affinity(&self, index: usize) -> f64 {
-        let (own, target) =
-            (words(&self.catalogue.calls[index].function), words(&self.catalogue.calls[self.target].function));
-        1.0 + 0.5 * own.intersection(&target).count() as f64 / own.len().max(1) as f64
+        let name = |index: usize| self.catalogue.calls[index].function.split('(').next().unwrap_or_default();
+        1.0 + 0.005 * f64::from(words::likeness(name(self.target), name(index)))
     }
 
     /// Prefers a call that hands the library a document in memory, and then one that needs little else.
@@ -257,6 +299,11 @@ impl<'a> Builder<'a> {
             if *index == self.target { self.catalogue.calls[*index].document().is_some() } else { self.parses(*index) }
         };
         self.carriers = self.chain.steps.iter().map(|step| step.call.0).filter(carries).collect();
+        // Beside a call that takes the document whole, memory of some other size is only room to work in.
+        let whole = |index: &usize| is_whole(&self.catalogue.calls[*index]);
+        if self.carriers.iter().any(whole) {
+            self.carriers.retain(whole);
+        }
     }
 
     /// The target reads what another call gave its object: finds that call, and makes it as early as it can be.
@@ -370,7 +417,8 @@ impl<'a> Builder<'a> {
             call.document().map(|arg| &arg.value),
             Some(Value::Memory { extent: Extent::Exact { element: 1, .. }, .. } | Value::Commit { .. })
         );
-        let stateful = call.objects().first().is_some_and(|(_, object)| object.writes && !object.nullable);
+        let stateful =
+            call.objects().first().is_some_and(|(arg, object)| object.writes && step.uses.contains_key(&arg.name));
         bytes
             && stateful
             && step.makes.is_empty()
@@ -388,9 +436,4 @@ pub fn is_whole(call: &Call) -> bool {
         matches!(arg.value, Value::Memory { extent: Extent::Product(_) | Extent::Ample | Extent::Rows, .. })
     };
     call.document().is_some_and(|arg| !filler(arg))
-}
-
-/// The words of a function's name, without its parameter types.
-fn words(id: &str) -> BTreeSet<String> {
-    fuzzwright_model::words::split(id.split('(').next().unwrap_or_default()).into_iter().collect()
 }

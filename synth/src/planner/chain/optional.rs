@@ -5,8 +5,13 @@ use super::*;
 /// These bound a driver's size. Beyond them, the sequence driver covers the rest.
 const MAX_OPTIONS: usize = 40;
 const MAX_CONSUMERS: usize = 12;
+/// How many more consumers are chosen for what they run within so many calls.
+const MAX_NEAR_CONSUMERS: usize = 4;
+const NEAR: usize = 3;
 const MAX_EXTRA_OBJECTS: usize = 2;
 const MAX_ALTERNATIVES: usize = 4;
+/// A call that is fitter than this has no argument that is guessed or slow.
+const SURE: f64 = 0.8;
 
 impl Builder<'_> {
     /// Adds the optional steps.
@@ -40,7 +45,7 @@ impl Builder<'_> {
                     *product == made.product && product.context().is_none() && !copies && (!carries || is_whole(call));
                 let usable = fits
                     && added < MAX_ALTERNATIVES
-                    && catalogue.fitness[other] > 0.8
+                    && catalogue.fitness[other] > SURE
                     && !self.chain.steps.iter().any(relied_on);
                 if let Some(uses) = self.bind(other, at).filter(|_| usable) {
                     let makes = BTreeMap::from([(through.to_owned(), slot)]);
@@ -111,7 +116,7 @@ impl Builder<'_> {
                 .api
                 .function(&call.function)
                 .is_some_and(|function| function.returns.shape == fuzzwright_analyzer::api::Shape::Void);
-            let first_changes = call.objects().first().is_some_and(|(_, object)| object.writes && !object.nullable);
+            let first_changes = call.objects().first().is_some_and(|(_, object)| object.writes);
             first_changes
                 && !returns_value
                 && !reads_elsewhere
@@ -120,11 +125,24 @@ impl Builder<'_> {
         let mut options: Vec<_> = (0..catalogue.calls.len()).filter(|index| sets(&catalogue.calls[*index])).collect();
         options
             .retain(|index| catalogue.reach.blocks(&catalogue.reach.direct(&catalogue.calls[*index])) <= large.max(40));
+        // What a parser calls to fill in the object that it makes is not the driver's to overwrite.
+        for gate in self.gates() {
+            let filling = catalogue.reach.direct(&catalogue.calls[gate]);
+            options.retain(|index| {
+                let call = &catalogue.calls[*index];
+                let is_made = |kind| catalogue.makers(kind).any(|maker| maker == gate);
+                !(catalogue.reach.is_among(call, &filling) && is_made(&call.objects()[0].1.kind))
+            });
+        }
         // Callbacks first, since the target may depend on one. Then plain switches, which change its path most surely.
         options.sort_by_cached_key(|index| {
             let args = catalogue.calls[*index].all_args();
             let calls_back = args.iter().any(|arg| matches!(arg.value, Value::Callback(_)));
-            (!calls_back, args.iter().filter(|arg| arg.content().is_some() || arg.guessed).count())
+            (
+                !calls_back,
+                catalogue.calls[*index].reach <= 1,
+                args.iter().filter(|arg| arg.content().is_some() || arg.guessed).count(),
+            )
         });
         let mut added = 0;
         for index in options {
@@ -144,6 +162,24 @@ impl Builder<'_> {
                 added += 1;
             }
         }
+    }
+
+    /// Nearly every call can reach a collector or an interpreter by some long way. These go straight there.
+    fn near_consumers(&self, candidates: Vec<usize>) -> Vec<usize> {
+        let (calls, reach) = (&self.catalogue.calls, &self.catalogue.reach);
+        let mut near = Functions::default();
+        self.chain.steps.iter().for_each(|step| near.add(&reach.near(self.call(step), NEAR)));
+        let least = calls[self.target].reach / 10;
+        let gain = |index: usize| {
+            let blocks = reach.near(&calls[index], NEAR);
+            let new: u32 = blocks.iter().filter(|f| !near.contains(*f)).map(|f| reach.weight(f)).sum();
+            (new > least).then(|| (f64::from(new) * self.catalogue.fitness[index], index))
+        };
+        let mut gains: Vec<_> =
+            candidates.into_iter().filter(|index| self.catalogue.fitness[*index] > SURE).filter_map(gain).collect();
+        gains.sort_by(|a, b| b.0.total_cmp(&a.0));
+        gains.dedup_by_key(|(_, index)| &calls[*index].function);
+        gains.into_iter().take(MAX_NEAR_CONSUMERS).map(|(_, index)| index).collect()
     }
 
     /// Calls that take what the chain has made, chosen for the code that they add.
@@ -176,6 +212,7 @@ impl Builder<'_> {
             chosen.push(candidates.remove(at));
             reached.add(&catalogue.reached[chosen[chosen.len() - 1]]);
         }
+        chosen.extend(self.near_consumers(candidates));
         // Headers tend to list functions in the order of their use. What may free parts of an object goes last.
         let disturbs =
             |index: &usize| catalogue.calls[*index].objects().iter().any(|(_, object)| object.fate == Fate::Disturbed);
