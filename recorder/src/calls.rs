@@ -20,10 +20,9 @@ const NESTED: u32 = 300;
 const IDLE_CALLBACKS: u32 = 6;
 const NESTING: usize = 8;
 
-/// A process's allowance, which comes to about a second: calls and callbacks that are kept, those that are looked at,
-/// bytes read, and blocks that are known at once.
+/// A process's allowance, which comes to about a second: calls and callbacks that are kept, bytes read,
+/// and blocks that are known at once.
 const MAX_KEPT: u64 = 60_000;
-const MAX_SEEN: u64 = 3_000_000;
 const MAX_WORK: u64 = 4 << 30;
 const MAX_EXTENTS: usize = 500_000;
 
@@ -79,6 +78,8 @@ struct Kept {
     watches: Vec<Watch>,
     nested: u32,
     omitted: u64,
+    /// The largest of its integer arguments, which for a callback may be how much it is to write.
+    asked: usize,
     /// For each callback, how often it has done nothing that we can see.
     idle: HashMap<usize, u32>,
 }
@@ -89,7 +90,6 @@ pub struct Calls {
     /// By site and by the serial number of an object, or 0.
     rounds: HashMap<(usize, u64), u32>,
     kept: u64,
-    seen: u64,
 }
 
 impl Calls {
@@ -110,12 +110,10 @@ impl Calls {
 
 impl Recorder {
     pub fn is_spent(&self, thread: usize) -> bool {
-        let Calls { kept, seen, .. } = self.calls;
         // An outermost call is given the time to end.
         let slack = if self.calls.threads[thread].is_empty() { 1 } else { 2 };
         self.log.is_full
-            || kept > MAX_KEPT * slack
-            || seen > MAX_SEEN * slack
+            || self.calls.kept > MAX_KEPT * slack
             || self.memory.work > MAX_WORK * slack
             || self.memory.extents.len() > MAX_EXTENTS
     }
@@ -131,7 +129,6 @@ impl Recorder {
         if self.calls.position(thread).0 {
             return;
         }
-        self.calls.seen += 1;
         self.memory.shrink_stack(floor.saturating_sub(STACK_REACH), floor);
         let pointers = site.kinds().enumerate().filter(|&(_, kind)| kind == b'p');
         let mut blocks = pointers.filter_map(|(index, _)| self.memory.find(words(index) as usize));
@@ -153,7 +150,6 @@ impl Recorder {
         let Some(call) = self.calls.top(thread).filter(|top| !top.is_callback) else { return };
         let idle = call.kept.as_ref().and_then(|kept| kept.idle.get(&site.key()).copied()).unwrap_or(0);
         let stack = owner..call.floor;
-        self.calls.seen += 1;
         self.memory.shrink_stack(owner.saturating_sub(STACK_REACH), stack.end);
         let serial = self.memory.serial;
         let is_kept = self.admit(thread, |_| idle < IDLE_CALLBACKS);
@@ -271,7 +267,9 @@ impl Recorder {
         for (index, _) in site.kinds().enumerate().filter(|&(_, kind)| kind == b'i' && stack.is_none()) {
             self.log_descriptor(thread, index, words(index) as i32);
         }
-        Kept { watches: self.look_before(thread, &spots, stack.map(|stack| stack.end)), ..Kept::default() }
+        let sizes = site.kinds().enumerate().filter(|(_, kind)| matches!(kind, b'i' | b'l'));
+        let asked = sizes.filter_map(|(index, _)| u16::try_from(words(index)).ok()).max().unwrap_or(0).into();
+        Kept { watches: self.look_before(thread, &spots, stack.map(|stack| stack.end)), asked, ..Kept::default() }
     }
 
     fn end(&mut self, thread: usize, frame: Frame, words: Option<Words>) {
@@ -279,8 +277,11 @@ impl Recorder {
         let mut record = Record::new(tag::END);
         record.size(thread).optional(words.map(|_| frame.site.results.len()));
         let kinds = frame.site.results.iter().copied();
-        let results = words.map(|words| self.write_values(&mut record, kinds, words, Some(0..0))).unwrap_or_default();
-        let has_changed = self.look_after(thread, kept.watches, &results, kept.nested == 0);
+        let mut results =
+            words.map(|words| self.write_values(&mut record, kinds, words, Some(0..0))).unwrap_or_default();
+        // A call that returns the client's own data hands out nothing.
+        results.retain(|&spot| frame.is_callback || self.memory.at(spot).owner != Owner::Client);
+        let has_changed = self.look_after(thread, kept.watches, &results, kept.nested == 0, kept.asked);
         let is_outermost = self.calls.threads[thread].is_empty();
         let new_edges = if is_outermost { self.log.new_edges() } else { 0 };
         self.log.append(record.number(kept.omitted).number(new_edges.into()));

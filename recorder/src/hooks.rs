@@ -24,6 +24,8 @@ const FILLED_FOR_CLIENT: usize = 512 << 10;
 const FILLED_FOR_LIBRARY: usize = 64 << 10;
 /// A store this near above the stack pointer is to a variable.
 const NEARBY_STACK: usize = 1 << 20;
+/// What a hook that takes the lock costs, in bytes copied.
+const HOOK_COST: u64 = 256;
 
 struct Shared(UnsafeCell<Option<Recorder>>);
 
@@ -44,6 +46,8 @@ thread_local! {
     static POSITION: Cell<(bool, usize)> = const { Cell::new((false, 0)) };
     /// The blocks that the client has lately stored to, since the last call. The newest is first.
     static TOUCHED: [Cell<(usize, usize)>; 6] = const { [const { Cell::new((0, 0)) }; 6] };
+    /// The variables that `Memory` has yet to hear of, and how many there are. Most are gone before it must.
+    static VARIABLES: ([Cell<(usize, usize)>; 24], Cell<usize>) = const { ([const { Cell::new((0, 0)) }; 24], Cell::new(0)) };
     static IS_FORKING: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -81,6 +85,12 @@ fn with(work: impl FnOnce(&mut Recorder, usize)) {
         let Some(recorder) = recorder else { return };
         let thread = THREAD.get().unwrap_or_else(|| recorder.calls.add_thread());
         THREAD.set(Some(thread));
+        VARIABLES.with(|(variables, count)| {
+            for (start, size) in variables[..count.take()].iter().map(Cell::get) {
+                recorder.memory.add(start, Some(size), Owner::Client, Storage::Stack);
+            }
+        });
+        recorder.memory.work += HOOK_COST;
         work(recorder, thread);
         let position = recorder.calls.position(thread);
         if POSITION.replace(position) != position {
@@ -248,11 +258,27 @@ extern "C" fn fuzzwright_record_unwind(stack_pointer: usize) {
 
 #[unsafe(no_mangle)]
 extern "C" fn fuzzwright_record_variable(start: usize, size: usize) {
-    if !POSITION.get().0 {
-        with(|recorder, _| {
-            recorder.memory.add(start, Some(size), Owner::Client, Storage::Stack);
-        });
+    if !IS_ON.load(Relaxed) || POSITION.get().0 || IS_BUSY.get() {
+        return;
     }
+    let floor = stack_pointer();
+    VARIABLES.with(|(variables, count)| {
+        if count.get() == variables.len() {
+            with(|_, _| {});
+        }
+        // One that is below the stack pointer, or in this one's place, has ended.
+        let mut live = 0;
+        for (other, length) in variables[..count.get()].iter().map(Cell::get) {
+            if other > floor && (other >= start + size || other + length <= start) {
+                variables[live].set((other, length));
+                live += 1;
+            }
+        }
+        if let Some(next) = variables.get(live) {
+            next.set((start, size));
+            count.set(live + 1);
+        }
+    });
 }
 
 /// The client is about to write here, or to pass this to a function that may.

@@ -3,6 +3,8 @@
 //! A record is its tag and its fields. A number is LEB128, and a string is its length and its bytes. An optional number
 //! is one more than itself, or 0. Blocks and byte strings are numbered in the order in which their records come.
 
+use std::ops::Range;
+
 /// The size of the header, and what the size of the marks is a multiple of.
 pub const PAGE: usize = 4096;
 
@@ -81,3 +83,19 @@ pub enum Storage {
 
 /// What memory that nobody has written is filled with. It is also what clang fills variables with.
 pub const UNSET: u8 = 0xAA;
+
+/// Further ranges of written bytes are merged into the last.
+const RANGES: usize = 64;
+
+/// Where the flags are set.
+pub fn ranges(flags: impl Iterator<Item = bool>) -> Vec<Range<usize>> {
+    let mut ranges: Vec<Range<usize>> = Vec::new();
+    for (index, _) in flags.enumerate().filter(|(_, is_set)| *is_set) {
+        let is_full = ranges.len() == RANGES;
+        match ranges.last_mut() {
+            Some(last) if last.end == index || is_full => last.end = index + 1,
+            _ => ranges.push(index..index + 1),
+        }
+    }
+    ranges
+}

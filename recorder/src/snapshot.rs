@@ -1,10 +1,11 @@
 //! What memory held before a call, and what the call changed.
 
 use crate::Recorder;
-use crate::log::{Owner, Storage, UNSET, tag};
+use crate::log::{Owner, Storage, UNSET, ranges, tag};
 use crate::memory::{Extent, Spot, Target, words};
 use crate::writer::Record;
 use std::collections::VecDeque;
+use std::ffi::CStr;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -22,9 +23,6 @@ const BLOCKS: usize = 40;
 const CALLBACK_BLOCKS: usize = 8;
 const HANDED_OUT: usize = 8;
 
-/// Further ranges of written bytes are merged into the last.
-const RANGES: usize = 64;
-
 /// Part of a block, as a call found it.
 pub struct Watch {
     spot: Spot,
@@ -40,7 +38,8 @@ impl Recorder {
         let (depth, most) = if stack_top.is_some() { (CALLBACK_DEPTH, CALLBACK_BLOCKS) } else { (DEPTH, BLOCKS) };
         let mut queue: VecDeque<(Spot, u32)> = arguments.iter().map(|&spot| (spot, depth)).collect();
         if stack_top.is_none() {
-            let touched = std::mem::take(&mut self.memory.touched);
+            let mut touched = std::mem::take(&mut self.memory.touched);
+            touched.retain(|start| self.memory.extents.get(start).is_some_and(|extent| extent.is_touched));
             queue.extend(touched.into_iter().map(|start| (Spot { start, offset: 0 }, depth)));
         }
         let mut watches: Vec<Watch> = Vec::new();
@@ -63,8 +62,16 @@ impl Recorder {
         watches
     }
 
-    /// Logs what a call has changed or handed out, and says whether there was any change.
-    pub fn look_after(&mut self, thread: usize, watches: Vec<Watch>, results: &[Spot], is_leaf: bool) -> bool {
+    /// Logs what a call has changed or handed out, and says whether there was any change. Where a callback has written to
+    /// the library's memory, at least the `asked` bytes are kept.
+    pub fn look_after(
+        &mut self,
+        thread: usize,
+        watches: Vec<Watch>,
+        results: &[Spot],
+        is_leaf: bool,
+        asked: usize,
+    ) -> bool {
         let mut handed_out = results.to_vec();
         let mut has_changed = false;
         for old in &watches {
@@ -81,7 +88,7 @@ impl Recorder {
             }
             let written = ranges(bytes.iter().zip(&*old.bytes).map(|(new, old)| new != old));
             if old.is_private {
-                bytes.truncate(written.last().map_or(0, |last| last.end.next_multiple_of(8)));
+                bytes.truncate(written.last().map_or(0, |last| last.end.next_multiple_of(8)).max(asked));
             }
             let new = Watch { bytes: bytes.into(), ..*old };
             for (next, _) in self.log_snapshot(thread, true, &new, &written).into_iter().filter(|(_, is_new)| *is_new) {
@@ -166,7 +173,8 @@ impl Recorder {
         let length = if is_private { stack_top?.saturating_sub(spot.start).min(WINDOW) } else { SMALL_WINDOW };
         let mut bytes = self.memory.read(spot.start, length);
         if !is_private {
-            bytes.truncate(bytes.iter().position(|&byte| byte == 0)? + 1);
+            let text = CStr::from_bytes_until_nul(&bytes).ok()?.to_str().ok()?;
+            bytes.truncate(text.len() + 1);
         }
         Some(Watch { spot, serial, bytes: bytes.into(), is_private })
     }
@@ -222,17 +230,4 @@ impl Recorder {
             |(index, target)| if let Target::Block(spot) = target { Some((spot, is_written(index))) } else { None };
         pointers.into_iter().filter_map(block).collect()
     }
-}
-
-/// Where the flags are set.
-fn ranges(flags: impl Iterator<Item = bool>) -> Vec<Range<usize>> {
-    let mut ranges: Vec<Range<usize>> = Vec::new();
-    for (index, _) in flags.enumerate().filter(|(_, is_set)| *is_set) {
-        let is_full = ranges.len() == RANGES;
-        match ranges.last_mut() {
-            Some(last) if last.end == index || is_full => last.end = index + 1,
-            _ => ranges.push(index..index + 1),
-        }
-    }
-    ranges
 }

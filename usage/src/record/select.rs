@@ -1,11 +1,13 @@
 //! Chooses which of the recorded calls to keep, so that the file stays small however many there are.
 //!
-//! Calls that share a block form a piece, which is kept or dropped whole, so that each object keeps its history. A piece is
-//! kept if it reached new code or has a step that few others have. When there is too much, those that reached least for their
-//! size go. Calls that have no block, such as a library's start-up, stay for as long as anything in their run does.
+//! Calls that share a block of the library's, or one that the library writes to, form a piece. It is kept or dropped whole,
+//! so that each object keeps its history. A piece is kept if it reached new code or has a step that few others have. When
+//! there is too much, those that reached least for their size go. Calls that have no block, such as a library's start-up,
+//! stay for as long as anything in their run does.
 
 use super::renumber::{Id, Store, each_id};
 use fuzzwright_model::usage::*;
+use fuzzwright_recorder::log::ranges;
 use petgraph::unionfind::UnionFind;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
@@ -91,6 +93,7 @@ impl Selection {
         run.events.retain(|_| stays.next() == Some(true));
         self.dropped.similar += (before - run.calls().count()) as u64;
         if any {
+            restate_first_writes(&mut run, bytes);
             self.store.add(run, bytes);
         }
     }
@@ -129,6 +132,22 @@ impl Selection {
     }
 }
 
+/// The call that first showed a block of the client's may have been dropped. The first that is left then has to say all that
+/// the client had written.
+fn restate_first_writes(run: &mut Run, bytes: &[Vec<u8>]) {
+    let mut is_unseen: Vec<bool> = run.blocks.iter().map(|block| block.owner == Owner::Client).collect();
+    for event in &mut run.events {
+        let Event::Call(call) = event else { continue };
+        for snapshot in call.before.iter_mut().filter(|snapshot| is_unseen[snapshot.block.0 as usize]) {
+            snapshot.written = ranges(bytes[snapshot.bytes.0 as usize].iter().map(|&byte| byte != UNSET))
+                .into_iter()
+                .map(|range| snapshot.start + range.start as u64..snapshot.start + range.end as u64)
+                .collect();
+        }
+        call.before.iter().chain(&call.after).for_each(|snapshot| is_unseen[snapshot.block.0 as usize] = false);
+    }
+}
+
 /// The ambient piece, with the run's files, and then the others in the order in which they start. Files that do not fit are
 /// taken out of the run.
 fn pieces(run: &mut Run, bytes: &[Vec<u8>]) -> Vec<Piece> {
@@ -143,20 +162,31 @@ fn pieces(run: &mut Run, bytes: &[Vec<u8>]) -> Vec<Piece> {
             sets.union(index, place.block.0 as usize);
         }
     }
+    let mut binds: Vec<bool> = run.blocks.iter().map(|block| block.owner != Owner::Client).collect();
+    for snapshot in
+        run.calls().filter(|call| call.callbacks.is_empty() && call.omitted == 0).flat_map(|call| &call.after)
+    {
+        binds[snapshot.block.0 as usize] |= !snapshot.written.is_empty();
+    }
+    // For each block, one that binds and that it was last used with. A `Free` goes with that.
+    let mut company: Vec<usize> = (0..run.blocks.len()).collect();
     let mut uses = Vec::new();
     for event in &mut run.events {
-        let (mut first, mut ids, mut contents) = (None, 0, Vec::new());
-        each_id(event, &mut |id| {
-            ids += 1;
-            match id {
-                Id::Block(&mut BlockId(block)) if !is_shared(&run.blocks[block as usize]) => {
-                    sets.union(*first.get_or_insert(block as usize), block as usize);
-                }
-                Id::Block(_) => {}
-                Id::Bytes(id) => contents.push(*id),
-            }
+        let (mut blocks, mut contents) = (Vec::new(), Vec::new());
+        each_id(event, &mut |id| match id {
+            Id::Block(id) => blocks.push(id.0 as usize),
+            Id::Bytes(id) => contents.push(*id),
         });
-        uses.push((first, ids * ID_SIZE + event.call().map_or(0, size_of_calls), contents));
+        let size = (blocks.len() + contents.len()) * ID_SIZE + event.call().map_or(0, size_of_calls);
+        blocks.retain(|&block| !is_shared(&run.blocks[block]));
+        let first = blocks.iter().copied().find(|&block| binds[block]).or(blocks.first().map(|&block| company[block]));
+        for (block, first) in blocks.into_iter().filter_map(|block| Some((block, first?))) {
+            if binds[block] {
+                sets.union(first, block);
+            }
+            company[block] = first;
+        }
+        uses.push((first, size, contents));
     }
 
     let mut pieces = vec![Piece { is_ambient: true, ..Piece::default() }];

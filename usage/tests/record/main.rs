@@ -127,6 +127,13 @@ fn programs_that_jump_fork_die_loop_throw_or_include_the_source() {
 }
 
 #[test]
+fn of_many_objects_a_few_alike_and_the_rare_one_are_kept_whole() {
+    let (usage, _) = recorded(&[], &format!("{STATIC} && cc many.c libjar.a -o many"), "./many");
+    let expected = [["jar_open", "jar_close"].repeat(5), vec!["jar_open", "jar_top_of", "jar_close"]].concat();
+    assert_eq!((symbols(&usage.runs[0]), usage.dropped.similar), (expected, 2 * 194));
+}
+
+#[test]
 fn a_program_with_no_twin_still_runs() {
     let nested = "#include \"jar.h\"\nint main(void) { int one(void) { return 1; } return jar_set(0, one()) + 4; }\n";
     let (usage, _) = recorded(&[("gnu.c", nested)], STATIC, "gcc gnu.c libjar.a -o gnu && ./gnu");
