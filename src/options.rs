@@ -2,9 +2,11 @@
 
 use anyhow::{Context, Result};
 use fuzzwright_campaign::process::Sandbox;
+use fuzzwright_campaign::progress::Progress;
+use fuzzwright_campaign::project::{self, Prepared, Warmup};
 use fuzzwright_campaign::session::{self, Mode, Options};
 use fuzzwright_campaign::workspace::{Kind, Settings};
-use fuzzwright_intake::Build;
+use fuzzwright_intake::{Build, Toolchain};
 use fuzzwright_scheduler::Policy;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -75,6 +77,9 @@ pub struct SynthArgs {
     /// Write drivers for the N highest-ranked functions only
     #[arg(long, value_name = "N")]
     top: Option<NonZeroUsize>,
+    /// Usage that `capture --tests` recorded from any build of this library (repeatable) [default: LIB.usage]
+    #[arg(long, value_name = "FILE")]
+    usage: Vec<PathBuf>,
     #[command(flatten)]
     library: LibraryArgs,
 }
@@ -90,7 +95,14 @@ enum KindArg {
 }
 
 impl SynthArgs {
-    pub fn settings(&self) -> Result<Settings> {
+    /// Makes or updates the workspace.
+    pub fn prepare(&self, toolchain: &Toolchain, warmup: Warmup, progress: &dyn Progress) -> Result<Prepared> {
+        let usage =
+            self.usage.iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>().context("--usage is empty")?;
+        project::prepare_with_usage(&self.out, self.settings()?, &usage, toolchain, warmup, progress)
+    }
+
+    fn settings(&self) -> Result<Settings> {
         let absolute =
             |path: &PathBuf| std::path::absolute(path).context("a path is empty, or the current folder is gone");
         let all = |paths: &[PathBuf]| paths.iter().map(absolute).collect::<Result<Vec<_>>>();

@@ -3,7 +3,7 @@
 use crate::console::Console;
 use crate::options::{AcceptedArgs, SessionArgs, SynthArgs};
 use anyhow::Result;
-use fuzzwright_campaign::project::{self, Warmup};
+use fuzzwright_campaign::project::Warmup;
 use fuzzwright_campaign::session::{self, Mode};
 use fuzzwright_intake::Toolchain;
 use std::process::ExitCode;
@@ -27,7 +27,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let (toolchain, options, console) = (Toolchain::find()?, args.session.options(Mode::Fuzz)?, Console::new());
-    let prepared = project::prepare(&args.synth.out, args.synth.settings()?, &toolchain, Warmup::Quick, &console)?;
+    let prepared = args.synth.prepare(&toolchain, Warmup::Quick, &console)?;
     let project = session::run(prepared, &toolchain, &options, &console)?;
     drop(console);
     crate::fuzz::conclude(&project, &args.accepted)

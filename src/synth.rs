@@ -3,7 +3,7 @@
 use crate::console::{self, Console};
 use crate::options::SynthArgs;
 use anyhow::Result;
-use fuzzwright_campaign::project::{self, Warmup};
+use fuzzwright_campaign::project::Warmup;
 use fuzzwright_campaign::report::{self, Detail};
 use fuzzwright_campaign::text::{count, shell_word};
 use fuzzwright_intake::Toolchain;
@@ -21,7 +21,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let (toolchain, console) = (Toolchain::find()?, Console::new());
-    let prepared = project::prepare(&args.synth.out, args.synth.settings()?, &toolchain, Warmup::All, &console)?;
+    let prepared = args.synth.prepare(&toolchain, Warmup::All, &console)?;
     drop(console);
     let report = report::gather(&prepared.project, Detail::Brief, None)?;
     let mut text = String::new();

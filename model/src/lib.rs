@@ -7,6 +7,7 @@ pub mod crash;
 pub mod lazy;
 pub mod library;
 pub mod plan;
+pub mod script;
 pub mod syntax;
 pub mod text;
 pub mod trace;

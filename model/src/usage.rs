@@ -30,6 +30,8 @@ pub struct Usage {
     /// Calls that were made and are in no run.
     pub dropped: Dropped,
     pub coverage: Coverage,
+    /// Small data files that lay among the tests and examples, whether or not they were read.
+    pub samples: Vec<File>,
     /// Indexed by [`BytesId`]. Equal contents are kept once. The file holds them apart from the rest.
     #[serde(skip)]
     pub bytes: Vec<Vec<u8>>,

@@ -23,6 +23,9 @@ pub struct Report {
     pub functions: Vec<Function>,
     pub drivers: Vec<Driver>,
     pub coverage: EdgeCounts,
+    /// Absent without recorded usage, and until it has been replayed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
     /// By path. Empty without debug info.
     pub files: Vec<SourceFile>,
     /// The untaken branches that guard the most code, most first.
@@ -207,6 +210,48 @@ pub struct EdgeCounts {
     /// By lazy drivers and no others.
     pub lazy_only: usize,
     pub timeline: Vec<Sample>,
+}
+
+/// What was made of the calls that the library's own tests were recorded to make.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// The calls of public functions that succeeded.
+    pub recorded: u64,
+    /// Those that a driver made again, with the same result.
+    pub replayed: u64,
+    /// The rest, commonest reason first.
+    pub unreplayed: Vec<Unreplayed>,
+    /// How many recorded programs are fuzzed.
+    pub programs: usize,
+    /// The edges that the tests themselves cover.
+    pub tests_edges: usize,
+    /// Those that only the tests cover, and only the drivers.
+    pub tests_only: usize,
+    pub fuzzing_only: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Unreplayed {
+    /// A word for programs, such as `unknown-object`.
+    pub kind: String,
+    pub reason: String,
+    pub calls: u64,
+    /// The functions that account for the most.
+    pub functions: Vec<String>,
+}
+
+impl Usage {
+    pub fn sentences(&self) -> Vec<String> {
+        let Self { recorded, replayed, programs, tests_edges, tests_only, fuzzing_only, .. } = self;
+        let (percent, programs) =
+            (100 * replayed / recorded.max(&1), fuzzwright_model::text::count(*programs, "program"));
+        let coverage = format!(
+            "The tests cover at least {tests_edges} edges; fuzzing adds {fuzzing_only}, and lacks {tests_only} of theirs"
+        );
+        let calls =
+            format!("Replayed: {replayed} of {recorded} recorded calls ({percent}%), with {programs} kept for fuzzing");
+        [Some(calls), (*tests_edges > 0).then_some(coverage)].into_iter().flatten().collect()
+    }
 }
 
 /// Coverage after so many seconds, over all runs on this build of the library.

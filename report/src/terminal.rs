@@ -1,6 +1,6 @@
 //! A report as text for a terminal: the closing summary, which fits one screen, and the whole report.
 
-use super::{Finding, Location, Report};
+use super::{Finding, Location, Report, Usage};
 use fuzzwright_model::text::{count, one_line, printable, shell_word};
 
 const WIDTH: usize = 118;
@@ -102,6 +102,13 @@ pub fn full(report: &Report) -> String {
     reach(&mut page, report);
     for function in &report.functions {
         function.reason.iter().for_each(|reason| page.line(format!("  missed {}: {reason}", function.name)));
+    }
+    if let Some(usage) = report.usage.as_ref().filter(|usage| !usage.unreplayed.is_empty()) {
+        page.heading("Recorded calls that were not replayed:");
+        for missed in &usage.unreplayed {
+            let text = format!("{}: {}", missed.reason, missed.functions.join(", "));
+            page.line(format!("  {:>6}  {}", missed.calls, one_line(&text, 2 * WIDTH)));
+        }
     }
     if !report.blockers.is_empty() {
         page.heading("Branches that guard the most uncovered code:");
@@ -207,6 +214,7 @@ fn reach(page: &mut Screen, report: &Report) {
         String::new()
     };
     page.heading(format!("Reached: {functions}, {} of {} edges ({percent}%){lazy}", coverage.covered, coverage.edges));
+    report.usage.iter().flat_map(Usage::sentences).for_each(|sentence| page.line(format!("  {sentence}")));
 }
 
 fn next(page: &mut Screen, report: &Report) {

@@ -16,6 +16,7 @@ mod minimize;
 pub mod oracle;
 pub mod outside;
 mod program;
+mod recorded;
 pub mod recording;
 mod rules;
 mod stated;
@@ -148,6 +149,9 @@ pub fn examine(case: &Case, input: &[u8], oracle: &mut dyn Oracle) -> Result<Out
 
 fn diagnose(lab: &mut Lab, input: &[u8]) -> Result<Outcome> {
     let Some(failure) = lab.first_run(input)? else { return Ok(Outcome::NotReproduced) };
+    if lab.plan.script.is_some() {
+        return diagnose_recorded(lab, failure);
+    }
     let mut first_look = Hearing::default();
     if let Some(lesson) = first_look.hear(lab, &failure, &rules::AT_SIGHT)? {
         return Ok(Outcome::Misuse(lesson));
@@ -170,6 +174,26 @@ fn diagnose(lab: &mut Lab, input: &[u8]) -> Result<Outcome> {
     }
     let failure = if failure.fault == Fault::Slow { failure } else { minimize::bytes(lab, failure)? };
     verdict::judge(lab, &failure, hearing)
+}
+
+/// A recorded program is not planned from the contracts, so its faults teach nothing about them.
+fn diagnose_recorded(lab: &mut Lab, failure: Failure) -> Result<Outcome> {
+    if let Some(cause) = lab.known_cause(&failure) {
+        return Ok(Outcome::Known { cause });
+    }
+    let mut hearing = Hearing::default();
+    let outcome = match hearing.hear(lab, &failure, &[rules::leaks::at_sight, rules::memory::at_sight])? {
+        Some(lesson) => Outcome::Misuse(lesson),
+        None if failure.fault == Fault::Slow => verdict::judge(lab, &failure, hearing)?,
+        None => {
+            let failure = minimize::bytes(lab, failure)?;
+            verdict::judge(lab, &failure, hearing)?
+        }
+    };
+    Ok(match outcome {
+        Outcome::Misuse(lesson) => Outcome::Misuse(Lesson { contracts: Contracts::default(), ..lesson }),
+        other => other,
+    })
 }
 
 /// What the gate has ruled on a failure that no hypothesis has explained yet.

@@ -4,6 +4,7 @@ use super::lab::{Attempt, Failure, Fault, Lab, unusual};
 use super::oracle::TimeLeft;
 use anyhow::Result;
 use fuzzwright_model::plan::{DriverKind, Number, Value};
+use fuzzwright_model::script;
 use fuzzwright_wire::input::{Input, number_bytes};
 
 /// Shortening bytes only makes a reproducer easier to read, so it stops after this many runs.
@@ -115,8 +116,12 @@ pub fn bytes(lab: &mut Lab, mut failure: Failure) -> Result<Failure> {
     for (call, record) in failure.input.calls.iter().enumerate() {
         let planned =
             lab.plan.calls.iter().filter(|planned| planned.key() == record.key).flat_map(|planned| planned.all_args());
-        let keys: Vec<_> =
-            planned.filter(|arg| arg.number().is_none() && arg.content().is_some()).map(|arg| arg.key()).collect();
+        let keys: Vec<_> = match lab.plan.script {
+            Some(_) => script::data_keys(record).collect(),
+            None => {
+                planned.filter(|arg| arg.number().is_none() && arg.content().is_some()).map(|arg| arg.key()).collect()
+            }
+        };
         places.extend(
             (0..record.args.len()).filter(|arg| keys.contains(&record.args[*arg].key)).map(|arg| Some((call, arg))),
         );

@@ -5,7 +5,7 @@ use crate::lab::{Failure, Fault, Lab, TIMEOUT, unusual};
 use crate::oracle::Variant;
 use crate::rules::{doubts, leaks, order};
 use crate::witness::{self, Grounds};
-use crate::{Diagnosis, Hearing, Needs, Outcome, Verdict};
+use crate::{Diagnosis, Hearing, Needs, Outcome, Verdict, recorded};
 use anyhow::Result;
 use fuzzwright_model::api::Language;
 use fuzzwright_model::plan::When;
@@ -69,10 +69,15 @@ fn prove(
     function: &str,
     source: &str,
 ) -> Result<Result<Grounds, Doubt>> {
-    if let Some(doubt) = hearing.doubts.into_iter().next().or_else(|| doubts::first(lab, failure)) {
-        return Ok(Err(doubt));
-    }
-    let grounds = match witness::weigh(lab, failure, hearing.vouched.as_deref())? {
+    let weighed = match (hearing.doubts.into_iter().next(), recorded::program(lab, failure)) {
+        (Some(doubt), _) => Err(doubt),
+        (None, Some(program)) => recorded::weigh(lab, failure, program),
+        (None, None) => match doubts::first(lab, failure) {
+            Some(doubt) => Err(doubt),
+            None => witness::weigh(lab, failure, hearing.vouched.as_deref())?,
+        },
+    };
+    let grounds = match weighed {
         Ok(grounds) => grounds,
         doubt => return Ok(doubt),
     };
@@ -96,6 +101,9 @@ fn prove(
 }
 
 fn needs(lab: &Lab, failure: &Failure) -> Needs {
+    if lab.plan.script.is_some() {
+        return Needs::Data;
+    }
     let given = lab.arguments(failure);
     if !given.iter().any(|(_, _, arg)| arg.carries_data()) {
         return Needs::Arguments;

@@ -50,6 +50,10 @@ impl Catalog {
         self.schema.layout
     }
 
+    pub fn is_scripted(&self) -> bool {
+        self.schema.is_scripted()
+    }
+
     pub fn calls(&self) -> &[CallShape] {
         &self.schema.calls
     }

@@ -62,6 +62,11 @@ pub const NO_OBJECT: i64 = 255;
 const MARK: &[u8; 4] = b"FWS1";
 
 impl Schema {
+    /// Whether it is that of a sequence driver whose inputs must keep their calls, so that only their arguments may change.
+    pub fn is_scripted(&self) -> bool {
+        self.layout == Layout::Sequence && !self.calls.is_empty() && self.calls.iter().all(|call| !call.optional)
+    }
+
     /// The form in which a campaign hands the schema to a driver.
     pub fn encode(&self) -> Vec<u8> {
         let mut out = Writer(MARK.to_vec());

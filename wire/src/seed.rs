@@ -18,6 +18,9 @@ const CONSUMERS: usize = 3;
 
 /// A corpus that reaches each call, after the calls that it needs. Equal schemas give equal inputs.
 pub fn starting_inputs(schema: &Schema) -> Vec<Vec<u8>> {
+    if schema.is_scripted() {
+        return Vec::new();
+    }
     let mut seeder = Seeder::new(schema);
     let mut inputs = Vec::new();
     if schema.layout != Layout::Sequence {
@@ -95,7 +98,7 @@ impl Seeder {
         if layout == Layout::Entry {
             return self.entry(document, (0..self.catalog.calls().len()).filter(|_| random.one_in(3)));
         }
-        if self.takers.is_empty() {
+        if self.takers.is_empty() || self.catalog.is_scripted() {
             return Vec::new();
         }
         let (shape, key) = self.takers[(variant % self.takers.len() as u64) as usize];

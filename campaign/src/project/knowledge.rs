@@ -29,8 +29,7 @@ pub struct Knowledge {
 impl Knowledge {
     pub fn load(project: &Project) -> Result<Self> {
         let api = &project.library.api;
-        let stored = |name| {
-            let path = project.workspace.path(name);
+        let stored = |path: std::path::PathBuf| {
             Contracts::from_stored_toml(&files::read_text(&path)?, api)
                 .map_err(|error| anyhow!("{}: {error}; correct the file, or delete it", path.display()))
         };
@@ -39,8 +38,10 @@ impl Knowledge {
         let current = list.is_current(&uncompilable_key(project)) || list.is_current(&project.analysis_key);
         let uncompilable = if current { files::read_json(&list.path)? } else { None };
         Ok(Self {
-            inferred: Arc::new(stored(INFERRED)?),
-            learned: stored(LEARNED)?,
+            inferred: Arc::new(stored(
+                project.corrected_contracts().map_or(project.workspace.path(INFERRED), |(path, _)| path),
+            )?),
+            learned: stored(project.workspace.path(LEARNED))?,
             uncompilable: uncompilable.unwrap_or_default(),
             hints: Arc::new(Self::parse_hints(&project.hints, &project.workspace.path(HINTS), api)?),
             siblings: project.library.siblings.as_slice().into(),
@@ -58,7 +59,11 @@ impl Knowledge {
 
     /// What drivers could test before anything was learned, and no longer can.
     pub fn cost_of_lessons(&self, project: &Project) -> verify::Cost {
-        verify::cost(&project.library, &self.with_lessons(&Contracts::default()), &self.contracts())
+        verify::cost(&project.library, &self.without_lessons(), &self.contracts())
+    }
+
+    pub(crate) fn without_lessons(&self) -> Contracts {
+        self.with_lessons(&Contracts::default())
     }
 
     fn with_lessons(&self, learned: &Contracts) -> Contracts {
@@ -78,12 +83,13 @@ impl Knowledge {
     pub fn key(&self, project: &Project) -> String {
         let uncompilable = self.uncompilable.keys().cloned().collect::<Vec<_>>().join("\n");
         let sources = [&project.analysis_key, &self.learned.to_toml(), &uncompilable, &project.hints];
-        files::digest(sources.into_iter().chain(&project.unlinkable.undefined))
+        let usage = [project.corrected_contracts().map(|(_, key)| key), project.rehearsal_key()];
+        files::digest(sources.into_iter().chain(&project.unlinkable.undefined).chain(usage.iter().flatten()))
     }
 
     /// Saves what an experiment showed, unless that forbids a recorded call. Says whether it was news.
     pub fn learn(&mut self, project: &Project, lesson: &Contracts) -> Result<bool> {
-        if !verify::against_recorded(&self.with_lessons(&Contracts::default()), lesson).is_empty() {
+        if !verify::against_recorded(&self.without_lessons(), lesson).is_empty() {
             return Ok(false);
         }
         let before = self.learned.clone();

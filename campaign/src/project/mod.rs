@@ -10,13 +10,15 @@ mod roster;
 mod selection;
 pub mod sources;
 mod unlinkable;
+mod usage;
 
 pub use compiler::Compiler;
 pub use driver::{Design, Driver};
 pub use knowledge::{CONTRACTS, Knowledge, LEARNED};
-pub use prepare::{Prepared, Warmup, prepare, resume};
+pub use prepare::{Prepared, Warmup, prepare, prepare_with_usage, resume};
 pub use roster::Roster;
 pub use selection::Selection;
+pub(crate) use usage::Rehearsal;
 
 use crate::text::shell_word;
 use crate::workspace::corpus::{Corpus, Stamp};
@@ -102,6 +104,11 @@ impl Project {
             object_key,
         };
         Self { unlinkable: Unlinkable::saved(&project), ..project }
+    }
+
+    /// The library without the functions that cannot be linked.
+    pub(crate) fn linkable(&self) -> std::borrow::Cow<'_, Library> {
+        self.unlinkable.remove_from(&self.library)
     }
 
     /// Whether the library without hooks has been compiled.

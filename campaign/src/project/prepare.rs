@@ -2,7 +2,7 @@
 
 use super::Compiler;
 use super::knowledge::INFERRED;
-use super::{Driver, HINTS, Knowledge, Project, Reading, Roster, Selection, extension, sources, unlinkable};
+use super::{Driver, HINTS, Knowledge, Project, Reading, Roster, Selection, extension, sources, unlinkable, usage};
 use crate::clang::{self, Built, first_error};
 use crate::process::trim_heap;
 use crate::progress::Progress;
@@ -15,7 +15,7 @@ use fuzzwright_analyzer::library::Library;
 use fuzzwright_intake::{Toolchain, gather};
 use fuzzwright_scheduler::Graph;
 use fuzzwright_synth::instrument::instrument;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// Drivers are compiled ahead of the clock while start-up will stay within this many times the library's compile, plus
@@ -51,9 +51,22 @@ pub fn prepare(
     warmup: Warmup,
     progress: &dyn Progress,
 ) -> Result<Prepared> {
+    prepare_with_usage(folder, settings, &[], toolchain, warmup, progress)
+}
+
+/// The same, with these files of recorded usage in the place of any that lie beside the inputs.
+pub fn prepare_with_usage(
+    folder: &Path,
+    settings: Settings,
+    usage: &[PathBuf],
+    toolchain: &Toolchain,
+    warmup: Warmup,
+    progress: &dyn Progress,
+) -> Result<Prepared> {
     let made_folder = !folder.exists();
     let (workspace, new) = Workspace::create(folder, &settings)?;
     let mut manifest = workspace.manifest()?;
+    manifest.usage = usage::find(usage, &settings.inputs);
     manifest.settings = settings;
     let mut job =
         Preparation { toolchain, progress, started: Instant::now(), compiled: Duration::ZERO, resuming: false };
@@ -115,6 +128,7 @@ impl Preparation<'_> {
         if let Some(path) = &manifest.settings.hints {
             Knowledge::parse_hints(&hints, path, &library.api)?;
         }
+        usage::absorb(workspace, manifest, (&library, &analysis_key), self.resuming, self.progress)?;
         workspace.save_manifest(manifest)?;
         files::write_if_changed(&workspace.path(HINTS), &hints)?;
         for documents in &seeds {

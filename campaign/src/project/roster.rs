@@ -106,9 +106,10 @@ impl Roster {
         let kept = self.drivers.iter().filter_map(Driver::plan).filter(|_| self.selection == roster.selection);
         let keep = kept.map(|plan| plan.name.clone()).collect();
         let request = Request { entries: chosen.entries.clone(), entry: chosen.entry, sequence: chosen.sequence, keep };
-        let planned = planner::plan(&project.unlinkable.remove_from(&project.library), contracts, &request);
+        let rehearsal = project.rehearsal().unwrap_or_default();
+        let planned = planner::plan_following(&project.linkable(), contracts, &request, &rehearsal.lead);
         roster.skipped = planned.skipped.into_iter().chain(project.unlinkable.reasons()).collect();
-        for plan in planned.plans {
+        for plan in rehearsal.plan.filter(|_| chosen.sequence).into_iter().chain(planned.plans) {
             match verify::verify(&plan).first() {
                 None => roster.drivers.push(Driver::emit(plan, &project.library.api)),
                 Some(fault) => {

@@ -12,6 +12,7 @@ use crate::workspace::{Kind, files, queue};
 use anyhow::Result;
 use fuzzwright_analyzer::contract::Contracts;
 use fuzzwright_analyzer::demangle;
+use fuzzwright_report::Usage;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
@@ -70,6 +71,17 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
             lazy_only: holders.iter().filter(|[public, lazy]| *public == 0 && *lazy > 0).count(),
             timeline: state.timeline,
         },
+        usage: project.rehearsal().map(|rehearsal| {
+            let shared =
+                rehearsal.tests_counters.iter().filter(|counter| public.binary_search(counter).is_ok()).count();
+            let tests_edges = rehearsal.tests_counters.len();
+            Usage {
+                tests_edges,
+                tests_only: tests_edges - shared,
+                fuzzing_only: public.len() - shared,
+                ..rehearsal.figures
+            }
+        }),
         files: tallies.files(),
         time: state.time,
         notes: state.notes,

@@ -48,7 +48,10 @@ pub fn warnings(report: &Report, evidence: &RunFacts) -> Vec<Warning> {
         dies_early(run),
         taught,
         time_lost(report.time.since(&run.time_before), run).filter(|_| run.fuzzing),
-        gains.max().and_then(|gain| samples_unused(gain, report.coverage.edges)),
+        gains
+            .max()
+            .and_then(|gain| samples_unused(gain, report.coverage.edges))
+            .filter(|_| !settings.seeds.is_empty() || report.usage.is_none()),
         main_code_missed(&project.library, &functions, !settings.seeds.is_empty()).filter(|_| whole),
         lost,
         api_lost(report, project.library.api.undefined.len()).filter(|_| whole && project.selection.sequence),

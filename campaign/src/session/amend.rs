@@ -81,7 +81,7 @@ impl Amendment {
 /// Whether the call is made only if the input asks for it.
 fn is_droppable(plan: &Plan, id: CallId) -> bool {
     let mut steps = plan.chains.iter().flat_map(|chain| &chain.steps).filter(|step| step.call == id);
-    !plan.is_stage(id) && steps.all(|step| step.when != When::Always)
+    plan.script.is_none() && !plan.is_stage(id) && steps.all(|step| step.when != When::Always)
 }
 
 /// Gives each number the values that are `wanted` for it, if it could have them all, and notes what that takes.

@@ -10,6 +10,7 @@ mod dispatch;
 mod errands;
 mod examine;
 mod limits;
+mod rehearse;
 mod repair;
 mod shared;
 mod slice;
@@ -71,7 +72,13 @@ struct Session<'a> {
 }
 
 /// Runs a session, and gives back the project for reporting on. Ctrl-C ends it early, and in good order.
-pub fn run(prepared: Prepared, toolchain: &Toolchain, options: &Options, progress: &dyn Progress) -> Result<Project> {
+pub fn run(
+    mut prepared: Prepared,
+    toolchain: &Toolchain,
+    options: &Options,
+    progress: &dyn Progress,
+) -> Result<Project> {
+    rehearse::rehearse(&mut prepared, toolchain, options, progress)?;
     let Prepared { project, knowledge, roster, lazy, state } = prepared;
     let mut board = Board::new(&project, options, knowledge, roster, state)?;
     if let Some(lazy) = lazy {

@@ -67,6 +67,8 @@ pub struct Manifest {
     pub included: Vec<PathBuf>,
     /// How long the library took to compile.
     pub compile_seconds: f64,
+    /// The files of recorded usage that the user named, or that lay beside the inputs.
+    pub usage: Vec<PathBuf>,
 }
 
 impl Manifest {

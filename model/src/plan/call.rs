@@ -1,6 +1,6 @@
 //! One call: its callee, its arguments, and the conditions around it.
 
-use super::{Arg, Content, Fate, Object, Product, RESULT, Release, Value};
+use super::{Arg, Content, Fate, Number, Object, Pass, Product, RESULT, Release, Value};
 pub use crate::contract::Operator;
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +61,8 @@ pub enum Callee {
     Constructor(String),
     /// No call at all: the expression for the address of a public global object.
     Global(String),
+    /// No call either: this field of the first argument.
+    Field(String),
     /// Makes an object of a class that the driver defines, which lasts until the input ends.
     Subclass(Subclass),
 }
@@ -250,6 +252,21 @@ impl Call {
     /// The products that are objects.
     pub fn made_objects(&self) -> Vec<(&str, &Product)> {
         self.products().into_iter().filter(|(_, product)| product.kind().is_some()).collect()
+    }
+
+    /// The numbers and pointers that it gives back, by argument or [`RESULT`], each with whether it is a pointer.
+    pub fn answers(&self) -> Vec<(&str, bool)> {
+        let result = self.result.as_ref().filter(|_| self.product.is_none()).map(|ty| (RESULT, ty));
+        let written = self.args.iter().filter(|arg| match &arg.value {
+            Value::Out(product) => product.as_ref().is_none_or(|product| !product.is_integer()),
+            value => {
+                matches!(value, Value::Number(Number::Any { .. }) | Value::LengthOf { .. }) && arg.pass == Pass::Address
+            }
+        });
+        let is_real = |ty: &String| ty.ends_with("double") || ty.ends_with("float");
+        let all =
+            result.into_iter().chain(written.map(|arg| (arg.name.as_str(), &arg.ty))).filter(|(_, ty)| !is_real(ty));
+        all.map(|(name, ty)| (name, ty.contains('*'))).collect()
     }
 
     /// The first argument that takes a document.

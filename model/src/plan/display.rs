@@ -188,7 +188,11 @@ impl Display for Term {
 impl Callee {
     pub fn name(&self) -> &str {
         match self {
-            Callee::Function(name) | Callee::Method(name) | Callee::Constructor(name) | Callee::Global(name) => name,
+            Callee::Function(name)
+            | Callee::Method(name)
+            | Callee::Constructor(name)
+            | Callee::Global(name)
+            | Callee::Field(name) => name,
             Callee::Subclass(subclass) => &subclass.name,
         }
     }

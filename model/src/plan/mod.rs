@@ -17,6 +17,7 @@ pub use chain::*;
 pub use product::*;
 
 use crate::api::Language;
+use crate::script::Script;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -36,6 +37,9 @@ pub struct Plan {
     pub chains: Vec<Chain>,
     /// For a kind of object, the other kinds that it may be passed as.
     pub passes_as: BTreeMap<String, Vec<String>>,
+    /// A sequence driver that has one runs only recorded programs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<Script>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -24,6 +24,10 @@ impl Plan {
 
     pub fn schema(&self) -> Schema {
         let calls = match self.kind {
+            DriverKind::Sequence if let Some(script) = &self.script => {
+                let calls = self.calls.iter().filter_map(|call| Some((call, script.data.get(&call.label)?)));
+                calls.map(|(call, data)| data_shape(call, data)).collect()
+            }
             DriverKind::Sequence => {
                 let kinds = self.kinds();
                 self.ids().filter(|id| !self.is_stage(*id)).map(|id| self.pooled_shape(self.call(id), &kinds)).collect()
@@ -70,6 +74,13 @@ impl Plan {
         shape.after = self.calls.iter().filter(|other| call.after.contains(&other.function)).map(Call::key).collect();
         shape
     }
+}
+
+/// A call that a mutator may neither add nor leave out, and of which it knows only the data.
+fn data_shape(call: &Call, data: &BTreeSet<String>) -> CallShape {
+    let mut shape = step_shape(call, When::Always);
+    shape.args.retain(|arg| data.iter().any(|name| arg_key(name) == arg.key));
+    shape
 }
 
 fn step_shape(call: &Call, when: When) -> CallShape {

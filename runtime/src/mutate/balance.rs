@@ -27,7 +27,7 @@ pub enum Move {
     Prefix,
 }
 
-/// Each move's starting weight for raw, entry and sequence inputs.
+/// Each move's starting weight for raw, entry and sequence inputs. Recorded programs are changed as raw inputs are.
 const PRIORS: [(Move, [f32; 3]); 10] = [
     (Move::Havoc, [30.0, 28.0, 12.0]),
     (Move::Token, [12.0, 18.0, 8.0]),
@@ -70,6 +70,7 @@ impl Balance {
     pub fn new(catalog: &Catalog) -> Self {
         let column = match catalog.layout() {
             Layout::Raw => 0,
+            Layout::Sequence if catalog.is_scripted() => 0,
             Layout::Entry => 1,
             Layout::Sequence => 2,
         };

@@ -217,8 +217,9 @@ impl Mutator {
         true
     }
 
-    pub(super) fn drop_excess_calls(&mut self) {
-        while self.catalog.layout() == Layout::Sequence && self.draft.steps.len() > MAX_CALLS {
+    /// A seed that had more calls `before` keeps as many.
+    pub(super) fn drop_excess_calls(&mut self, before: usize) {
+        while self.catalog.layout() == Layout::Sequence && self.draft.steps.len() > MAX_CALLS.max(before) {
             self.draft.steps.remove(self.random.below(self.draft.steps.len()));
         }
     }

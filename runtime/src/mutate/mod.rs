@@ -192,6 +192,7 @@ impl Mutator {
         out: &mut Vec<u8>,
     ) -> bool {
         self.draft.load(&self.catalog, parent);
+        let before = self.draft.steps.len();
         if !self.edit(choice, other, engine) {
             return false;
         }
@@ -199,7 +200,7 @@ impl Mutator {
             let next = self.balance.choose(&mut self.random);
             self.edit(next, other, engine);
         }
-        self.drop_excess_calls();
+        self.drop_excess_calls(before);
         self.draft.encode(&self.catalog, out);
         true
     }

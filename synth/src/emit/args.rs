@@ -194,6 +194,12 @@ impl<'a> Scope<'a> {
             Callee::Function(name) | Callee::Method(name) => format!("{name}("),
             Callee::Constructor(class) => format!("new {class}("),
             Callee::Subclass(subclass) => format!("fw_own(new {}()", subclass.name),
+            Callee::Field(name) => {
+                format!(
+                    "({}->{name}",
+                    args.drain(..).next().map(|arg| grouped(self.value(&arg.name))).unwrap_or_default()
+                )
+            }
             Callee::Global(address) => format!("({address}"),
         };
         (head, args.into_iter().map(|arg| self.passed(arg)).collect())

@@ -38,6 +38,10 @@ pub fn driver(plan: &Plan, api: &Api) -> String {
                 in_comment(&plan.entries.join(", "))
             )
         }
+        DriverKind::Sequence if let Some(script) = &plan.script => {
+            sequence::script::write(&mut w, &unit, script);
+            sequence::script::ABOUT.to_owned()
+        }
         DriverKind::Sequence => {
             sequence::write(&mut w, &unit);
             "Fuzzes the order of calls.\n *\n * An input is a list of calls, which take their objects from a pool of live \

@@ -1,5 +1,7 @@
 //! Sequence drivers: a function for each call that picks its objects from the pools, and a loop over the input.
 
+pub mod script;
+
 use super::args::Scope;
 use super::call::{Exits, release, untyped};
 use super::writer::{Names, Writer, declare, identifier};
@@ -74,6 +76,15 @@ pub fn write(w: &mut Writer, unit: &Unit) {
     for id in plan.ids() {
         if plan.is_stage(id) { entry::step_function(w, unit, id) } else { pools.call(w, id) }
     }
+    dispatch(w, unit);
+    unit.test_one_input(w, &format!("fw_begin_sequence(data, size, {passes_as});"), |w| {
+        w.line("while (fw_next_call()) make_call(fw_input.call);");
+        w.line("fw_release_all();");
+    });
+}
+
+fn dispatch(w: &mut Writer, unit: &Unit) {
+    let plan = unit.plan;
     w.open("static void make_call(uint32_t key)");
     w.line("switch (key) {");
     for id in plan.ids().filter(|id| !plan.is_stage(*id)) {
@@ -82,10 +93,6 @@ pub fn write(w: &mut Writer, unit: &Unit) {
     w.line("}");
     w.close();
     w.blank();
-    unit.test_one_input(w, &format!("fw_begin_sequence(data, size, {passes_as});"), |w| {
-        w.line("while (fw_next_call()) make_call(fw_input.call);");
-        w.line("fw_release_all();");
-    });
 }
 
 impl<'a> Pools<'a> {
@@ -94,7 +101,7 @@ impl<'a> Pools<'a> {
         let mut name_kind =
             |kind: &str| names.fresh(&format!("KIND_{}", identifier(kind.trim_start_matches("struct "))));
         let kinds: BTreeMap<_, _> = plan.kinds().into_iter().map(|kind| (kind, name_kind(kind))).collect();
-        if !kinds.is_empty() {
+        if !kinds.is_empty() && plan.script.is_none() {
             w.list("enum { ", &kinds.values().cloned().collect::<Vec<_>>(), ", ", " };");
             w.blank();
         }

@@ -137,6 +137,7 @@ fn plan(catalogue: &Catalogue, name: String, entries: &[&Candidate]) -> Plan {
     let (mut calls, alone) = (Vec::new(), entries.len() == 1);
     let chains = entries.iter().map(|entry| {
         let mut builder = entry.builder.clone();
+        let alone = alone && !catalogue.is_trusting(&catalogue.calls[entry.index]);
         if alone {
             builder.elaborate();
         }

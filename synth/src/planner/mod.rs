@@ -8,15 +8,20 @@ mod calls;
 mod chain;
 mod entry;
 mod reach;
+mod recorded;
+mod routes;
 mod sequence;
 mod stages;
 mod types;
+
+pub use recorded::recorded;
 
 use crate::plan::{Call, CallId, DriverKind, Extent, Fate, Plan, Value, fits};
 use calls::Binder;
 use fuzzwright_analyzer::api::Origin;
 use fuzzwright_analyzer::contract::{Contracts, Stage};
 use fuzzwright_analyzer::library::Library;
+use fuzzwright_model::script::Lead;
 use reach::{CallReach, Functions};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -40,10 +45,23 @@ pub struct Planned {
 }
 
 pub fn plan(library: &Library, contracts: &Contracts, request: &Request) -> Planned {
+    plan_following(library, contracts, request, &Lead::default())
+}
+
+/// The same, after recorded programs have been replayed.
+pub fn plan_following(library: &Library, contracts: &Contracts, request: &Request, lead: &Lead) -> Planned {
     let mut planned = Planned::default();
-    let catalogue = Catalogue::new(library, contracts, &mut planned.skipped);
+    let catalogue =
+        Catalogue { trusting: lead.trusting.clone(), ..Catalogue::new(library, contracts, &mut planned.skipped) };
+    for call in catalogue.calls.iter().filter(|call| catalogue.is_trusting(call)) {
+        let why = "the functions on its object trust their callers, and no recorded program calls it";
+        planned.skipped.insert(call.symbol.clone(), why.to_owned());
+    }
     if request.entry {
         planned.plans.extend(entry::plans(&catalogue, request));
+    }
+    if request.entry && request.entries.is_empty() {
+        planned.plans.extend(routes::plans(&catalogue, &lead.routes));
     }
     if request.sequence {
         planned.plans.extend(sequence::plans(&catalogue));
@@ -73,6 +91,8 @@ struct Catalogue<'a> {
     /// By kind, the calls that give such an object a stream of bytes.
     sources: BTreeMap<String, Vec<usize>>,
     fitness: Vec<f64>,
+    /// The kinds of [`Lead::trusting`].
+    trusting: BTreeSet<String>,
 }
 
 impl<'a> Catalogue<'a> {
@@ -165,11 +185,17 @@ impl<'a> Catalogue<'a> {
             makers,
             sources,
             fitness,
+            trusting: BTreeSet::new(),
         }
     }
 
     fn fits(&self, kind: &str, wanted: &str) -> bool {
         fits(&self.passes_as, kind, wanted)
+    }
+
+    /// Whether it takes an object of a kind that trusts its callers, other than to destroy it.
+    fn is_trusting(&self, call: &Call) -> bool {
+        call.objects().iter().any(|(_, object)| object.fate != Fate::Destroyed && self.trusting.contains(&object.kind))
     }
 
     fn makers(&self, kind: &str) -> impl Iterator<Item = usize> {
@@ -200,9 +226,8 @@ impl<'a> Catalogue<'a> {
             (start..calls.len()).map(CallId).collect()
         };
         let (init, shutdown) = (stage(&self.init), stage(&self.shutdown));
-        let (language, passes_as) = (self.library.api.language, BTreeMap::new());
-        let mut plan =
-            Plan { name, kind, language, entries: Vec::new(), calls, init, shutdown, chains: Vec::new(), passes_as };
+        let (language, (entries, chains, passes_as, script)) = (self.library.api.language, Default::default());
+        let mut plan = Plan { name, kind, language, entries, calls, init, shutdown, chains, passes_as, script };
         let used = plan.kinds().into_iter().filter_map(|kind| self.passes_as.get_key_value(kind));
         plan.passes_as = used.map(|(kind, others)| (kind.clone(), others.clone())).collect();
         plan

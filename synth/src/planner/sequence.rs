@@ -26,8 +26,8 @@ pub fn plans(catalogue: &Catalogue) -> Vec<Plan> {
         let taken = own.iter().flat_map(|index| catalogue.calls[*index].objects());
         let makers: BTreeSet<_> = taken.flat_map(|(_, object)| catalogue.makers(&object.kind)).collect();
         own.extend(makers.into_iter().filter(|maker| catalogue.calls[*maker].callee.is_provider()));
-        let calls: Vec<_> =
-            with_suppliers(catalogue, own).into_iter().map(|index| catalogue.calls[index].clone()).collect();
+        let calls = with_suppliers(catalogue, own).into_iter().map(|index| &catalogue.calls[index]);
+        let calls: Vec<_> = calls.filter(|call| !catalogue.is_trusting(call)).cloned().collect();
         if !calls.is_empty() {
             plans.push(Plan {
                 entries: entries.into_iter().collect(),

@@ -34,6 +34,13 @@ pub fn first(lab: &Lab, failure: &Failure) -> Option<Doubt> {
     RULES.iter().find_map(|&(rule, find)| find(lab, failure).map(|(subject, text)| Doubt { rule, subject, text }))
 }
 
+/// Those that hold however well the calls are vouched for.
+pub fn about_the_failing_call(lab: &Lab, failure: &Failure) -> Option<Doubt> {
+    let mut rules =
+        RULES.iter().filter(|(rule, _)| ["outside-the-library", "warned-of", "maybe-internal"].contains(rule));
+    rules.find_map(|&(rule, find)| find(lab, failure).map(|(subject, text)| Doubt { rule, subject, text }))
+}
+
 fn outside_the_library(_: &Lab, failure: &Failure) -> Option<(String, String)> {
     let text = match failure.fault {
         _ if failure.stack.is_empty() => "no frame of the library is on the stack",

@@ -5,6 +5,7 @@
 
 mod log;
 mod renumber;
+mod samples;
 mod select;
 mod tryouts;
 
@@ -60,6 +61,7 @@ pub fn record(
     let (folder, started) = (tempfile::tempdir()?, Instant::now());
     progress(&format!("compiling {} for its tests", request.name));
     let session = Session::new(request.bitcode, &folder.path().canonicalize()?, toolchain)?;
+    let samples = samples::find(request.directory);
     let tested = suite.run(request.tests, request.directory, toolchain, &session, progress, stop)?;
     // What is left is from processes that outlived the tests.
     std::fs::read_dir(&session.logs)?.flatten().for_each(|entry| _ = session.collect(&entry.path(), Exit::Unknown));
@@ -71,12 +73,14 @@ pub fn record(
 
     let Collected { selection, marks, copies } = session.collected.into_inner().unwrap_or_else(PoisonError::into_inner);
     let digest = sha1_smol::Sha1::from(std::fs::read(request.bitcode)?).digest().to_string();
-    Ok(Usage {
+    let mut usage = Usage {
         coverage: coverage(&session.library, &marks, &copies),
         library: Identity { name: request.name.into(), digest, symbols: session.library.exported },
         tests: Tests { command: request.tests.into(), exit: exit(tested.status), unrecorded: tested.unrecorded },
         ..selection.finish()
-    })
+    };
+    samples::add(&mut usage, samples);
+    Ok(usage)
 }
 
 struct Session {

@@ -37,7 +37,7 @@ impl<'a> Members<'a> {
         let (api, ty) = (self.binder.api, &member.param.ty);
         let name = self.struct_place(ty, arg)?;
         let record = target(ty).unwrap_or(ty);
-        if !self.binder.contracts.records.contains_key(name) && is_plain_data(record, api) {
+        if !self.binder.records.contains_key(name) && is_plain_data(record, api) {
             let extent = Extent::Product(vec![plan::Term::Constant(size_of(record, api) as i64)]);
             return Some(Value::Memory { content: Content::Argument, extent, or_null: false });
         }
@@ -56,8 +56,7 @@ impl<'a> Members<'a> {
 
     /// The fields of `record` that have roles, or just those in `only`, which are then required.
     pub(super) fn fields(&self, parent: &Arg, record: &str, only: Option<&[String]>) -> Vec<Arg> {
-        let (Some(declared), Some(roles)) =
-            (self.binder.api.records.get(record), self.binder.contracts.records.get(record))
+        let (Some(declared), Some(roles)) = (self.binder.api.records.get(record), self.binder.records.get(record))
         else {
             return Vec::new();
         };

@@ -21,6 +21,8 @@ pub type Unusable = String;
 pub struct Binder<'a> {
     pub api: &'a Api,
     pub contracts: &'a Contracts,
+    /// How structs are filled: as the contracts say, or as one recorded call did.
+    pub records: &'a BTreeMap<String, BTreeMap<String, Fact<Role>>>,
     /// Whether any function reports errors by `longjmp`.
     pub jumps: bool,
     has_shutdown: bool,
@@ -63,7 +65,17 @@ impl<'a> Binder<'a> {
         };
         let has_shutdown = restarts(Stage::Shutdown) && restarts(Stage::Init);
         let delivered = delivered(contracts, &declarations);
-        Self { api, contracts, jumps, has_shutdown, declarations, destructors, integer_kinds, delivered }
+        Self {
+            api,
+            contracts,
+            records: &contracts.records,
+            jumps,
+            has_shutdown,
+            declarations,
+            destructors,
+            integer_kinds,
+            delivered,
+        }
     }
 
     pub fn declaration(&self, id: &str) -> Option<&'a Declaration> {
@@ -82,6 +94,10 @@ impl<'a> Binder<'a> {
     /// One call, or one for each request of a variadic function.
     pub fn calls(&self, function: &Declaration) -> Result<Vec<Call>, Unusable> {
         let contract = self.contracts.functions.get(&function.id).ok_or("nothing is known about how to call it")?;
+        self.calls_under(function, contract)
+    }
+
+    pub fn calls_under(&self, function: &Declaration, contract: &FunctionContract) -> Result<Vec<Call>, Unusable> {
         if let Some(reason) = value(&contract.exclude).filter(|reason| !reason.is_empty()) {
             return Err(reason.clone());
         }
