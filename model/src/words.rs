@@ -106,6 +106,7 @@ pub const FLAGS: &str = "*flags *options";
 pub const MAY_BE_FLAGS: &str = "*flag *flags *option *options opt opts mode mask";
 pub const VERSION: &str = "version ver abi structsize";
 pub const DESCRIPTOR: &str = "fd fildes";
+pub const TIMEOUT: &str = "timeout* ms millis*";
 pub const THREADS: &str = "threads nthreads workers";
 pub const START: &str = "start* pos position begin";
 
@@ -172,6 +173,7 @@ pub const FILLS: &str = "*read *gets recv get";
 pub const OPENS_FILE: &str = "*file *open load save";
 pub const WRITES_OUT: &str = "*write* *save* dump* print* out* export store";
 pub const WRITES: &str = "*write*";
+pub const RUNS_LOOP: &str = "dispatch loop run wait poll";
 pub const ADVANCES: &str = "next step pull poll";
 pub const PULLS: &str = "next pull poll";
 pub const CONSUMES: &str = "*read scan parse decode";
@@ -197,6 +199,7 @@ pub const CLOSE: &str = "close* *close";
 pub const MODE: &str = "mode";
 
 // Constants.
+pub const NO_WAITING: &str = "nonblock* nowait dontwait";
 pub const GO_ON: &str = "ok continue success";
 pub const ERROR: &str = "err error";
 pub const DENIAL: &str = "no none";

@@ -109,6 +109,17 @@ impl Seeder {
         self.finish()
     }
 
+    /// For an entry driver: `document` with one optional call each time, such as another producer or a consumer. Documents
+    /// can share the calls out, each taking every `parts`th from its own `part`.
+    pub fn with_each_option(&mut self, document: &[u8], part: usize, parts: usize) -> Vec<Vec<u8>> {
+        if self.catalog.layout() != Layout::Entry {
+            return Vec::new();
+        }
+        let optional = (0..self.catalog.calls().len()).filter(|&shape| self.catalog.call(shape).optional);
+        let shapes: Vec<_> = optional.skip(part % parts.max(1)).step_by(parts.max(1)).collect();
+        shapes.into_iter().map(|shape| self.entry(document, [shape])).collect()
+    }
+
     fn entry(&mut self, document: &[u8], shapes: impl IntoIterator<Item = usize>) -> Vec<u8> {
         self.draft.load(&self.catalog, &[]);
         self.draft.set(Field::Document, document);

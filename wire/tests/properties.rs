@@ -5,7 +5,7 @@ use fuzzwright_wire::draft::{Draft, Field};
 use fuzzwright_wire::input::{Arg, Call, Input, Layout, TRAILER_MARK, arg_key, call_key, number, number_bytes};
 use fuzzwright_wire::random::Random;
 use fuzzwright_wire::schema::{ArgForm, ArgShape, CallShape, Schema};
-use fuzzwright_wire::seed::{documents, starting_inputs, with_document};
+use fuzzwright_wire::seed::{Seeder, documents, starting_inputs, with_document};
 
 const LAYOUTS: [Layout; 3] = [Layout::Entry, Layout::Sequence, Layout::Raw];
 
@@ -199,4 +199,16 @@ fn a_parsed_document_goes_on_to_the_calls_that_use_the_result() {
     ];
     let schema = Schema { layout: Layout::Sequence, calls };
     assert_eq!(calls_made(&schema, &with_document(&schema, b"[]", 0)), [0, 3, 2]);
+}
+
+#[test]
+fn documents_share_out_the_optional_calls_of_an_entry() {
+    let calls = (0..5).map(|key| CallShape { key, optional: key > 0, ..CallShape::default() }).collect();
+    let mut seeder = Seeder::new(&Schema { layout: Layout::Entry, calls });
+    let mut asked = |part| -> Vec<u32> {
+        let inputs = seeder.with_each_option(b"text", part, 2).into_iter();
+        let inputs = inputs.map(|input| Input::decode(Layout::Entry, &input));
+        inputs.inspect(|input| assert_eq!(input.document, b"text")).map(|input| input.calls[0].key).collect()
+    };
+    assert_eq!([asked(0), asked(1), asked(2)], [[1, 3], [2, 4], [1, 3]]);
 }

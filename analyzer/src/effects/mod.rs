@@ -23,6 +23,7 @@ mod siblings;
 mod standard;
 mod summary;
 mod targets;
+mod waits;
 mod walks;
 
 pub(crate) use callbacks::Sites;

@@ -161,7 +161,11 @@ impl<'a> Callbacks<'a> {
             }
             // The hook may stand for `calloc`, and zeros do no harm if it does not.
             Action::Allocate { size } => vec![give(&format!("calloc(1, {})", product(size)))],
-            Action::Reallocate { pointer, size } => vec![give(&format!("realloc({}, {})", p[*pointer], p[*size]))],
+            Action::Reallocate { pointer, size } => {
+                // Some libraries free through this hook, and NULL too.
+                let (pointer, size) = (&p[*pointer], &p[*size]);
+                vec![give(&format!("{pointer} || {size} ? realloc({pointer}, {size}) : NULL"))]
+            }
             Action::Free { pointer } => [vec![format!("free((void *){});", p[*pointer])], zero()].concat(),
             Action::Jump => vec![jump.to_owned()],
             Action::Answer(answers) => match answers[..] {

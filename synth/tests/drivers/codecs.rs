@@ -1,9 +1,9 @@
 //! With no hints, documents reach the decoders of a library that is shaped like a codec.
 
 use crate::meaning::observed;
-use crate::rules::printed;
+use crate::rules::{library, printed};
 use crate::{Subject, required_steps};
-use fuzzwright_synth::plan::Plan;
+use fuzzwright_synth::plan::{Plan, When};
 use fuzzwright_wire::input::{Call, Input, Layout, call_key};
 
 fn calls(plan: &Plan, function: &str) -> bool {
@@ -35,4 +35,14 @@ fn rows_are_read_in_turn_into_room_that_the_document_sizes() {
 #[test]
 fn an_object_from_the_callers_allocator_is_closed() {
     assert!(Subject::new("codecs").entry("arena_newroot").symbols().contains(&"arena_close".to_owned()));
+}
+
+#[test]
+fn a_named_document_is_never_cut_into_chunks() {
+    let (_folder, subject) = library(
+        "void feed(box *b, const char *data, size_t n) { while (n--) b->state += *data++; }
+        void load(box *b, const char *data, size_t n, const char *name) { feed(b, data, n); puts(name); }",
+    );
+    let is_chunked = |entry| subject.entry(entry).chains[0].steps.iter().any(|step| step.when == When::EachChunk);
+    assert_eq!([is_chunked("feed"), is_chunked("load")], [true, false]);
 }

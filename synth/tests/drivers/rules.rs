@@ -9,7 +9,7 @@ use fuzzwright_wire::input::{Arg, Call, Input, Layout, arg_key, call_key};
 use tempfile::TempDir;
 
 /// A library of numbered boxes, and of the functions that `definitions` adds, one to a line.
-fn library(definitions: &str) -> (TempDir, Subject) {
+pub fn library(definitions: &str) -> (TempDir, Subject) {
     let folder = tempfile::tempdir().unwrap();
     let heads = definitions.lines().filter_map(|line| Some(format!("{};\n", line.split_once(" {")?.0)));
     let declarations = format!(

@@ -11,6 +11,7 @@ mod calling;
 mod codecs;
 mod commits;
 mod documented;
+mod event_loops;
 mod families;
 mod fates;
 mod group;
@@ -101,6 +102,7 @@ impl Inference<'_> {
             contract.exclude = self.exclusion(subject, contract).or(owners.uncounted.contains(&index).then(uncounted));
             self.variadic(subject, contract);
             self.codec_shapes(subject, contract);
+            self.event_loop(subject, contract);
         }
         self.order(&mut contracts);
         self.protocols(&mut contracts);

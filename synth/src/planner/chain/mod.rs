@@ -419,8 +419,11 @@ impl<'a> Builder<'a> {
         );
         let stateful =
             call.objects().first().is_some_and(|(arg, object)| object.writes && step.uses.contains_key(&arg.name));
+        // A call that is also given a name for its bytes, or answers with data, starts afresh each time.
+        let is_piece = call.args.iter().filter(|arg| arg.carries_data()).count() <= 1 && call.product.is_none();
         bytes
             && stateful
+            && is_piece
             && step.makes.is_empty()
             && call.inspection.is_none()
             && call.undoes.is_empty()
