@@ -20,7 +20,7 @@ const NESTED: u32 = 300;
 const IDLE_CALLBACKS: u32 = 6;
 const NESTING: usize = 8;
 
-/// A process's allowance, which comes to about a second: calls and callbacks that are kept, bytes read,
+/// A process's allowance, which comes to a few seconds: calls and callbacks that are kept, bytes read,
 /// and blocks that are known at once.
 const MAX_KEPT: u64 = 60_000;
 const MAX_WORK: u64 = 4 << 30;
