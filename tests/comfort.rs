@@ -30,6 +30,14 @@ fn a_process_that_dies_on_its_second_input_is_the_first_thing_said() {
 }
 
 #[test]
+fn a_library_that_cannot_be_set_up_twice_is_set_up_once() {
+    let folder = Folder::of("conduct");
+    let executions = |report: &Value| list(report, "drivers").iter().filter_map(|it| it["executions"].as_u64()).max();
+    folder.start(&format!("{RUN} -DSTARTS")).until(|report| executions(report) > Some(5000)).stop();
+    assert!(folder.read("out/learned.toml").contains("[functions.moody_init]\nonce = { is = true"));
+}
+
+#[test]
 fn a_bug_is_proved_despite_a_slow_start_or_closed_streams() {
     for mood in ["SLOW_START=400", "SLOW_START=1300", "CLOSES"] {
         let folder = Folder::of("conduct");

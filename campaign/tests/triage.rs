@@ -10,7 +10,7 @@ use fuzzwright_synth::emit;
 use fuzzwright_synth::instrument::{COMPILE_FLAGS, instrument};
 use fuzzwright_synth::plan::Plan;
 use fuzzwright_synth::planner::{Request, plan};
-use fuzzwright_triage::recording::{Recorder, Writer};
+use fuzzwright_triage::recording::{RecordingOracle, Writer};
 use fuzzwright_wire::input::{Call, Input, arg_key, call_key};
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -140,7 +140,7 @@ impl Rig {
         let input = input.encode(self.plan.layout());
         let Some(label) = label else { return examine(&mut bench, &input).unwrap() };
         let (case, mut live) = bench.split();
-        let mut recorder = Recorder::new(&mut live, &case, &input);
+        let mut recorder = RecordingOracle::new(&mut live, &case, &input);
         let outcome = fuzzwright_triage::examine(&case, &input, &mut recorder).unwrap();
         recorder.answers.label = label;
         let mut recording = RECORDING.lock().unwrap();
@@ -223,7 +223,7 @@ fn a_misspelt_call_fails_its_test() {
 #[test]
 fn memory_that_the_driver_sized_wrongly_is_misuse() {
     misuse("port_stamp", "guessed-size", "port_stamp", r#"params.out.role = { is = "output""#);
-    misuse("port_context context=abcdefgh", "always-fails", "port_context", "exclude");
+    misuse("port_context context=abcdefgh", "junk-for-an-object", "port_context", "is an object and not bytes");
     misuse(
         "port_utf8_size data=\u{e9}",
         "counts-characters",

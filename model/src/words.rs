@@ -245,7 +245,11 @@ pub fn obliges(sentence: &str) -> bool {
     const KEPT: &str = "null|nul-|terminated|free|release|destroy|delete|outlive|remain valid|stay valid";
     let text = flatten(sentence);
     let ordered = says(&text, " before | after ") && says(&text, "call|should|need");
-    (says(&text, DUTY) || ordered) && !says(&text, KEPT) && !text.trim_start_matches(['@', '\\']).starts_with("return")
+    let promises = says(&text, "always allowed|guaranteed| will ") && !says(&text, "must|only ");
+    (says(&text, DUTY) || ordered)
+        && !promises
+        && !says(&text, KEPT)
+        && !text.trim_start_matches(['@', '\\']).starts_with("return")
 }
 
 /// Whether documentation promises that what a call makes or fills depends on nothing that it was given.
@@ -257,6 +261,12 @@ pub fn promises_independence(doc: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_promise_is_no_duty() {
+        assert!(obliges("The buffer must hold at least 16 bytes"));
+        assert!(!obliges("At least one byte is always allowed"));
+    }
 
     #[test]
     fn splits_names_in_every_style() {

@@ -75,7 +75,7 @@ pub struct Finding {
     /// The sentences of the library's documentation on which the contract of the failing call rests.
     pub documentation: Vec<String>,
     /// For a suspect, the other failures that rest on the same doubt.
-    pub also: Vec<Sibling>,
+    pub also: Vec<FoldedSuspect>,
     /// `data` if an odd document is enough, `arguments` if it takes odd arguments or an odd order of calls.
     pub needs: String,
     /// Where the first library frame is.
@@ -107,7 +107,7 @@ impl Finding {
 
 /// A suspect that is reported under another. Commands still take its id.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Sibling {
+pub struct FoldedSuspect {
     pub id: String,
     pub kind: String,
     pub function: String,

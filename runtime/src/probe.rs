@@ -109,16 +109,16 @@ fn probe(input: &[u8], timeout: Duration, leaks: bool) -> ! {
 /// Takes away what only the server needs: its pipes, forking, and signalling any process but itself.
 fn confine() {
     #[repr(C)]
-    struct Instruction(u16, u8, u8, u32);
+    struct FilterInstruction(u16, u8, u8, u32);
     #[repr(C)]
-    struct Program(u16, *const Instruction);
+    struct FilterProgram(u16, *const FilterInstruction);
     const SET_PARENT_DEATH_SIGNAL: c_long = 1;
     const SET_SECCOMP: c_long = 22;
     const FILTER_MODE: c_long = 2;
-    let load = |offset| Instruction(0x20, 0, 0, offset);
-    let skip = |value, if_equal, otherwise| Instruction(0x15, if_equal, otherwise, value);
+    let load = |offset| FilterInstruction(0x20, 0, 0, offset);
+    let skip = |value, if_equal, otherwise| FilterInstruction(0x15, if_equal, otherwise, value);
     let (number, first_argument) = (0, 16);
-    let (deny, allow) = (Instruction(0x06, 0, 0, 0x5_0001), Instruction(0x06, 0, 0, 0x7fff_0000));
+    let (deny, allow) = (FilterInstruction(0x06, 0, 0, 0x5_0001), FilterInstruction(0x06, 0, 0, 0x7fff_0000));
     let filter = [
         load(number),
         skip(call::TGKILL as u32, 0, 2),
@@ -134,7 +134,7 @@ fn confine() {
     // fail, and then there is nothing to narrow.
     unsafe {
         sys::syscall(call::PRCTL, SET_PARENT_DEATH_SIGNAL, c_long::from(sys::SIGKILL));
-        sys::syscall(call::PRCTL, SET_SECCOMP, FILTER_MODE, &Program(filter.len() as u16, filter.as_ptr()));
+        sys::syscall(call::PRCTL, SET_SECCOMP, FILTER_MODE, &FilterProgram(filter.len() as u16, filter.as_ptr()));
     }
     sys::close(fd::COMMANDS);
     sys::close(fd::REPLIES);

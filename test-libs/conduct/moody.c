@@ -11,6 +11,13 @@ __attribute__((constructor)) static void hang(void) {
 }
 #endif
 
+#ifdef STARTS
+static int started;
+void moody_init(void) {
+    if (started++) syscall(SYS_exit_group, 3);
+}
+#endif
+
 int helper(int);
 
 int moody_parse(const unsigned char *data, size_t size) {

@@ -29,6 +29,8 @@ pub enum Prediction {
     Mends,
     /// It fails in the same way.
     Stays,
+    /// It passes, or fails in another way.
+    Changes,
     /// It runs past this argument, in whichever function.
     Overruns(String),
     /// It does not.
@@ -82,6 +84,7 @@ pub fn holds(lab: &mut Lab, failure: &Failure, input: Input, prediction: &Predic
             _ => false,
         },
         Prediction::Stays => matches!(lab.attempt(input, failure)?, Attempt::Same(_)),
+        Prediction::Changes => !matches!(lab.attempt(input, failure)?, Attempt::Same(_)),
         Prediction::Overruns(arg) | Prediction::Spares(arg) => {
             let overrun = lab.run_any(input)?.and_then(|other| lab.culprit(&other));
             overrun.is_some_and(|culprit| culprit.arg.name == *arg) == matches!(prediction, Prediction::Overruns(_))

@@ -232,6 +232,21 @@ impl<'b, 'a> Lab<'b, 'a> {
     }
 }
 
+/// The calls before the last one that are there for their effect, rather than to make an object.
+pub fn preparations<'f>(lab: &Lab, failure: &'f Failure) -> Vec<&'f Executed> {
+    let calls = &failure.trace.calls;
+    let required = |it: &Executed| calls.iter().any(|later| lab.call(later).after.contains(&lab.call(it).function));
+    let before = calls[..failure.trace.running().unwrap_or(calls.len().saturating_sub(1))].iter();
+    before.filter(|it| it.step.makes.is_empty() && !lab.plan.is_stage(it.step.call) && !required(it)).collect()
+}
+
+/// The call that made this one's first object.
+pub fn first_maker<'t>(plan: &Plan, trace: &'t Trace, executed: &Executed) -> Option<&'t Executed> {
+    let objects = plan.call(executed.step.call).objects();
+    let slot = executed.step.uses.get(&objects.first()?.0.name)?;
+    Some(&trace.calls[trace.objects[slot.0].made_by])
+}
+
 /// The number that the call got for this argument, if it is not the default.
 pub fn unusual(executed: &Executed, arg: &Arg) -> Option<i64> {
     executed

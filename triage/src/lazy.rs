@@ -16,7 +16,7 @@ use fuzzwright_model::lazy::LazyPlan;
 use fuzzwright_model::library::{Function, Library};
 use fuzzwright_wire::lazy::{ARENA_END, Built, Site};
 use std::time::Duration;
-use values::Call;
+use values::LazyCall;
 
 const PROBE: ProbeOptions = ProbeOptions { timeout: Duration::from_secs(2), leaks: false };
 /// A crash that takes more made-up numbers than this is not worth the experiments.
@@ -40,17 +40,17 @@ pub struct LazyCase<'a> {
 }
 
 /// An input that crashes, and how.
-struct Crash {
+struct LazyCrash {
     input: Vec<u8>,
     report: SanitizerReport,
     counters: Vec<u32>,
-    call: Call,
+    call: LazyCall,
 }
 
-impl Crash {
+impl LazyCrash {
     fn of(input: &[u8], probe: Probe) -> Option<Self> {
         let report = probe.report.filter(|_| probe.ending == Ending::Crashed)?;
-        Some(Self { input: input.to_vec(), report, counters: probe.counters, call: Call::last(&probe.notes) })
+        Some(Self { input: input.to_vec(), report, counters: probe.counters, call: LazyCall::last(&probe.notes) })
     }
 
     fn is_like(&self, other: &Self) -> bool {
@@ -68,7 +68,7 @@ pub fn examine(
     through_callers: &mut ThroughCallers,
 ) -> Result<Outcome> {
     let probe = oracle.run(input, PROBE)?;
-    let (ending, key) = (probe.ending, Call::last(&probe.notes).key);
+    let (ending, key) = (probe.ending, LazyCall::last(&probe.notes).key);
     let called = case.plan.calls.iter().find(|call| call.key() == key);
     let entry = called.and_then(|call| case.library.functions.iter().find(|function| function.symbol == call.symbol));
     let Some(entry) = entry.filter(|_| ending != Ending::Returned) else { return Ok(Outcome::NotReproduced) };
@@ -82,7 +82,7 @@ pub fn examine(
             contracts: Contracts::default(),
         }))
     };
-    let Some(crash) = Crash::of(input, probe) else {
+    let Some(crash) = LazyCrash::of(input, probe) else {
         let kind = match ending {
             Ending::TimedOut => "timeout",
             Ending::OutOfMemory => "out-of-memory",
@@ -147,7 +147,7 @@ pub fn examine(
 }
 
 /// Makes each number as small as the crash allows. Gives the reason instead if the driver turns out to be at fault.
-fn simplify(oracle: &mut dyn Oracle, mut crash: Crash, entry: &Function) -> Result<Result<Crash, String>> {
+fn simplify(oracle: &mut dyn Oracle, mut crash: LazyCrash, entry: &Function) -> Result<Result<LazyCrash, String>> {
     for index in 0.. {
         let numbers = crash.call.numbers();
         let Some(value) = numbers.get(index) else { break };
@@ -167,7 +167,7 @@ fn simplify(oracle: &mut dyn Oracle, mut crash: Crash, entry: &Function) -> Resu
                 break;
             }
             if simpler.is_none() && u64::from(other) < number {
-                simpler = Crash::of(&input, probe).filter(|changed| changed.is_like(&crash));
+                simpler = LazyCrash::of(&input, probe).filter(|changed| changed.is_like(&crash));
                 matters &= simpler.is_none() || other > 1;
             }
         }

@@ -29,7 +29,7 @@ pub enum Watched {
 
 type Names = Vec<(Reach, Vec<u8>)>;
 
-struct Watch<'b, 'a> {
+struct NameWatch<'b, 'a> {
     lab: Lab<'b, 'a>,
     input: Input,
     /// What the unchanged input names.
@@ -40,7 +40,7 @@ struct Watch<'b, 'a> {
 pub fn watch(case: &Case, input: &[u8], oracle: &mut dyn Oracle) -> Result<Vec<Watched>> {
     let plan = case.plan;
     let input = Input::decode(plan.layout(), input);
-    let mut watch = Watch { lab: Lab::new(*case, oracle), input, names: Names::new(), experiments: 0 };
+    let mut watch = NameWatch { lab: Lab::new(*case, oracle), input, names: Names::new(), experiments: 0 };
     let (trace, names) = watch.run(&watch.input.clone())?;
     if names.is_empty() {
         return Ok(Vec::new());
@@ -55,7 +55,7 @@ pub fn watch(case: &Case, input: &[u8], oracle: &mut dyn Oracle) -> Result<Vec<W
     Ok(found)
 }
 
-impl Watch<'_, '_> {
+impl NameWatch<'_, '_> {
     fn run(&mut self, input: &Input) -> Result<(Trace, Names)> {
         let plan = self.lab.plan;
         let options = ProbeOptions { timeout: TIMEOUT / 4, leaks: false };

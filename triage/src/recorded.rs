@@ -7,7 +7,7 @@
 use crate::gate::Doubt;
 use crate::lab::{Failure, Fault, Lab};
 use crate::rules::doubts;
-use crate::witness::Grounds;
+use crate::witness::Conviction;
 use crate::{Witness, program};
 use fuzzwright_model::plan::{Extent, Value};
 use fuzzwright_model::script::{Recorded, outline};
@@ -19,7 +19,7 @@ pub fn program<'a>(lab: &Lab<'_, 'a>, failure: &Failure) -> Option<&'a Recorded>
     lab.plan.script.as_ref()?.programs.as_ref()?.get(&outline(&failure.input))
 }
 
-pub fn weigh(lab: &Lab, failure: &Failure, recorded: &Recorded) -> Result<Grounds, Doubt> {
+pub fn weigh(lab: &Lab, failure: &Failure, recorded: &Recorded) -> Result<Conviction, Doubt> {
     let subject = failure.running().map_or(failure.function(), |executed| &lab.call(executed).function);
     let doubt = |rule, text: String| Err(Doubt { rule, subject: subject.to_owned(), text });
     if let Some(doubt) = doubts::about_the_failing_call(lab, failure) {
@@ -64,5 +64,5 @@ pub fn weigh(lab: &Lab, failure: &Failure, recorded: &Recorded) -> Result<Ground
         program: earlier + &program::outline(lab.plan, shown),
         difference: format!("its data is not what was recorded in {}", recorded.origin),
     };
-    Ok(Grounds { rule: "recorded", text: "a recorded program passes, and only its data differs", witness })
+    Ok(Conviction { rule: "recorded", text: "a recorded program passes, and only its data differs", witness })
 }

@@ -37,7 +37,7 @@ pub struct Answers {
     pub label: String,
     input: Vec<u8>,
     leaked: bool,
-    runs: Vec<Run>,
+    runs: Vec<Answer>,
     frames: BTreeMap<u64, Vec<Frame>>,
     confirmations: Vec<(Variant, Option<Crash>)>,
     /// After how many runs the time grew short.
@@ -45,7 +45,7 @@ pub struct Answers {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Run {
+struct Answer {
     question: (Vec<u8>, Duration, bool),
     ending: Ending,
     report: Option<SanitizerReport>,
@@ -54,23 +54,23 @@ struct Run {
 }
 
 /// Passes questions on to an oracle, and notes its answers.
-pub struct Recorder<'o> {
+pub struct RecordingOracle<'o> {
     oracle: &'o mut dyn Oracle,
     pub answers: Answers,
 }
 
-impl<'o> Recorder<'o> {
+impl<'o> RecordingOracle<'o> {
     pub fn new(oracle: &'o mut dyn Oracle, case: &Case, input: &[u8]) -> Self {
         Self { oracle, answers: Answers { input: input.to_vec(), leaked: case.leaked, ..Answers::default() } }
     }
 }
 
-impl Oracle for Recorder<'_> {
+impl Oracle for RecordingOracle<'_> {
     fn run(&mut self, input: &[u8], how: ProbeOptions) -> Result<Probe> {
         let probe = self.oracle.run(input, how)?;
         let Probe { ending, report, notes, counters, .. } = probe.clone();
         let notes = notes.into_iter().map(|it| (it.tag, it.key, it.value, it.address, it.size, it.bytes)).collect();
-        self.answers.runs.push(Run {
+        self.answers.runs.push(Answer {
             question: (input.to_vec(), how.timeout, how.leaks),
             ending,
             report,

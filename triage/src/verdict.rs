@@ -1,10 +1,10 @@
 //! Gives a finding its verdict. When in doubt, it is a `suspect`.
 
 use crate::gate::Doubt;
-use crate::lab::{Failure, Fault, Lab, TIMEOUT, unusual};
+use crate::lab::{Failure, Fault, Lab, TIMEOUT, preparations, unusual};
 use crate::oracle::Variant;
-use crate::rules::{doubts, leaks, order};
-use crate::witness::{self, Grounds};
+use crate::rules::{doubts, leaks};
+use crate::witness::{self, Conviction};
 use crate::{Diagnosis, Hearing, Needs, Outcome, Verdict, recorded};
 use anyhow::Result;
 use fuzzwright_model::api::Language;
@@ -68,7 +68,7 @@ fn prove(
     hearing: Hearing,
     function: &str,
     source: &str,
-) -> Result<Result<Grounds, Doubt>> {
+) -> Result<Result<Conviction, Doubt>> {
     let weighed = match (hearing.doubts.into_iter().next(), recorded::program(lab, failure)) {
         (Some(doubt), _) => Err(doubt),
         (None, Some(program)) => recorded::weigh(lab, failure, program),
@@ -113,7 +113,7 @@ fn needs(lab: &Lab, failure: &Failure) -> Needs {
         !lab.plan.chains.is_empty() && matches!(executed.step.when, When::Always | When::EachChunk)
     };
     // The call that takes the document may well be followed by the one that fails on it.
-    let extra = order::preparations(lab, failure).into_iter().filter(|executed| !planned(executed));
+    let extra = preparations(lab, failure).into_iter().filter(|executed| !planned(executed));
     let extra: Vec<_> = extra.collect();
     let only_loads = matches!(extra[..], [only] if lab.call(only).document().is_some_and(|arg| only.operands.bytes(arg.key()).is_some_and(|bytes| !bytes.is_empty())));
     let assembled = lab.plan.chains.is_empty() && failure.trace.objects.len() > 1;

@@ -6,8 +6,7 @@
 //! own memory among valid objects.
 
 use crate::gate::{Doubt, Prediction, holds};
-use crate::lab::{Attempt, Failure, Fault, Lab, unusual};
-use crate::rules::{order, producers};
+use crate::lab::{Attempt, Failure, Fault, Lab, first_maker, preparations, unusual};
 use crate::{Witness, program};
 use anyhow::Result;
 use fuzzwright_model::contract::{FunctionContract, Source};
@@ -167,14 +166,14 @@ pub fn answers_for(
 }
 
 /// Why a failure is the library's.
-pub struct Grounds {
+pub struct Conviction {
     pub rule: &'static str,
     pub text: &'static str,
     pub witness: Witness,
 }
 
 /// `stated` is what the user or the documentation says that allows the failing call.
-pub fn weigh(lab: &mut Lab, failure: &Failure, stated: Option<&str>) -> Result<Result<Grounds, Doubt>> {
+pub fn weigh(lab: &mut Lab, failure: &Failure, stated: Option<&str>) -> Result<Result<Conviction, Doubt>> {
     let (trace, running) = (&failure.trace, failure.running());
     let subject = running.map_or_else(|| failure.function().to_owned(), |executed| lab.call(executed).function.clone());
     let doubt = |rule, text: &str| Ok(Err(Doubt { rule, subject: subject.clone(), text: text.to_owned() }));
@@ -182,10 +181,10 @@ pub fn weigh(lab: &mut Lab, failure: &Failure, stated: Option<&str>) -> Result<R
         let before = &trace.calls[..trace.running().unwrap_or(trace.calls.len())];
         let difference = format!("it goes on to call `{subject}`, and {statement}");
         let witness = Witness { program: program::text(lab.plan, before), difference };
-        return Ok(Ok(Grounds { rule: "stated-value", text: "it fails on what is stated to be legal", witness }));
+        return Ok(Ok(Conviction { rule: "stated-value", text: "it fails on what is stated to be legal", witness }));
     }
     let data = other_data(lab, failure)?;
-    let (prepared, one_object) = (order::preparations(lab, failure), trace.objects.len() <= 1);
+    let (prepared, one_object) = (preparations(lab, failure), trace.objects.len() <= 1);
     let extra = prepared.iter().filter(|executed| !lab.is_planned(executed)).count();
     let borrowed =
         trace.calls.iter().flat_map(|executed| executed.step.uses.values()).any(|slot| lab.is_lent(trace, *slot));
@@ -238,14 +237,14 @@ pub fn weigh(lab: &mut Lab, failure: &Failure, stated: Option<&str>) -> Result<R
     };
     let refusal = match (by_data, data.witness) {
         (Ok(()), Some(witness)) => {
-            return Ok(Ok(Grounds { rule: "only-data", text: "the same calls pass with other data", witness }));
+            return Ok(Ok(Conviction { rule: "only-data", text: "the same calls pass with other data", witness }));
         }
         (Err(refusal), _) => refusal,
         (Ok(()), None) => ("no-witness", "no program near it passes"),
     };
     let vouched = number.as_ref().is_some_and(|(_, declared)| lab.answered || (*declared && extra == 0));
     if let Some((witness, _)) = number.clone().filter(|_| vouched && one_object && !unset) {
-        return Ok(Ok(Grounds {
+        return Ok(Ok(Conviction {
             rule: "vouched-number",
             text: "it takes a number that the library declares, checks or allocates by",
             witness,
@@ -254,7 +253,7 @@ pub fn weigh(lab: &mut Lab, failure: &Failure, stated: Option<&str>) -> Result<R
     if own && !borrowed && !passed_twice(trace) {
         let witness = if let Some((witness, _)) = number { Some(witness) } else { fewer_calls(lab, failure)? };
         if let Some(witness) = witness {
-            return Ok(Ok(Grounds {
+            return Ok(Ok(Conviction {
                 rule: "own-memory",
                 text: "the library loses track of its own memory among valid objects",
                 witness,
@@ -295,7 +294,7 @@ fn needs_bare_length(lab: &mut Lab, failure: &Failure) -> Result<bool> {
 fn trusting_api(lab: &mut Lab, failure: &Failure) -> Result<Option<String>> {
     let (plan, trace) = (lab.plan, &failure.trace);
     let user = trace.calls.iter().rfind(|executed| !executed.step.uses.is_empty());
-    let Some((user, maker)) = user.and_then(|user| Some((user, producers::first_maker(plan, trace, user)?))) else {
+    let Some((user, maker)) = user.and_then(|user| Some((user, first_maker(plan, trace, user)?))) else {
         return Ok(None);
     };
     let kind = &lab.call(user).objects()[0].1.kind;

@@ -11,9 +11,9 @@ use crate::input::{self, Layout, TRAILER_MARK, put_varint, take_record, varint_l
 pub struct Draft {
     /// The calls, in order.
     pub steps: Vec<Step>,
-    document: Span,
+    document: DraftSpan,
     bytes: Vec<u8>,
-    args: Vec<(u16, Span)>,
+    args: Vec<(u16, DraftSpan)>,
 }
 
 /// One call. It means something only in the draft that it came from.
@@ -21,7 +21,7 @@ pub struct Draft {
 pub struct Step {
     /// The call's position in the schema.
     pub shape: usize,
-    args: Span,
+    args: DraftSpan,
 }
 
 /// A place that holds bytes.
@@ -32,12 +32,12 @@ pub enum Field {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Span {
+struct DraftSpan {
     start: usize,
     len: usize,
 }
 
-impl Span {
+impl DraftSpan {
     fn of<T>(self, arena: &[T]) -> &[T] {
         &arena[self.start..self.start + self.len]
     }
@@ -46,7 +46,7 @@ impl Span {
 impl Step {
     /// A call with default arguments.
     pub fn new(shape: usize) -> Self {
-        Self { shape, args: Span::default() }
+        Self { shape, args: DraftSpan::default() }
     }
 }
 
@@ -85,10 +85,10 @@ impl Draft {
             let Some(shape) = catalog.shape_of(u32::from_le_bytes(key)) else { continue };
             let start = self.args.len();
             while let Some((key, bytes)) = take_record::<2>(&mut body) {
-                let span = Span { start: base.wrapping_add(bytes.as_ptr().addr()), len: bytes.len() };
+                let span = DraftSpan { start: base.wrapping_add(bytes.as_ptr().addr()), len: bytes.len() };
                 self.args.push((u16::from_le_bytes(key), span));
             }
-            self.steps.push(Step { shape, args: Span { start, len: self.args.len() - start } });
+            self.steps.push(Step { shape, args: DraftSpan { start, len: self.args.len() - start } });
         }
     }
 
@@ -112,7 +112,7 @@ impl Draft {
     }
 
     pub fn set_number(&mut self, field: Field, value: i64) {
-        let span = Span { start: self.bytes.len(), len: (8 - value.leading_zeros() as usize / 8).max(1) };
+        let span = DraftSpan { start: self.bytes.len(), len: (8 - value.leading_zeros() as usize / 8).max(1) };
         self.bytes.extend_from_slice(&value.to_le_bytes());
         self.point(field, Some(span));
     }
@@ -160,7 +160,7 @@ impl Draft {
         }
     }
 
-    fn span(&self, field: Field) -> Option<Span> {
+    fn span(&self, field: Field) -> Option<DraftSpan> {
         match field {
             Field::Document => Some(self.document),
             Field::Arg { step, key } => {
@@ -169,13 +169,13 @@ impl Draft {
         }
     }
 
-    fn store(&mut self, bytes: &[u8]) -> Span {
+    fn store(&mut self, bytes: &[u8]) -> DraftSpan {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(bytes);
-        Span { start, len: bytes.len() }
+        DraftSpan { start, len: bytes.len() }
     }
 
-    fn point(&mut self, field: Field, span: Option<Span>) {
+    fn point(&mut self, field: Field, span: Option<DraftSpan>) {
         let Field::Arg { step, key } = field else {
             self.document = span.unwrap_or_default();
             return;
@@ -187,7 +187,7 @@ impl Draft {
             }
         }
         self.args.extend(span.map(|span| (key, span)));
-        self.steps[step].args = Span { start, len: self.args.len() - start };
+        self.steps[step].args = DraftSpan { start, len: self.args.len() - start };
     }
 }
 

@@ -55,7 +55,7 @@ pub struct Project {
 }
 
 /// What is known of the library before it is instrumented.
-struct Reading {
+struct Analysis {
     library: Library,
     selection: Selection,
     hints: String,
@@ -82,12 +82,12 @@ impl Project {
         let (library, graph, [bitcode_key, analysis_key, object_key]) = read().with_context(unfinished)?;
         let hints = files::read_text(&workspace.path(HINTS))?;
         let selection = Selection::new(&manifest.settings, &library)?;
-        let reading = Reading { library, selection, hints, bitcode_key, analysis_key };
+        let reading = Analysis { library, selection, hints, bitcode_key, analysis_key };
         Ok(Self::assemble(workspace, manifest, reading, graph, object_key))
     }
 
-    fn assemble(workspace: Workspace, manifest: Manifest, reading: Reading, graph: Graph, object_key: String) -> Self {
-        let Reading { library, selection, hints, bitcode_key, analysis_key } = reading;
+    fn assemble(workspace: Workspace, manifest: Manifest, reading: Analysis, graph: Graph, object_key: String) -> Self {
+        let Analysis { library, selection, hints, bitcode_key, analysis_key } = reading;
         let encoded_graph = graph.encode();
         let project = Self {
             unlinkable: Unlinkable::default(),

@@ -2,7 +2,7 @@
 
 use super::Compiler;
 use super::knowledge::INFERRED;
-use super::{Driver, HINTS, Knowledge, Project, Reading, Roster, Selection, extension, sources, unlinkable, usage};
+use super::{Analysis, Driver, HINTS, Knowledge, Project, Roster, Selection, extension, sources, unlinkable, usage};
 use crate::clang::{self, Built, first_error};
 use crate::process::trim_heap;
 use crate::progress::Progress;
@@ -109,7 +109,7 @@ fn tool_key() -> String {
 
 impl Preparation<'_> {
     /// The quick part, in which bad input shows.
-    fn read(&self, workspace: &Workspace, manifest: &mut Manifest) -> Result<Reading> {
+    fn read(&self, workspace: &Workspace, manifest: &mut Manifest) -> Result<Analysis> {
         let hints = match &manifest.settings.hints {
             Some(path) if self.resuming && !path.exists() => files::read_text(&workspace.path(HINTS))?,
             Some(path) => std::fs::read(path)
@@ -134,7 +134,7 @@ impl Preparation<'_> {
         for documents in &seeds {
             sources::add_seeds(workspace, documents)?;
         }
-        Ok(Reading { library, selection, hints, bitcode_key, analysis_key })
+        Ok(Analysis { library, selection, hints, bitcode_key, analysis_key })
     }
 
     /// Copies the library into the workspace as one module, and returns its digest.
@@ -214,7 +214,7 @@ impl Preparation<'_> {
         &mut self,
         workspace: Workspace,
         manifest: Manifest,
-        reading: Reading,
+        reading: Analysis,
         warmup: Warmup,
     ) -> Result<Prepared> {
         let clang = self.toolchain.tool("clang").display().to_string();

@@ -2,7 +2,7 @@
 
 use super::coverage::Tallies;
 use super::warnings::{RunFacts, warnings};
-use super::{Blocker, EdgeCounts, Explained, Finding, Function, Location, Report, Sibling};
+use super::{Blocker, EdgeCounts, Explained, Finding, FoldedSuspect, Function, Location, Report};
 use crate::choose;
 use crate::project::{CONTRACTS, Driver, Knowledge, LEARNED, Project, Roster};
 use crate::triage::Needs;
@@ -28,7 +28,7 @@ pub enum Detail {
 }
 
 /// One driver, and what it has done.
-struct Row<'a> {
+struct DriverRow<'a> {
     driver: &'a Driver,
     state: DriverState,
     counters: Vec<u32>,
@@ -44,7 +44,7 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
     for driver in roster.drivers.iter().chain(&lazy.drivers) {
         let corpus = project.corpus(driver)?;
         let state = state.drivers.remove(&driver.name).unwrap_or_default();
-        rows.push(Row { driver, state, counters: corpus.counters(), inputs: corpus.minimized().count() });
+        rows.push(DriverRow { driver, state, counters: corpus.counters(), inputs: corpus.minimized().count() });
     }
     // How many public drivers, and how many lazy ones, cover each counter.
     let mut holders = vec![[0_u32; 2]; project.graph.counters()];
@@ -114,7 +114,11 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
                 input,
             });
         } else if let Some(&first) = doubt.as_ref().and_then(|doubt| doubts.get(doubt)) {
-            report.findings[first].also.push(Sibling { id: record.id, kind: record.kind, function: record.function });
+            report.findings[first].also.push(FoldedSuspect {
+                id: record.id,
+                kind: record.kind,
+                function: record.function,
+            });
         } else {
             let documentation = quotes(project, &contracts, &record);
             doubts.extend(doubt.map(|doubt| (doubt, report.findings.len())));
@@ -147,7 +151,7 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
     Ok(report)
 }
 
-impl Row<'_> {
+impl DriverRow<'_> {
     /// 0 for a driver that makes public calls, 1 for a lazy one.
     fn sort(&self) -> usize {
         usize::from(self.driver.kind == Kind::Lazy)
@@ -204,9 +208,9 @@ fn finding(project: &Project, record: FindingRecord, accepted: &BTreeSet<String>
     })
 }
 
-fn drivers(project: &Project, rows: &[Row], holders: &[[u32; 2]]) -> Vec<super::Driver> {
+fn drivers(project: &Project, rows: &[DriverRow], holders: &[[u32; 2]]) -> Vec<super::Driver> {
     let (workspace, total) = (&project.workspace, rows.iter().map(|row| row.state.cpu_seconds).sum::<f64>());
-    let describe = |row: &Row| {
+    let describe = |row: &DriverRow| {
         let (driver, state) = (row.driver, &row.state);
         let binary = Some(workspace.binary(&driver.name).path).filter(|path| path.exists());
         let (status, reason) = match (state.standing, &binary) {
@@ -237,8 +241,8 @@ fn drivers(project: &Project, rows: &[Row], holders: &[[u32; 2]]) -> Vec<super::
     rows.iter().map(describe).collect()
 }
 
-fn functions(project: &Project, rows: &[Row], tallies: &Tallies, [roster, lazy]: [&Roster; 2]) -> Vec<Function> {
-    let mut callers: HashMap<String, Vec<&Row>> = HashMap::new();
+fn functions(project: &Project, rows: &[DriverRow], tallies: &Tallies, [roster, lazy]: [&Roster; 2]) -> Vec<Function> {
+    let mut callers: HashMap<String, Vec<&DriverRow>> = HashMap::new();
     for row in rows.iter().filter(|row| row.driver.kind != Kind::Lazy) {
         row.driver.symbols().into_iter().for_each(|symbol| callers.entry(symbol).or_default().push(row));
     }
@@ -276,7 +280,7 @@ fn functions(project: &Project, rows: &[Row], tallies: &Tallies, [roster, lazy]:
 }
 
 /// Why a public function that the planner did not skip has not run.
-fn why_missed(project: &Project, symbol: &str, callers: &[&Row]) -> String {
+fn why_missed(project: &Project, symbol: &str, callers: &[&DriverRow]) -> String {
     let (api, selection) = (&project.library.api, &project.selection);
     let Some(row) = callers.iter().max_by_key(|row| (row.state.standing != Standing::Rejected, row.state.executions))
     else {

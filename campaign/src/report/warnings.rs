@@ -5,14 +5,11 @@ use super::{Accounts, Function, Report, Warning};
 use crate::project::{LEARNED, Project};
 use crate::text::{count, one_line};
 use crate::workspace::Kind;
-use crate::workspace::state::{DriverState, Effort, Run, Standing};
+use crate::workspace::state::{DriverState, Run, Standing};
 use fuzzwright_analyzer::library::Library;
 use fuzzwright_synth::verify::Cost;
 use std::collections::{BTreeMap, HashSet};
 
-/// A driver dies early if it has lost this many processes, and they passed fewer inputs than this each.
-const EARLY_DEATHS: u64 = 3;
-const SHORT_LIFE: u64 = 20;
 /// A session lost its time if less than this part went on fuzzing.
 const LEAST_FUZZING: f64 = 0.25;
 /// Samples that get past a library's first checks add more than this part of its edges, or than this many.
@@ -88,8 +85,7 @@ fn nothing_fuzzed(report: &Report, run: &Run, drivers: &[(&str, Kind, &DriverSta
 }
 
 fn dies_early(run: &Run) -> Option<Warning> {
-    let is_short = |effort: &Effort| effort.deaths >= EARLY_DEATHS && effort.passed < effort.deaths * SHORT_LIFE;
-    let short: Vec<_> = run.drivers.iter().filter(|(_, effort)| is_short(effort)).collect();
+    let short: Vec<_> = run.drivers.iter().filter(|(_, effort)| effort.dies_early()).collect();
     let (name, effort) = short.iter().max_by_key(|(_, effort)| effort.deaths)?;
     let others = if short.len() > 1 { format!(", like {}", count(short.len() - 1, "other driver")) } else { "".into() };
     let message = format!(
@@ -214,6 +210,7 @@ fn own_allocator(names: &[String]) -> Option<Warning> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::workspace::state::Effort;
 
     fn run_of(effort: Effort) -> Run {
         Run { fuzzing: true, drivers: [("parse".to_owned(), effort)].into(), ..Run::default() }

@@ -10,6 +10,7 @@ mod dispatch;
 mod errands;
 mod examine;
 mod limits;
+mod once;
 mod rehearse;
 mod repair;
 mod shared;

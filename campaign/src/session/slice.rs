@@ -145,7 +145,7 @@ impl Session<'_> {
         }
         board.judge(index, &slice, &harvest, started.elapsed());
         board.evict(self.max_parked);
-        Ok(())
+        self.set_up_once(&mut board, index)
     }
 
     /// A process that has been told everything in the brief.

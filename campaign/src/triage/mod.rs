@@ -13,7 +13,7 @@ use fuzzwright_model::plan::Plan;
 use fuzzwright_model::trace::Trace;
 use fuzzwright_triage::Case;
 use fuzzwright_triage::oracle::{Oracle, TimeLeft, Variant};
-use fuzzwright_triage::recording::{Recorder, Writer};
+use fuzzwright_triage::recording::{RecordingOracle, Writer};
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Write;
@@ -84,7 +84,7 @@ pub(crate) fn examine_fully<'a>(bench: &mut Bench<'a>, checked: &mut Confirm<'a>
     let (case, mut live) = bench.split();
     live.checked = Some(checked);
     let Some(path) = std::env::var_os(RECORD) else { return fuzzwright_triage::examine(&case, input, &mut live) };
-    let mut recorder = Recorder::new(&mut live, &case, input);
+    let mut recorder = RecordingOracle::new(&mut live, &case, input);
     let outcome = fuzzwright_triage::examine(&case, input, &mut recorder)?;
     if outcome.ruling().is_some() {
         let mut writer = WRITER.lock().unwrap_or_else(PoisonError::into_inner);

@@ -8,6 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// The timeline is thinned when it grows past this, so that a long campaign's state stays small.
 const MAX_SAMPLES: usize = 512;
+/// A driver dies early if it has lost this many processes, and they passed fewer inputs than this each.
+const EARLY_DEATHS: u64 = 3;
+const SHORT_LIFE: u64 = 20;
 
 /// `state.json`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -77,6 +80,12 @@ pub struct DriverState {
     pub sample_edges: Option<usize>,
     /// What shows that its inputs name files, commands or hosts in a way that no role describes.
     pub names_outside: Option<String>,
+}
+
+impl Effort {
+    pub(crate) fn dies_early(&self) -> bool {
+        self.deaths >= EARLY_DEATHS && self.passed < self.deaths * SHORT_LIFE
+    }
 }
 
 impl DriverState {

@@ -19,7 +19,7 @@ fn report_of(text: &str) -> Report {
         rule: some(),
         witness: Some(Witness { program: text(), difference: text() }),
         documentation: vec![text()],
-        also: vec![crate::Sibling { id: text(), kind: text(), function: text() }],
+        also: vec![crate::FoldedSuspect { id: text(), kind: text(), function: text() }],
         location: location(),
         stack: vec![Frame { function: text(), location: location(), in_library: true }],
         source_line: some(),

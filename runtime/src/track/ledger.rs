@@ -106,7 +106,7 @@ impl Ledger {
 }
 
 /// A spin lock, because any thread may free a block, and a crash may abandon the holder.
-struct Shared {
+struct SpinLocked {
     locked: AtomicBool,
     /// A change was missed or cut short, so the ledger cannot be trusted.
     damaged: AtomicBool,
@@ -114,10 +114,13 @@ struct Shared {
 }
 
 // SAFETY: `ledger` is reached only while `locked` is held.
-unsafe impl Sync for Shared {}
+unsafe impl Sync for SpinLocked {}
 
-static SHARED: Shared =
-    Shared { locked: AtomicBool::new(false), damaged: AtomicBool::new(false), ledger: UnsafeCell::new(Ledger::new()) };
+static SHARED: SpinLocked = SpinLocked {
+    locked: AtomicBool::new(false),
+    damaged: AtomicBool::new(false),
+    ledger: UnsafeCell::new(Ledger::new()),
+};
 
 thread_local! {
     /// Whether this thread's allocations belong to an input.

@@ -12,19 +12,19 @@ const MAX_SHOWN_BYTES: usize = 96;
 
 /// The last call that a run began, which for a crash is the one that crashed.
 #[derive(Debug, Default)]
-pub struct Call {
+pub struct LazyCall {
     pub key: u32,
     /// In the order in which they were built.
     pub values: Vec<Built>,
 }
 
 /// Bytes that lie together in one object.
-struct Run {
+struct Stretch {
     address: u64,
     bytes: Vec<u8>,
 }
 
-impl Call {
+impl LazyCall {
     pub fn last(notes: &[Note]) -> Self {
         let Some(start) = notes.iter().rposition(|note| note.tag == note::CALL) else { return Self::default() };
         Self { key: notes[start].key, values: notes[start..].iter().filter_map(Built::from_note).collect() }
@@ -58,15 +58,15 @@ impl Call {
         documents
     }
 
-    fn runs(&self, input: &[u8]) -> Vec<Run> {
+    fn runs(&self, input: &[u8]) -> Vec<Stretch> {
         let mut data: Vec<_> = self.values.iter().filter(|value| is_data(value)).collect();
         data.sort_by_key(|value| value.address);
-        let mut runs: Vec<Run> = Vec::new();
+        let mut runs: Vec<Stretch> = Vec::new();
         for value in data {
             let bytes = (value.position..value.position + value.size).map(|at| input.get(at).copied().unwrap_or(0));
             match runs.last_mut().filter(|run| run.address + run.bytes.len() as u64 == value.address) {
                 Some(run) => run.bytes.extend(bytes),
-                None => runs.push(Run { address: value.address, bytes: bytes.collect() }),
+                None => runs.push(Stretch { address: value.address, bytes: bytes.collect() }),
             }
         }
         runs
@@ -95,7 +95,7 @@ impl Call {
             };
             lines.push((value.address, format!("{} = {shown}", self.name(value))));
         }
-        for Run { address, bytes } in self.runs(input) {
+        for Stretch { address, bytes } in self.runs(input) {
             let cut = if bytes.len() > MAX_SHOWN_BYTES { "..." } else { "" };
             let shown = bytes[..bytes.len().min(MAX_SHOWN_BYTES)].escape_ascii();
             lines.push((address, format!("{} = \"{shown}\"{cut} ({} bytes)", place(address), bytes.len())));
@@ -123,12 +123,12 @@ fn place(address: u64) -> String {
         .map_or_else(|| format!("{address:#x}"), |(object, offset)| format!("object{}{offset:+}", object + 1))
 }
 
-/// The value of one of [`Call::numbers`].
+/// The value of one of [`LazyCall::numbers`].
 pub fn number(input: &[u8], value: &Built) -> u64 {
     if is_data(value) { input.get(value.position).copied().unwrap_or(0).into() } else { value.value }
 }
 
-/// The input with one of [`Call::numbers`] changed to a value below 128, and everything after it still in step.
+/// The input with one of [`LazyCall::numbers`] changed to a value below 128, and everything after it still in step.
 pub fn with_number(input: &[u8], value: &Built, number: u8) -> Vec<u8> {
     let encoding = encoding(input, value);
     let mut changed = input.to_vec();
@@ -156,7 +156,7 @@ mod tests {
     const INPUT: &[u8] = b"\xc0\x34\x12\x07ab";
 
     /// `f(&{ i32 0x1234, i8 7, &"ab" })`
-    fn call() -> Call {
+    fn call() -> LazyCall {
         let [first, second] = [0, 1].map(|object| ARENA + (object * STRIDE + HEADROOM) as u64);
         let built = |access, flags, position, value, address, size| Built {
             site: Site::new(access, flags),
@@ -173,7 +173,7 @@ mod tests {
             built(Access::Bytes, 0, 4, 0, second, 1),
             built(Access::Bytes, 0, 5, 0, second + 1, 1),
         ];
-        Call { key: 1, values }
+        LazyCall { key: 1, values }
     }
 
     #[test]

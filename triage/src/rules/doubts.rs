@@ -1,8 +1,8 @@
 //! Steps of a failing program that nobody vouches for, although no contract is known to forbid them.
 
-use super::{lifetime, order, producers};
+use super::{lifetime, producers};
 use crate::gate::Doubt;
-use crate::lab::{Failure, Fault, Lab};
+use crate::lab::{Failure, Fault, Lab, preparations};
 use fuzzwright_model::api::{Origin, Shape};
 use fuzzwright_model::contract::{Contracts, Product, Source};
 use fuzzwright_model::crash::Place;
@@ -96,6 +96,7 @@ fn unread_obligation(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
                 && !names.iter().all(|name| understood.contains(name))
                 && (others.is_empty() || !others.iter().all(is_made) || words::has(sentence, "not never before"))
         })?;
+        let sentence = sentence.split_whitespace().collect::<Vec<_>>().join(" ");
         Some((function.id.clone(), format!("the documentation of `{}` says: \"{sentence}\"", function.id)))
     })
 }
@@ -167,7 +168,7 @@ pub fn destructors<'a>(lab: &Lab<'_, 'a>, kind: Option<&str>) -> BTreeSet<&'a St
 /// A type is released in several ways, so it serves several purposes, and nothing ties these calls to this object's.
 fn several_jobs(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
     let trace = &failure.trace;
-    let shaped = order::preparations(lab, failure).into_iter().any(|executed| !lab.is_planned(executed));
+    let shaped = preparations(lab, failure).into_iter().any(|executed| !lab.is_planned(executed));
     trace.calls.iter().flat_map(|executed| executed.step.uses.values().map(move |slot| (executed, slot))).find_map(
         |(executed, slot)| {
             let (function, product) = (&lab.call(executed).function, &trace.objects[slot.0].product);
@@ -187,7 +188,7 @@ fn several_jobs(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
 
 /// Each value of an enumeration is legal, but nothing says so of each pair that an earlier call is given.
 fn mixed_options(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
-    order::preparations(lab, failure).into_iter().filter(|_| !lab.overran_its_own(failure)).find_map(|executed| {
+    preparations(lab, failure).into_iter().filter(|_| !lab.overran_its_own(failure)).find_map(|executed| {
         let call = lab.call(executed);
         let option = |arg: &Arg| match &lab.declared(call, arg)?.shape {
             Shape::Enum(name) => Some((name, executed.operands.number(arg.key())?)),

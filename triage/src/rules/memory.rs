@@ -8,6 +8,7 @@ use crate::gate::Prediction;
 use crate::lab::{Culprit, Failure, Fault, Lab};
 use crate::lesson::Teacher;
 use crate::{stated, witness};
+use fuzzwright_model::api::Shape;
 use fuzzwright_model::contract::{Fate, Product, Role, Size, Source};
 use fuzzwright_model::crash::Place;
 use fuzzwright_model::plan::{Arg, Content, Extent, Handover, Made, Number, Term, Value};
@@ -31,7 +32,9 @@ fn ample<'l>(lab: &'l Lab, rule: &'static str, culprit: &Culprit, evidence: Stri
 }
 
 pub fn at_sight(lab: &mut Lab, failure: &Failure) -> Proposals {
-    let Some(culprit) = lab.culprit(failure) else { return Ok(Teacher::all(misread_result(lab, failure))) };
+    let Some(culprit) = lab.culprit(failure) else {
+        return Ok(Teacher::all(misread_result(lab, failure).or_else(|| junk_for_an_object(lab, failure))));
+    };
     let Culprit { call, arg, size, .. } = culprit;
     let does = |rule, what: &str| {
         lab.propose(rule, call, format!("the library {what} the memory that the driver gave it for `{}`", arg.name))
@@ -60,6 +63,25 @@ pub fn at_sight(lab: &mut Lab, failure: &Failure) -> Proposals {
         (Fault::OutOfBounds, _) if arg.guessed && !is_ample => Some(ample(lab, "guessed-size", &culprit, too_few)),
         _ => None,
     }))
+}
+
+/// A wild access, by a call that got bytes for an opaque pointer that nothing measures. They were followed as a pointer.
+fn junk_for_an_object<'l>(lab: &'l Lab, failure: &Failure) -> Option<Teacher<'l>> {
+    let index = failure.trace.running().filter(|_| failure.report.kind == "SEGV")?;
+    let (executed, call) = (&failure.trace.calls[index], lab.call(&failure.trace.calls[index]));
+    let arg = call.args.iter().find(|arg| {
+        let opaque = lab
+            .declared(call, arg)
+            .is_some_and(|ty| matches!(&ty.shape, Shape::Pointer(to) if to.shape == Shape::Void && !to.is_const));
+        let unmeasured = match &arg.value {
+            Value::Memory { extent: Extent::Product(terms), .. } => matches!(terms[..], [Term::Constant(_)]),
+            value => matches!(value, Value::Memory { extent: Extent::Ample, .. }),
+        };
+        opaque && unmeasured && executed.operands.bytes(arg.key()).is_some_and(|bytes| !bytes.is_empty())
+    })?;
+    let teacher = lab.propose("junk-for-an-object", call, format!("`{}` is an object and not bytes", arg.name));
+    let blank = lab.changed(failure, index, arg.key(), Some(Vec::new()));
+    Some(teacher.exclude().predicts(blank, Prediction::Changes))
 }
 
 /// The driver itself faulted while reading a result as a string or a sized block.

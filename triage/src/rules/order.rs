@@ -4,9 +4,9 @@
 //! signs of state that the caller has not set up. An overflow or a stale pointer is never put down to order.
 
 use super::Proposals;
-use super::producers::{first_maker, makers_for, wrong_producer};
+use super::producers::{makers_for, wrong_producer};
 use crate::gate::Prediction;
-use crate::lab::{Attempt, Failure, Fault, Lab};
+use crate::lab::{Attempt, Failure, Fault, Lab, first_maker, preparations};
 use crate::lesson::Teacher;
 use crate::witness::{DataCure, other_data};
 use anyhow::Result;
@@ -19,14 +19,6 @@ use std::collections::BTreeSet;
 
 /// How many other calls are tried in front of the failing one.
 const MAX_CANDIDATES: usize = 32;
-
-/// The calls before the last one that are there for their effect, rather than to make an object.
-pub fn preparations<'f>(lab: &Lab, failure: &'f Failure) -> Vec<&'f Executed> {
-    let calls = &failure.trace.calls;
-    let required = |it: &Executed| calls.iter().any(|later| lab.call(later).after.contains(&lab.call(it).function));
-    let before = calls[..failure.trace.running().unwrap_or(calls.len().saturating_sub(1))].iter();
-    before.filter(|it| it.step.makes.is_empty() && !lab.plan.is_stage(it.step.call) && !required(it)).collect()
-}
 
 pub fn explain(lab: &mut Lab, failure: &Failure) -> Proposals {
     if matches!(failure.fault, Fault::Slow | Fault::Exhausted | Fault::Leak) {

@@ -1,10 +1,10 @@
 //! Experiments on where an object comes from.
 
-use crate::lab::{Attempt, Failure, Lab};
+use crate::lab::{Attempt, Failure, Lab, first_maker};
 use crate::lesson::Teacher;
 use anyhow::Result;
 use fuzzwright_model::plan::{Call, DriverKind, Plan};
-use fuzzwright_model::trace::{Executed, Trace};
+use fuzzwright_model::trace::Trace;
 use fuzzwright_model::words;
 use fuzzwright_wire::input;
 
@@ -71,13 +71,6 @@ pub fn wrong_producer<'a>(lab: &mut Lab<'_, 'a>, failure: &Failure, decisive: bo
 /// Whether its documentation promises that what a call makes or fills depends on nothing that it was given.
 pub fn is_said_to_copy(lab: &Lab, call: &Call) -> bool {
     lab.case.library.api.function(&call.function).is_some_and(|function| words::promises_independence(&function.doc))
-}
-
-/// The call that made this one's first object.
-pub fn first_maker<'t>(plan: &Plan, trace: &'t Trace, executed: &Executed) -> Option<&'t Executed> {
-    let objects = plan.call(executed.step.call).objects();
-    let slot = executed.step.uses.get(&objects.first()?.0.name)?;
-    Some(&trace.calls[trace.objects[slot.0].made_by])
 }
 
 /// Calls that make the objects, other than those of `kind`, which `call` needs.

@@ -23,7 +23,7 @@ const WIDEST: u32 = 8;
 
 /// What is known of a value.
 #[derive(Clone, Copy, PartialEq)]
-enum Known {
+enum KnownValue {
     Number(i64),
     /// The request code, plus this.
     Code(i64),
@@ -50,7 +50,7 @@ pub struct Read {
 
 /// What a path has done so far.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-struct State {
+struct PathState {
     next_word: i64,
     next_real: i64,
     reads: Vec<Read>,
@@ -61,9 +61,9 @@ struct State {
 }
 
 #[derive(Clone)]
-struct Frame {
-    values: Map<u32, Known>,
-    state: State,
+struct WalkFrame {
+    values: Map<u32, KnownValue>,
+    state: PathState,
     /// The code was compared with, or handed to, something unknown.
     looked_up: bool,
 }
@@ -87,26 +87,26 @@ impl<'a> Walk<'a> {
 
     /// What each path that singles the code out has read when it returns.
     pub fn start(&mut self, function: usize, code: u32) -> Option<Vec<Vec<Read>>> {
-        let args: Vec<_> = (0..=code).map(|index| (index == code).then_some(Known::Code(0))).collect();
-        let state = State { next_real: FIRST_REAL, ..State::default() };
+        let args: Vec<_> = (0..=code).map(|index| (index == code).then_some(KnownValue::Code(0))).collect();
+        let state = PathState { next_real: FIRST_REAL, ..PathState::default() };
         let ends = self.run(function, &args, state).into_iter().filter(|end| end.singled);
         let paths: Option<_> = ends.map(|end| (!end.lost).then_some(end.reads)).collect();
         paths.filter(|_| self.blocks < MAX_BLOCKS)
     }
 
     /// The states in which the function may return. Each edge is taken once in each state.
-    fn run(&mut self, index: usize, args: &[Option<Known>], state: State) -> Vec<State> {
+    fn run(&mut self, index: usize, args: &[Option<KnownValue>], state: PathState) -> Vec<PathState> {
         let function = &self.effects.program.functions[index];
         if function.blocks.is_empty() || self.running.len() == MAX_DEPTH {
-            return vec![State { lost: true, ..state }];
+            return vec![PathState { lost: true, ..state }];
         }
         self.running.push(index);
-        let first = Frame { values: self.lists(function), state, looked_up: false };
+        let first = WalkFrame { values: self.lists(function), state, looked_up: false };
         let (mut pending, mut seen, mut ends) = (vec![(0, 0, 0, first)], HashSet::new(), Vec::new());
         while let Some((from, block, start, mut frame)) = pending.pop() {
             // To collect codes, one visit is enough.
             if self.code.is_none() {
-                frame.state = State::default();
+                frame.state = PathState::default();
             }
             if self.blocks >= MAX_BLOCKS || !seen.insert((from, block, start, frame.state.clone())) {
                 continue;
@@ -124,7 +124,7 @@ impl<'a> Walk<'a> {
             let here = Here { function, args, frame: &frame, from, block };
             if let Some(at) = given_list {
                 let after = self.follow(&here, &function.code[at]).into_iter();
-                pending.extend(after.map(|state| (from, block, at + 1, Frame { state, ..frame.clone() })));
+                pending.extend(after.map(|state| (from, block, at + 1, WalkFrame { state, ..frame.clone() })));
                 continue;
             }
             if matches!(function.terminator(block), Instruction::Return(_)) && !ends.contains(&frame.state) {
@@ -146,23 +146,23 @@ impl<'a> Walk<'a> {
     }
 
     /// The variables that the function makes into lists. A copy stands for its original.
-    fn lists(&self, function: &Function) -> Map<u32, Known> {
+    fn lists(&self, function: &Function) -> Map<u32, KnownValue> {
         let starts = function
             .calls()
             .filter(|(_, call)| ["va_start", "va_copy"].iter().any(|name| self.intrinsic(call).starts_with(name)));
         let variable = |(_, call): (usize, &CallSite)| match function.base(*call.args.first()?).0 {
-            Value::Result(variable) => Some((variable, Known::List(0))),
+            Value::Result(variable) => Some((variable, KnownValue::List(0))),
             _ => None,
         };
         starts.filter_map(variable).collect()
     }
 
     fn passes_list(&self, here: &Here, call: &CallSite) -> bool {
-        self.intrinsic(call).is_empty() && call.args.iter().any(|arg| here.get(*arg) == Some(Known::List(0)))
+        self.intrinsic(call).is_empty() && call.args.iter().any(|arg| here.get(*arg) == Some(KnownValue::List(0)))
     }
 
     /// The states after a call that is given the list.
-    fn follow(&mut self, here: &Here, call: &Instruction) -> Vec<State> {
+    fn follow(&mut self, here: &Here, call: &Instruction) -> Vec<PathState> {
         let Instruction::Call(call) = call else { return Vec::new() };
         let program = &self.effects.program;
         let direct = matches!(call.callee, Value::Function(_));
@@ -179,7 +179,7 @@ impl<'a> Walk<'a> {
         };
         let mut state = here.frame.state.clone();
         if callees.is_empty() {
-            return vec![State { lost: rows.is_empty(), ..state }];
+            return vec![PathState { lost: rows.is_empty(), ..state }];
         }
         state.singled |= !rows.is_empty();
         let args: Vec<_> = call.args.iter().map(|arg| here.get(*arg)).collect();
@@ -200,17 +200,17 @@ impl<'a> Walk<'a> {
         let successors = &here.function.blocks[here.block].successors;
         let only = match here.function.terminator(here.block) {
             Instruction::Branch(condition) => match here.get(*condition) {
-                Some(Known::Number(truth)) => Some((usize::from(truth == 0), false)),
-                Some(Known::Singled(truth, equal)) => Some((usize::from(!truth), equal)),
+                Some(KnownValue::Number(truth)) => Some((usize::from(truth == 0), false)),
+                Some(KnownValue::Singled(truth, equal)) => Some((usize::from(!truth), equal)),
                 _ => None,
             },
             Instruction::Switch(value, cases) => {
                 let known = here.get(*value);
-                if let Some(Known::Code(plus)) = known {
+                if let Some(KnownValue::Code(plus)) = known {
                     self.codes.extend(cases.iter().map(|case| case.wrapping_sub(plus)));
                 }
                 self.number(known).map(|value| match cases.iter().position(|case| *case == value) {
-                    Some(case) => (case + 1, matches!(known, Some(Known::Code(_)))),
+                    Some(case) => (case + 1, matches!(known, Some(KnownValue::Code(_)))),
                     None => (0, false),
                 })
             }
@@ -222,11 +222,11 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn number(&self, known: Option<Known>) -> Option<i64> {
+    fn number(&self, known: Option<KnownValue>) -> Option<i64> {
         match known? {
-            Known::Number(number) => Some(number),
-            Known::Code(plus) => Some(self.code?.wrapping_add(plus)),
-            Known::Singled(truth, _) => Some(truth.into()),
+            KnownValue::Number(number) => Some(number),
+            KnownValue::Code(plus) => Some(self.code?.wrapping_add(plus)),
+            KnownValue::Singled(truth, _) => Some(truth.into()),
             _ => None,
         }
     }
@@ -234,25 +234,25 @@ impl<'a> Walk<'a> {
     fn step(
         &mut self,
         function: &Function,
-        args: &[Option<Known>],
-        frame: &mut Frame,
+        args: &[Option<KnownValue>],
+        frame: &mut WalkFrame,
         edge: (usize, usize),
         at: usize,
     ) {
         let here = Here { function, args, frame, from: edge.0, block: edge.1 };
-        let is_code = |value: &Value| matches!(here.get(*value), Some(Known::Code(_)));
+        let is_code = |value: &Value| matches!(here.get(*value), Some(KnownValue::Code(_)));
         let known = match &function.code[at] {
             Instruction::Local => return,
             Instruction::Load(access) => match (here.get(access.address), frame.state.singled) {
-                (Some(Known::Pointer(place, offset)), true) => self.access(place, offset, access, Use::READ),
+                (Some(KnownValue::Pointer(place, offset)), true) => self.access(place, offset, access, Use::READ),
                 (address, _) => frame.state.load(address, access),
             },
             Instruction::Store(access, value) => {
                 match (here.get(access.address), self.number(here.get(*value))) {
-                    (Some(Known::List(NEXT_WORD)), Some(next)) => frame.state.next_word = next,
-                    (Some(Known::List(NEXT_REAL)), Some(next)) => frame.state.next_real = next,
-                    (Some(Known::List(NEXT_WORD | NEXT_REAL)), None) => frame.state.lost = true,
-                    (Some(Known::Pointer(place, offset)), _) if frame.state.singled => {
+                    (Some(KnownValue::List(NEXT_WORD)), Some(next)) => frame.state.next_word = next,
+                    (Some(KnownValue::List(NEXT_REAL)), Some(next)) => frame.state.next_real = next,
+                    (Some(KnownValue::List(NEXT_WORD | NEXT_REAL)), None) => frame.state.lost = true,
+                    (Some(KnownValue::Pointer(place, offset)), _) if frame.state.singled => {
                         self.access(place, offset, access, Use::WRITE);
                     }
                     _ => {}
@@ -279,7 +279,7 @@ impl<'a> Walk<'a> {
         };
     }
 
-    fn access(&mut self, place: i64, offset: Option<i64>, access: &MemoryAccess, how: Use) -> Option<Known> {
+    fn access(&mut self, place: i64, offset: Option<i64>, access: &MemoryAccess, how: Use) -> Option<KnownValue> {
         let uses = self.uses.entry(place).or_default();
         uses.flags |= how;
         match offset.and_then(|offset| u32::try_from(offset).ok()) {
@@ -294,11 +294,11 @@ impl<'a> Walk<'a> {
 
     /// Notes what a call does with the pointer arguments that it is given.
     fn hand_on(&mut self, here: &Here, call: &CallSite) {
-        if let Some(Known::Pointer(place, _)) = here.get(call.callee) {
+        if let Some(KnownValue::Pointer(place, _)) = here.get(call.callee) {
             self.uses.entry(place).or_default().flags |= Use::CALLED;
         }
         for (arg, index) in call.args.iter().zip(0..) {
-            let Some(Known::Pointer(place, offset)) = here.get(*arg) else { continue };
+            let Some(KnownValue::Pointer(place, offset)) = here.get(*arg) else { continue };
             let (uses, callees) = (self.uses.entry(place).or_default(), self.targets.of(here.function, call));
             if callees.is_empty() || offset != Some(0) {
                 uses.flags |= Use::ESCAPES;
@@ -312,7 +312,7 @@ impl<'a> Walk<'a> {
                 uses.pass(summary, index);
                 for pair in summary.pairs.iter().filter(|pair| pair.pointer == Path::arg(index) && pair.limits) {
                     let count = call.args.iter().zip(0..).find(|(_, index)| pair.number == Path::arg(*index));
-                    if let Some(Known::Integer(count, scale)) = count.and_then(|(arg, _)| here.get(*arg)) {
+                    if let Some(KnownValue::Integer(count, scale)) = count.and_then(|(arg, _)| here.get(*arg)) {
                         let unit = if pair.factor { WIDEST } else { pair.unit.saturating_mul(scale) };
                         uses.bound = uses.bound.max(Some((count, unit)));
                     }
@@ -321,35 +321,39 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn compare(&mut self, here: &Here, comparison: &Comparison) -> Option<Known> {
+    fn compare(&mut self, here: &Here, comparison: &Comparison) -> Option<KnownValue> {
         let (left, right) = (here.get(comparison.left), here.get(comparison.right));
         let singles = match (left, right, comparison.op) {
-            (Some(Known::Code(plus)), Some(Known::Number(value)), Op::Eq | Op::Ne) => Some(value.wrapping_sub(plus)),
+            (Some(KnownValue::Code(plus)), Some(KnownValue::Number(value)), Op::Eq | Op::Ne) => {
+                Some(value.wrapping_sub(plus))
+            }
             _ => None,
         };
         self.codes.extend(singles);
         // Flipping the top bit orders unsigned numbers as signed ones.
         let flip = if comparison.unsigned { i64::MIN } else { 0 };
         let truth = Test { op: comparison.op, value: self.number(right)? ^ flip }.accepts(self.number(left)? ^ flip);
-        Some(Known::Singled(truth, singles.is_some() && singles == self.code))
+        Some(KnownValue::Singled(truth, singles.is_some() && singles == self.code))
     }
 
-    fn compute(&self, here: &Here, instruction: &Instruction) -> Option<Known> {
+    fn compute(&self, here: &Here, instruction: &Instruction) -> Option<KnownValue> {
         // Code that replaces an odd request by another, or a pointer by NULL, is taken not to.
-        let given = |value: Value| here.get(value).filter(|known| matches!(known, Known::Code(_) | Known::Pointer(..)));
+        let given = |value: Value| {
+            here.get(value).filter(|known| matches!(known, KnownValue::Code(_) | KnownValue::Pointer(..)))
+        };
         match instruction {
             Instruction::Cast { value, .. } => here.get(*value),
-            Instruction::LowBit(value) => Some(Known::Number(self.number(here.get(*value))? & 1)),
+            Instruction::LowBit(value) => Some(KnownValue::Number(self.number(here.get(*value))? & 1)),
             Instruction::Address { base, offset, indices } => {
                 let step = |sum: i64, (index, stride): &(Value, u32)| {
                     Some(sum.wrapping_add(self.number(here.get(*index))?.wrapping_mul((*stride).into())))
                 };
                 let moved = |start: i64| indices.iter().try_fold(start.wrapping_add(*offset), step);
                 match here.get(*base)? {
-                    Known::List(start) => moved(start).map(Known::List),
-                    Known::Registers(start) => Some(moved(start).map_or(Known::Stack, Known::Registers)),
-                    Known::Pointer(place, start) => Some(Known::Pointer(place, start.and_then(moved))),
-                    Known::Stack => Some(Known::Stack),
+                    KnownValue::List(start) => moved(start).map(KnownValue::List),
+                    KnownValue::Registers(start) => Some(moved(start).map_or(KnownValue::Stack, KnownValue::Registers)),
+                    KnownValue::Pointer(place, start) => Some(KnownValue::Pointer(place, start.and_then(moved))),
+                    KnownValue::Stack => Some(KnownValue::Stack),
                     _ => None,
                 }
             }
@@ -364,8 +368,8 @@ impl<'a> Walk<'a> {
                 let known = along.and_then(|(value, _)| here.get(*value));
                 let known = known.or_else(|| incoming.iter().find_map(|(value, _)| given(*value)));
                 match (known?, incoming.iter().any(|(_, from)| *from >= here.block)) {
-                    (Known::Pointer(place, _), true) => Some(Known::Pointer(place, None)),
-                    (Known::Number(_), true) => None,
+                    (KnownValue::Pointer(place, _), true) => Some(KnownValue::Pointer(place, None)),
+                    (KnownValue::Number(_), true) => None,
                     (known, _) => Some(known),
                 }
             }
@@ -373,21 +377,22 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn binary(&self, operation: Arithmetic, left: Option<Known>, right: Option<Known>) -> Option<Known> {
-        let scaled = |place, scale: u32, by: i64| Some(Known::Integer(place, scale.checked_mul(by.try_into().ok()?)?));
-        let equal = [left, right].iter().any(|known| matches!(known, Some(Known::Singled(_, true))));
+    fn binary(&self, operation: Arithmetic, left: Option<KnownValue>, right: Option<KnownValue>) -> Option<KnownValue> {
+        let scaled =
+            |place, scale: u32, by: i64| Some(KnownValue::Integer(place, scale.checked_mul(by.try_into().ok()?)?));
+        let equal = [left, right].iter().any(|known| matches!(known, Some(KnownValue::Singled(_, true))));
         let result = match (operation, left, self.number(left), self.number(right)) {
-            (Arithmetic::Add, Some(Known::Code(plus)), _, Some(more)) => {
-                return Some(Known::Code(plus.wrapping_add(more)));
+            (Arithmetic::Add, Some(KnownValue::Code(plus)), _, Some(more)) => {
+                return Some(KnownValue::Code(plus.wrapping_add(more)));
             }
-            (Arithmetic::Mul, Some(Known::Integer(place, scale)), _, Some(by)) => {
+            (Arithmetic::Mul, Some(KnownValue::Integer(place, scale)), _, Some(by)) => {
                 return scaled(place, scale, by);
             }
-            (Arithmetic::ShiftLeft, Some(Known::Integer(place, scale)), _, Some(by @ 0..8)) => {
+            (Arithmetic::ShiftLeft, Some(KnownValue::Integer(place, scale)), _, Some(by @ 0..8)) => {
                 return scaled(place, scale, 1 << by);
             }
             // A mask only narrows a count.
-            (Arithmetic::And, Some(Known::Integer(..)), _, Some(_)) => return left,
+            (Arithmetic::And, Some(KnownValue::Integer(..)), _, Some(_)) => return left,
             (Arithmetic::Add, _, Some(a), Some(b)) => a.wrapping_add(b),
             (Arithmetic::Sub, _, Some(a), Some(b)) => a.wrapping_sub(b),
             (Arithmetic::And, _, Some(a), Some(b)) => a & b,
@@ -396,26 +401,30 @@ impl<'a> Walk<'a> {
             (Arithmetic::Div, _, Some(a @ 0..), Some(b @ 1..)) => a / b,
             _ => return None,
         };
-        Some(if equal { Known::Singled(result != 0, true) } else { Known::Number(result) })
+        Some(if equal { KnownValue::Singled(result != 0, true) } else { KnownValue::Number(result) })
     }
 }
 
-impl State {
-    fn load(&mut self, address: Option<Known>, access: &MemoryAccess) -> Option<Known> {
+impl PathState {
+    fn load(&mut self, address: Option<KnownValue>, access: &MemoryAccess) -> Option<KnownValue> {
         match address? {
-            Known::List(NEXT_WORD) => Some(Known::Number(self.next_word)),
-            Known::List(NEXT_REAL) => Some(Known::Number(self.next_real)),
-            Known::List(STACK) => Some(Known::Stack),
-            Known::List(REGISTERS) => Some(Known::Registers(0)),
-            Known::Registers(place) => {
+            KnownValue::List(NEXT_WORD) => Some(KnownValue::Number(self.next_word)),
+            KnownValue::List(NEXT_REAL) => Some(KnownValue::Number(self.next_real)),
+            KnownValue::List(STACK) => Some(KnownValue::Stack),
+            KnownValue::List(REGISTERS) => Some(KnownValue::Registers(0)),
+            KnownValue::Registers(place) => {
                 // The optimizer may load a real as an integer, to copy it.
                 let class = if place >= FIRST_REAL { Class::Float } else { access.class };
                 if self.reads.iter().all(|read| read.place != place) {
                     self.reads.push(Read { place, class, bytes: access.bytes });
                 }
-                Some(if class == Class::Pointer { Known::Pointer(place, Some(0)) } else { Known::Integer(place, 1) })
+                Some(if class == Class::Pointer {
+                    KnownValue::Pointer(place, Some(0))
+                } else {
+                    KnownValue::Integer(place, 1)
+                })
             }
-            Known::Stack => {
+            KnownValue::Stack => {
                 self.lost = true;
                 None
             }
@@ -427,18 +436,18 @@ impl State {
 /// A place on a path.
 struct Here<'a> {
     function: &'a Function,
-    args: &'a [Option<Known>],
-    frame: &'a Frame,
+    args: &'a [Option<KnownValue>],
+    frame: &'a WalkFrame,
     from: usize,
     block: usize,
 }
 
 impl Here<'_> {
-    fn get(&self, value: Value) -> Option<Known> {
+    fn get(&self, value: Value) -> Option<KnownValue> {
         match value {
             Value::Arg(index) => *self.args.get(index as usize)?,
             Value::Result(index) => self.frame.values.get(&index).copied(),
-            Value::Int(number) => Some(Known::Number(number)),
+            Value::Int(number) => Some(KnownValue::Number(number)),
             _ => None,
         }
     }
