@@ -20,6 +20,7 @@ use std::process::Command;
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
+static PEERS: LazyLock<Rig> = LazyLock::new(|| Rig::new("peers", sequence()));
 static BLAME: LazyLock<Rig> = LazyLock::new(|| Rig::new("blame", sequence()));
 /// Set `UPDATE_RECORDINGS` and run all of these tests to rewrite what the triage crate's own tests replay.
 static RECORDING: LazyLock<Mutex<(Writer, File)>> = LazyLock::new(|| {
@@ -540,18 +541,26 @@ fn what_a_hint_states_is_never_explained_away() {
 
 #[test]
 fn a_library_answers_for_its_own_memory_among_valid_objects() {
-    let rig = Rig::new("peers", sequence());
+    let rig = LazyLock::force(&PEERS);
     assert!(rig.contracts.functions["memo_copy"].params["m"].fate.is_none(), "the copy is said to be independent");
-    found(&rig, "memo_new; memo_add_tag tag=a; memo_copy; memo_add_tag m=\x01 tag=b; memo_length", "bug own-memory");
+    found(rig, "memo_new; memo_add_tag tag=a; memo_copy; memo_add_tag m=\x01 tag=b; memo_length", "bug own-memory");
     found(
         &rig,
         "style_new; style_set_prefix prefix=ab; page_new; page_set_text text=a!b; page_render",
         "bug only-data",
     );
     let poured = "bag_new; bag_add; bag_new; bag_pour from=\x01";
-    found(&rig, &format!("{poured}; bag_clear; bag_has b=\x01"), "bug own-memory");
+    found(rig, &format!("{poured}; bag_clear; bag_has b=\x01"), "bug own-memory");
     let released = rig.examine(&rig.calls(&format!("{poured}; bag_free; bag_has")));
     assert!(matches!(released, Outcome::Finding(_)), "moved memory is no loan: {released:?}");
+}
+
+#[test]
+fn a_bare_length_may_not_fit_the_callers_data_and_sought_values_are_not_capped() {
+    let outcome = PEERS.examine(&PEERS.calls("view_of; view_drop; view_sum"));
+    assert!(matches!(outcome.ruling(), Some(("suspect" | "misuse", _))), "{outcome:?}");
+    let role = format!("{:?}", PEERS.contracts.functions["tone_sum"].params["rate"].role);
+    assert!(role.contains("Choice") && role.contains("22051"), "{role}");
 }
 
 /// Set `UPDATE_EXAMPLES` to rewrite them.

@@ -271,7 +271,8 @@ fn passed_twice(trace: &Trace) -> bool {
     })
 }
 
-/// Whether an overrun needs a length that came with no data, in the failing call or in one that is known not to check it.
+/// Whether an overrun needs a length that came with no data, in the failing call or in one that is known not to check it,
+/// or in any call if the memory is the caller's.
 /// Such a number may count what the caller has put into room that it asked the object for.
 fn needs_bare_length(lab: &mut Lab, failure: &Failure) -> Result<bool> {
     for (index, executed, arg) in lab.arguments(failure) {
@@ -281,7 +282,7 @@ fn needs_bare_length(lab: &mut Lab, failure: &Failure) -> Result<bool> {
             && words::has(&arg.name, words::LENGTH)
             && call.args.iter().all(|other| other.content().is_none())
             && !executed.step.uses.is_empty()
-            && (Some(index) == failure.trace.running() || unchecked)
+            && (Some(index) == failure.trace.running() || unchecked || lab.culprit(failure).is_some())
             && holds(lab, failure, lab.with_number(failure, index, arg, 0), &Prediction::Cures)?
         {
             return Ok(true);

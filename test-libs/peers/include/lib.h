@@ -36,4 +36,13 @@ void page_free(page *p);
 int page_set_text(page *p, const char *text);
 /* Returns the length of the page as the style shows it. */
 long page_render(page *p, const style *s);
+
+typedef struct view view;
+
+view *view_of(const char *text);
+void view_free(view *v);
+void view_drop(view *v, int n);
+int view_sum(const view *v);
+
+int tone_sum(int rate);
 #endif

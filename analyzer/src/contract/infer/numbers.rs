@@ -103,6 +103,17 @@ impl Group<'_, '_> {
         let checks: Vec<_> =
             self.summary.assertions.iter().filter_map(|assertion| NumberCheck::of(assertion, path)).collect();
         let (mut domain, usual, mut source) = self.domain(at, ty, uses);
+        // A range that keeps sizes cheap must not shut out the very values that the code looks for.
+        if let Domain::Range { max, .. } = domain
+            && !slot.is_named(words::LENGTH)
+        {
+            let is_sought = |value: &&i64| (max.max(MAX_SIZE) + 1..1 << 20).contains(*value);
+            let sought = slot.now.compared.iter().filter(is_sought);
+            let choices: Vec<_> = sought.map(|&value| Constant { name: value.to_string(), value }).collect();
+            if choices.len() > 2 && 2 * choices.len() > slot.now.compared.len() {
+                (domain, source) = (Domain::Choice(choices), Source::Code);
+            }
+        }
         let (least, most) = limits(ty, slot.param.bit_width);
         if let Some(found) = accepted(&checks).filter(|_| {
             matches!(domain, Domain::Range { .. }) && !self.dimensions.contains(&at) && !self.strides.contains_key(&at)
