@@ -11,7 +11,7 @@ mod sizes;
 
 use crate::programs::Programs;
 use crate::programs::step::{Step, find};
-use fuzzwright_model::api::{Api, Declaration};
+use fuzzwright_model::api::Api;
 use fuzzwright_model::contract::*;
 use fuzzwright_model::plan::RESULT;
 use fuzzwright_model::usage::Usage;
@@ -44,13 +44,6 @@ fn weigh(usages: &[Usage], programs: &Programs, api: &Api, known: &Contracts) ->
     sizes::weigh(&mut contracts, programs, api);
     order::weigh(&mut contracts, usages, api);
     contracts
-}
-
-/// Whether a function is excluded only because nothing is known of its variadic arguments.
-pub(crate) fn lacks_only_extras(function: &Declaration, contract: &FunctionContract) -> bool {
-    function.variadic
-        && contract.variadic.is_none()
-        && contract.exclude.as_ref().is_some_and(|why| why.value.contains("variadic"))
 }
 
 fn parameter(known: &mut ParamContract, name: &str, steps: &[&Step]) {

@@ -1,6 +1,6 @@
 //! The arguments that go with each request code of a variadic function.
 
-use crate::programs::extras::{Pointee, pointee};
+use crate::programs::extras::{self, Pointee, pointee};
 use crate::programs::step::{Step, find};
 use fuzzwright_model::api::{Api, Constant, Shape};
 use fuzzwright_model::contract::*;
@@ -44,7 +44,7 @@ pub fn weigh(contract: &mut FunctionContract, steps: &[&Step], api: &Api) {
         );
     }
     if requests != before {
-        if super::lacks_only_extras(function, contract) {
+        if extras::are_all_that_is_lacking(function, contract) {
             contract.exclude = None;
         }
         let evidence = format!("callers made {} of the requests", by_code.len());

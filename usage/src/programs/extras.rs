@@ -6,8 +6,8 @@ use super::miss::Miss;
 use super::step::{Identity, seen_fact};
 use super::things::Things;
 use crate::seen::{Seen, shifted};
-use fuzzwright_model::api::{Param, Shape, Type};
-use fuzzwright_model::contract::{Fact, Role, Size};
+use fuzzwright_model::api::{Declaration, Param, Shape, Type};
+use fuzzwright_model::contract::{Fact, FunctionContract, Role, Size};
 use fuzzwright_model::usage::{Owner, Place, Storage, Value};
 
 /// What a variadic pointer leads to.
@@ -66,4 +66,11 @@ pub fn describe(context: &Context, things: &Things, seen: Seen) -> Result<(Vec<P
         Ok((Param::new(format!("extra{}", index + 1), ty), seen_fact(role)))
     };
     seen.extras().iter().enumerate().map(one).collect()
+}
+
+/// Whether a function is excluded only because nothing is known of its variadic arguments.
+pub fn are_all_that_is_lacking(function: &Declaration, contract: &FunctionContract) -> bool {
+    function.variadic
+        && contract.variadic.is_none()
+        && contract.exclude.as_ref().is_some_and(|why| why.value.contains("variadic"))
 }

@@ -162,7 +162,7 @@ fn made_by_driver(things: &mut Things, seen: Seen, known: &FunctionContract) -> 
 fn admit(seen: Seen, known: &FunctionContract) -> Result<(), Miss> {
     // The recording shows what the variadic arguments are.
     let is_excluded = known.exclude.as_ref().is_some_and(|why| {
-        !why.value.is_empty() && (why.source == Source::User || !crate::clues::lacks_only_extras(seen.function, known))
+        !why.value.is_empty() && (why.source == Source::User || !extras::are_all_that_is_lacking(seen.function, known))
     });
     let is_kept = |name: &String| {
         known

@@ -38,12 +38,13 @@ impl Program<'_> {
                 continue;
             }
             let rounds = made[at..].iter().take_while(|other| is_same(other)).count();
-            let takes_document = step.function() == entry;
+            let takes_document = step.function() == entry && step.data_of(call).next().is_some();
             let repeats = find(&step.answers, RESULT).filter(|_| {
                 is_scalar(&step.seen.function.returns) && rounds > ROUNDS && !takes_document && step.makes.is_empty()
             });
             let is_new = *times <= ROUNDS || step.seen.call.new_edges > 0;
-            if is_new && !(takes_document && *times > 1 && !step.makes.is_empty()) && legs.len() < MAX_LEGS {
+            let parses_again = takes_document && !step.makes.is_empty() && legs.iter().any(|leg| leg.takes_document);
+            if is_new && !parses_again && legs.len() < MAX_LEGS {
                 legs.push(Leg { takes_document, repeats: repeats.copied(), ..leg(step, call) });
             }
         }

@@ -8,6 +8,7 @@ use fuzzwright_model::plan::{self, Plan, Value};
 use fuzzwright_model::usage::Usage;
 use fuzzwright_wire::input::{Input, number_bytes};
 use fuzzwright_wire::schema::NO_OBJECT;
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
@@ -27,12 +28,15 @@ impl Step<'_> {
         calls: impl IntoIterator<Item = &'p plan::Call>,
         api: &Api,
     ) -> Option<&'p plan::Call> {
+        let names = LazyCell::new(|| {
+            let constants =
+                api.families.iter().flat_map(|family| &family.constants).chain(api.enums.values().flatten());
+            Vec::from_iter(constants.filter(|constant| self.numbers.iter().any(|(_, value)| *value == constant.value)))
+        });
         let is_request = |arg: &plan::Arg| match (&arg.value, find(&self.numbers, &arg.name)) {
             (Value::Fixed(name), Some(&value)) => {
-                let mut named = api
-                    .constants_equal_to(value)
-                    .chain(api.enums.values().flatten().filter(|constant| constant.value == value));
-                name.parse() == Ok(value) || named.any(|constant| constant.name == *name)
+                name.parse() == Ok(value)
+                    || names.iter().any(|constant| constant.value == value && constant.name == *name)
             }
             _ => false,
         };

@@ -160,6 +160,10 @@ impl<'a> Things<'a> {
         let is_unique = matches!(&identity, Identity::At(place) if step.seen.block(*place).is_some_and(|block| {
             block.storage == Storage::Heap && block.owner != Owner::Client
         }));
+        // Plain memory that comes back a second time is no more the program's than it was.
+        if is_unique && step.product(&name).is_none() && self.latest(&identity).is_some() {
+            return;
+        }
         let is_argument = |id: &ThingId| step.uses.iter().any(|(_, used)| used == id);
         let twin = self.latest(&identity).filter(|id| (is_unique || is_argument(id)) && self.kind(*id).is_some());
         let mut owned = step.destructor(&name).is_some();
