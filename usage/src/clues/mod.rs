@@ -88,7 +88,7 @@ fn parameter(known: &mut ParamContract, name: &str, steps: &[&Step]) {
 
 /// Offers what more than half of the steps show, if that is not the fact already.
 fn offer<'s, 'a: 's, T: PartialEq>(fact: &mut Option<Fact<T>>, shown: impl Iterator<Item = (Option<T>, &'s Step<'a>)>) {
-    let (mut votes, mut all): (Vec<(Option<T>, &Step, usize)>, usize) = Default::default();
+    let (mut votes, mut all) = (Vec::<(Option<T>, &Step, usize)>::new(), 0);
     for (claim, step) in shown {
         all += 1;
         match votes.iter_mut().find(|(other, ..)| *other == claim) {

@@ -20,10 +20,12 @@ const WILD: i64 = 1_000_003;
 const AFTERMATH: usize = 8;
 const NEVER_RELEASED: usize = 0xffff;
 
+type Planned<'p> = Result<&'p plan::Call, Miss>;
+
 /// The call for each manner.
 pub struct Calls<'p> {
     /// By function.
-    known: HashMap<&'p str, Vec<(&'p Manner, Result<&'p plan::Call, Miss>)>>,
+    known: HashMap<&'p str, Vec<(&'p Manner, Planned<'p>)>>,
 }
 
 impl<'p> Calls<'p> {
@@ -41,7 +43,7 @@ impl<'p> Calls<'p> {
         Self { known }
     }
 
-    pub(super) fn of(&self, step: &Step) -> Result<&'p plan::Call, Miss> {
+    pub(super) fn of(&self, step: &Step) -> Planned<'p> {
         let mut all = self.known.get(step.function()).into_iter().flatten();
         all.find(|(manner, _)| **manner == step.manner).map_or(Err(Miss::NoPlan), |(_, call)| *call)
     }

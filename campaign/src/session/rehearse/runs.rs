@@ -13,8 +13,9 @@ use fuzzwright_wire::input::Layout;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-/// Replaying comes before the clock starts, so its runs are held to this much time in all.
-const MOST_TIME: Duration = Duration::from_secs(20);
+/// Replaying comes before the clock starts, so it is held to this much time in all: the first for programs in which the tests
+/// reached new code, which run first, and the second for the rest.
+const MOST_TIME: [Duration; 2] = [Duration::from_secs(60), Duration::from_secs(15)];
 /// A program that takes longer would be a timeout once it is fuzzed.
 const ONE_RUN: ProbeOptions = ProbeOptions { timeout: Duration::from_millis(500), leaks: true };
 /// How many calls may be left out of one program, and how many times it is run.
@@ -50,7 +51,7 @@ pub struct Runs<'a> {
 
 impl Runs<'_> {
     pub fn try_all<'p>(&mut self, programs: Vec<Program<'p>>, tally: &mut Tally) -> Result<Vec<Kept<'p>>> {
-        let (deadline, mut covered, mut kept) = (Instant::now() + MOST_TIME, HashSet::new(), Vec::new());
+        let (started, mut covered, mut kept) = (Instant::now(), HashSet::new(), Vec::new());
         let mut tried: HashMap<u64, Showing> = HashMap::new();
         for mut program in programs {
             let key = checksum(&program.input(self.calls, program.len(), None).encode(Layout::Sequence));
@@ -59,7 +60,9 @@ impl Runs<'_> {
                     showing.left_out.iter().for_each(|(at, why)| program.leave_out(*at, *why, self.calls, tally));
                     showing.clone()
                 }
-                None if Instant::now() >= deadline || interrupt::requested() => {
+                None if started.elapsed() >= MOST_TIME[usize::from(program.novelty() == 0)]
+                    || interrupt::requested() =>
+                {
                     program.miss(Miss::OutOfTime, tally);
                     continue;
                 }
