@@ -2,19 +2,18 @@
 
 use super::Function;
 use crate::text::one_line;
-use fuzzwright_analyzer::library::Library;
+use fuzzwright_analyzer::library::{Function as Defined, Library};
 use std::collections::{HashMap, HashSet, VecDeque};
 
 /// Walks up from the function called `missed` to the nearest caller that ran, or that a driver could have called.
 pub fn obstacle(library: &Library, functions: &[&Function], missed: &str) -> Option<String> {
     let known: HashMap<&str, &Function> = functions.iter().map(|function| (&*function.name, *function)).collect();
     let name = |index: u32| one_line(&library.functions[index as usize].name, 40);
-    let callers = |index: u32, by_name: bool| -> Vec<u32> {
+    let above = |index: u32, edges: fn(&Defined) -> &Vec<u32>| -> Vec<u32> {
         let all = library.functions.iter().zip(0..);
-        let calls =
-            all.filter(|(caller, _)| if by_name { &caller.callees } else { &caller.indirect_callees }.contains(&index));
-        calls.map(|(_, caller)| caller).collect()
+        all.filter(|(other, _)| edges(other).contains(&index)).map(|(_, other)| other).collect()
     };
+    let ran = |index: &u32| known.get(&*library.functions[*index as usize].name).is_some_and(|found| found.covered);
     let start = library.functions.iter().position(|function| function.name == missed)? as u32;
     let (mut pending, mut seen) = (VecDeque::from([(start, start)]), HashSet::from([start]));
     while let Some((index, callee)) = pending.pop_front() {
@@ -30,9 +29,11 @@ pub fn obstacle(library: &Library, functions: &[&Function], missed: &str) -> Opt
             }
             _ => {}
         }
-        let direct = Some(callers(index, true)).filter(|direct| !direct.is_empty());
-        let above = direct.unwrap_or_else(|| callers(index, false));
-        pending.extend(above.into_iter().filter(|caller| seen.insert(*caller)).map(|caller| (caller, index)));
+        // Many calls through pointers have the right type, so they are asked only once the pointer has been set.
+        let setters = Some(above(index, |other| &other.references)).filter(|setters| !setters.iter().any(ran));
+        let mut ways = [Some(above(index, |other| &other.callees)), setters].into_iter().flatten();
+        let callers = ways.find(|way| !way.is_empty()).unwrap_or_else(|| above(index, |other| &other.indirect_callees));
+        pending.extend(callers.into_iter().filter(|caller| seen.insert(*caller)).map(|caller| (caller, index)));
     }
     Some(format!("no public function leads to {}", name(start)))
 }
@@ -41,13 +42,14 @@ pub fn obstacle(library: &Library, functions: &[&Function], missed: &str) -> Opt
 mod tests {
     use super::*;
 
-    /// `decode` calls `header`, which calls `pixels` through a pointer. Nothing calls `orphan`.
+    /// `decode` calls `header`, which calls `pixels` through a pointer. Nothing calls `orphan`, which points to `hook`.
     fn explain(missed: &str, covered: &[&str]) -> String {
-        let names = ["decode", "header", "pixels", "orphan"];
+        let names = ["decode", "header", "pixels", "orphan", "hook"];
         let mut library = Library::default();
         library.functions.resize(names.len(), Default::default());
         library.functions.iter_mut().zip(names).for_each(|(function, name)| function.name = name.into());
-        (library.functions[0].callees, library.functions[1].indirect_callees) = (vec![1], vec![2]);
+        (library.functions[0].callees, library.functions[1].indirect_callees) = (vec![1], vec![2, 4]);
+        library.functions[3].references = vec![4];
         let functions = names.map(|name| {
             let covered = covered.contains(&name);
             let reason = (name == "decode" && !covered).then(|| "nothing makes a codec".to_owned());
@@ -61,6 +63,6 @@ mod tests {
         assert_eq!(explain("pixels", &[]), "the way to pixels is decode, but nothing makes a codec");
         assert_eq!(explain("pixels", &["decode"]), "inputs get as far as decode, and none goes on to header");
         assert_eq!(explain("header", &["decode", "header"]), "inputs enter header and are turned away early");
-        assert_eq!(explain("orphan", &["decode"]), "no public function leads to orphan");
+        assert_eq!(explain("hook", &["decode", "header"]), "no public function leads to hook");
     }
 }

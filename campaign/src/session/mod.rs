@@ -13,6 +13,7 @@ mod limits;
 mod once;
 mod rehearse;
 mod repair;
+mod samples;
 mod shared;
 mod slice;
 mod slot;

@@ -22,9 +22,6 @@ use std::time::{Duration, Instant};
 const MAX_BARREN: u32 = 3;
 /// In how many ways a sample document is offered to a sequence driver.
 const SEED_VARIANTS: u64 = 8;
-/// Each optional call of an entry driver is tried on so many of the first samples. Guesses, which bound the start-up.
-const SAMPLES_FOR_AN_OPTION: usize = 3;
-const MAX_TRIED_SAMPLES: usize = 64;
 /// A sample that is longer than this is offered in two.
 const LONG_SEED: usize = 64 << 10;
 /// Samples are given to a driver in batches of about this size, so that neither side holds them all.
@@ -198,16 +195,9 @@ impl Session<'_> {
             let ways = [0, checksum(text) | 1].into_iter().take(variants(2) as usize);
             inputs.extend(ways.map(|way| wrap(text, way)).filter(|input| !input.is_empty()));
         }
-        // The planner's choice of producer may be wrong for these samples, and only they get far enough to tell.
-        for (part, text) in brief
-            .samples
-            .clone()
-            .zip(&self.seeds[brief.samples.clone()])
-            .take_while(|(part, _)| *part < MAX_TRIED_SAMPLES)
-        {
-            let parts = self.seeds.len().min(MAX_TRIED_SAMPLES).div_ceil(SAMPLES_FOR_AN_OPTION);
+        for number in brief.samples.clone().filter(|_| edition.driver.kind == Kind::Entry) {
             let seeder = seeder.get_or_insert_with(|| Seeder::new(schema));
-            for input in seeder.with_each_option(text, part, parts).into_iter().map(obeying) {
+            for input in super::samples::other_ways(seeder, &self.seeds, number).into_iter().map(obeying) {
                 stock.samples.insert(checksum(&input));
                 inputs.push(input);
             }
