@@ -55,6 +55,9 @@ pub enum ArgForm {
     Object { kind: ObjectKind, nullable: bool, consumed: bool },
 }
 
+/// The `reach` of every call in a schema that [`Schema::is_scripted`]. Such calls are never chosen, so they need no other.
+pub const SCRIPTED: u32 = u32::MAX;
+
 /// The pick that asks for NULL.
 pub const NO_OBJECT: i64 = 255;
 
@@ -64,7 +67,9 @@ const MARK: &[u8; 4] = b"FWS1";
 impl Schema {
     /// Whether it is that of a sequence driver whose inputs must keep their calls, so that only their arguments may change.
     pub fn is_scripted(&self) -> bool {
-        self.layout == Layout::Sequence && !self.calls.is_empty() && self.calls.iter().all(|call| !call.optional)
+        self.layout == Layout::Sequence
+            && !self.calls.is_empty()
+            && self.calls.iter().all(|call| call.reach == SCRIPTED)
     }
 
     /// The form in which a campaign hands the schema to a driver.

@@ -2,7 +2,7 @@
 
 use super::*;
 use fuzzwright_wire::input::{Layout, arg_key};
-use fuzzwright_wire::schema::{ArgForm, ArgShape, CallShape, ObjectKind, Schema};
+use fuzzwright_wire::schema::{ArgForm, ArgShape, CallShape, ObjectKind, SCRIPTED, Schema};
 
 impl Plan {
     pub fn layout(&self) -> Layout {
@@ -26,7 +26,7 @@ impl Plan {
         let calls = match self.kind {
             DriverKind::Sequence if let Some(script) = &self.script => {
                 let calls = self.calls.iter().filter_map(|call| Some((call, script.data.get(&call.label)?)));
-                calls.map(|(call, data)| data_shape(call, data)).collect()
+                calls.map(|(call, data)| CallShape { reach: SCRIPTED, ..data_shape(call, data) }).collect()
             }
             DriverKind::Sequence => {
                 let kinds = self.kinds();
