@@ -27,14 +27,6 @@ static fw_status call_quoter_set_style(quoter *q) {
     return FW_OK;
 }
 
-static fw_status call_quoter_escape_chunk(quoter *q) {
-    fw_begin_call(0x3a7e2328);
-    fw_bytes text = fw_constant(fw_document("text"));
-    const char *result = quoter_escape(q, text.data, text.size);
-    if (fw_failed(!result)) return FW_FAILED;
-    return FW_OK;
-}
-
 static fw_status call_quoter_escape(quoter *q) {
     fw_begin_call(0x48df6983);
     fw_bytes text = fw_constant(fw_document("text"));
@@ -48,9 +40,6 @@ static void fuzz_quoter_escape(void) {
 
     if (call_quoter_new(&q) != FW_OK) goto done;
     if (fw_asked(0xaaff0bfe)) call_quoter_set_style(q);
-    while (fw_next_chunk(0x3a7e2328)) {
-        if (call_quoter_escape_chunk(q) != FW_OK) goto done;
-    }
     if (call_quoter_escape(q) != FW_OK) goto done;
 
 done:

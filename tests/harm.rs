@@ -29,8 +29,14 @@ fn a_name_gets_its_role_and_a_document_that_names_files_is_confined() {
     assert!(text("out/learned.toml").contains("path"), "{}", text("out/learned.toml"));
 
     let said = folder.run("export out --to fuzz --all").expect(0, "bytes in `data` of shelf_script became").stdout;
-    assert_eq!(said.matches("even for reading").count(), 1, "{said}");
-    assert!(folder.read("fuzz/entry_shelf_take.c").contains("fw_path("));
+    let is_confined = |file: &str| {
+        let mut lines = said.lines().skip_while(|line| !line.trim_start().starts_with(file));
+        lines.nth(1).unwrap().contains("even for reading")
+    };
+    assert_eq!(["entry_shelf_script.c", "entry_shelf_take.c"].map(is_confined), [true, false], "{said}");
+    // It is a file to read or one to write, by which use of the name is seen first.
+    let source = folder.read("fuzz/entry_shelf_take.c");
+    assert!(source.contains("fw_path(") || source.contains("fw_output_path("), "{source}");
 
     let build = |out: &str, flags: &[&str]| {
         let usual = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-O1", "-fsanitize=address,fuzzer", "-I.", "-DOVERRUN"];

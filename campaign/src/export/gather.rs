@@ -59,7 +59,12 @@ pub fn gather(
             .filter(rejected)
             .is_none_or(|saved| saved.build != project.binary_key(driver) && !counters.is_empty())
         {
-            let names_outside = state.drivers.get(&driver.name).and_then(|saved| saved.names_outside.clone());
+            // What one driver saw a function do holds for every driver that calls it.
+            let calls = driver.plan().map_or(&[][..], |plan| &plan.calls);
+            let is_called = |text: &&String| calls.iter().any(|call| text.contains(&format!(" of {} ", call.function)));
+            let own = state.drivers.get(&driver.name).and_then(|saved| saved.names_outside.as_ref());
+            let mut seen = state.drivers.values().filter_map(|saved| saved.names_outside.as_ref());
+            let names_outside = own.or_else(|| seen.find(is_called)).cloned();
             candidates.push(Exportable { driver, corpus, counters, names_outside });
         }
     }
