@@ -544,11 +544,7 @@ fn a_library_answers_for_its_own_memory_among_valid_objects() {
     let rig = LazyLock::force(&PEERS);
     assert!(rig.contracts.functions["memo_copy"].params["m"].fate.is_none(), "the copy is said to be independent");
     found(rig, "memo_new; memo_add_tag tag=a; memo_copy; memo_add_tag m=\x01 tag=b; memo_length", "bug own-memory");
-    found(
-        &rig,
-        "style_new; style_set_prefix prefix=ab; page_new; page_set_text text=a!b; page_render",
-        "bug only-data",
-    );
+    found(rig, "style_new; style_set_prefix prefix=ab; page_new; page_set_text text=a!b; page_render", "bug only-data");
     let poured = "bag_new; bag_add; bag_new; bag_pour from=\x01";
     found(rig, &format!("{poured}; bag_clear; bag_has b=\x01"), "bug own-memory");
     let released = rig.examine(&rig.calls(&format!("{poured}; bag_free; bag_has")));
@@ -561,6 +557,14 @@ fn a_bare_length_may_not_fit_the_callers_data_and_sought_values_are_not_capped()
     assert!(matches!(outcome.ruling(), Some(("suspect" | "misuse", _))), "{outcome:?}");
     let role = format!("{:?}", PEERS.contracts.functions["tone_sum"].params["rate"].role);
     assert!(role.contains("Choice") && role.contains("22051"), "{role}");
+}
+
+#[test]
+fn a_negative_number_that_two_calls_share_casts_no_doubt() {
+    let rig = Rig::new("cases/16-use-after-free", sequence());
+    let mut input = rig.calls("timerq_new; timerq_add; timerq_cancel; timerq_advance");
+    input.calls[1..3].iter_mut().for_each(|call| call.set(arg_key("id"), vec![0xff; 8]));
+    assert_eq!(rig.examine(&input).ruling(), Some(("bug", "own-memory")));
 }
 
 /// Set `UPDATE_EXAMPLES` to rewrite them.

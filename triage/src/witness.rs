@@ -192,7 +192,8 @@ pub fn weigh(lab: &mut Lab, failure: &Failure, stated: Option<&str>) -> Result<R
     let number = other_number(lab, failure)?;
     let data_alone = data.cure == DataCure::Own && number.is_none() && extra == 0;
 
-    if !(data_alone && data.telling) && !sized_here && failure.fault != Fault::Stale {
+    let is_plain = sized_here || (data_alone && data.telling);
+    if !is_plain && failure.fault != Fault::Stale {
         let along_a_chain = data.telling && number.is_none() && extra == 0 && !lab.plan.chains.is_empty();
         if let Some(kind) = trusting_api(lab, failure)?.filter(|_| !along_a_chain) {
             let text = format!(

@@ -65,7 +65,8 @@ fn candidates<'a>(catalogue: &'a Catalogue, request: &Request, index: usize) -> 
     let variants: Vec<_> = usual.other_tables().into_iter().take(MAX_TABLES).filter_map(variant).collect();
     let candidate = |(name, builder): (String, Builder<'a>)| {
         let named = request.keep.contains(&name) || (asked && name == base);
-        if !named && !(request.entries.is_empty() && builder.takes_document()) {
+        let unprompted = request.entries.is_empty() && builder.takes_document();
+        if !named && !unprompted {
             return None;
         }
         let (reached, own) = (builder.reached(), builder.reached_by_target());

@@ -82,12 +82,17 @@ pub fn unusual_value(lab: &mut Lab, failure: &Failure) -> Proposals {
     for (index, executed, arg) in lab.arguments(failure) {
         let (Value::Number(number), Some(value)) = (&arg.value, unusual(executed, arg)) else { continue };
         let call = lab.call(executed);
+        // A value that two calls must share is a key, and any other would do as well.
+        let mut others = lab.arguments(failure).into_iter().filter(|(at, ..)| *at != index);
+        let is_key = others.any(|(_, executed, other)| unusual(executed, other) == Some(value));
         all.extend(match *number {
-            Number::Any { .. } if value < 0 && matches!(failure.fault, Fault::Stale | Fault::BadFree) => Some(
-                lab.propose("unchecked-number", call, format!("it needs a negative `{}`", arg.name))
-                    .unsupported()
-                    .done(),
-            ),
+            Number::Any { .. } if value < 0 && !is_key && matches!(failure.fault, Fault::Stale | Fault::BadFree) => {
+                Some(
+                    lab.propose("unchecked-number", call, format!("it needs a negative `{}`", arg.name))
+                        .unsupported()
+                        .done(),
+                )
+            }
             _ if matches!(failure.fault, Fault::Leak | Fault::Stale | Fault::BadFree) => None,
             Number::Any { .. } | Number::Range { .. } => range(lab, failure, index, arg, value)?,
             Number::Real { default, range } => {
