@@ -231,7 +231,7 @@ fn memory_that_the_driver_sized_wrongly_is_misuse() {
         "port_utf8_size",
         r#"params.data.role = { is = "string""#,
     );
-    misuse("plug_new; plug_init count=\x02", "unchecked-number", "plug_init", "min = 1, max = 1");
+    misuse("plug_new; plug_init count=\x02", "made-too-small", "plug_init", "made for other arguments");
     assert!(BLAME.passes("port_split text=a"));
     misuse("port_between from=a", "always-overrun", "port_between", "exclude");
     misuse("port_key key=abc", "always-overrun", "port_key", r#"params.key.role = { is = "buffer""#);
@@ -563,7 +563,9 @@ fn a_bare_length_may_not_fit_the_callers_data_and_sought_values_are_not_capped()
 fn a_negative_number_that_two_calls_share_casts_no_doubt() {
     let rig = Rig::new("cases/16-use-after-free", sequence());
     let mut input = rig.calls("timerq_new; timerq_add; timerq_cancel; timerq_advance");
-    input.calls[1..3].iter_mut().for_each(|call| call.set(arg_key("id"), vec![0xff; 8]));
+    // The same `int`, from different bytes.
+    input.calls[1].set(arg_key("id"), vec![0xff; 4]);
+    input.calls[2].set(arg_key("id"), vec![0xff; 8]);
     assert_eq!(rig.examine(&input).ruling(), Some(("bug", "own-memory")));
 }
 

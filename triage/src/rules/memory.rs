@@ -11,7 +11,7 @@ use crate::{stated, witness};
 use fuzzwright_model::api::Shape;
 use fuzzwright_model::contract::{Fate, Product, Role, Size, Source};
 use fuzzwright_model::crash::Place;
-use fuzzwright_model::plan::{Arg, Content, Extent, Handover, Made, Number, Term, Value};
+use fuzzwright_model::plan::{Arg, Content, Extent, Handover, Made, Number, RESULT, Term, Value};
 use fuzzwright_model::words;
 
 /// Gives the argument far more room, and keeps the numbers beside it small.
@@ -33,7 +33,9 @@ fn ample<'l>(lab: &'l Lab, rule: &'static str, culprit: &Culprit, evidence: Stri
 
 pub fn at_sight(lab: &mut Lab, failure: &Failure) -> Proposals {
     let Some(culprit) = lab.culprit(failure) else {
-        return Ok(Teacher::all(misread_result(lab, failure).or_else(|| junk_for_an_object(lab, failure))));
+        return Ok(Teacher::all(
+            [misread_result, junk_for_an_object, made_too_small].iter().find_map(|rule| rule(lab, failure)),
+        ));
     };
     let Culprit { call, arg, size, .. } = culprit;
     let does = |rule, what: &str| {
@@ -63,6 +65,15 @@ pub fn at_sight(lab: &mut Lab, failure: &Failure) -> Proposals {
         (Fault::OutOfBounds, _) if arg.guessed && !is_ample => Some(ample(lab, "guessed-size", &culprit, too_few)),
         _ => None,
     }))
+}
+
+/// An initializer that overruns an object from another function is meant for a block that the caller has sized for it.
+fn made_too_small<'l>(lab: &'l Lab, failure: &Failure) -> Option<Teacher<'l>> {
+    let call = lab.call(failure.running().filter(|_| failure.fault == Fault::OutOfBounds && failure.report.write)?);
+    let is_made = failure.held().iter().any(|slot| failure.trace.objects[slot.0].through == RESULT);
+    let text = "it initializes more than an object that was made for other arguments has room for".to_owned();
+    (is_made && words::has(&call.function, words::PREPARES))
+        .then(|| lab.propose("made-too-small", call, text).exclude())
 }
 
 /// A wild access, by a call that got bytes for an opaque pointer that nothing measures. They were followed as a pointer.

@@ -82,11 +82,15 @@ pub fn unusual_value(lab: &mut Lab, failure: &Failure) -> Proposals {
     for (index, executed, arg) in lab.arguments(failure) {
         let (Value::Number(number), Some(value)) = (&arg.value, unusual(executed, arg)) else { continue };
         let call = lab.call(executed);
+        let is_wide = matches!(lab.declared(call, arg).map(|ty| &ty.shape), Some(Shape::Int { bits: 64, .. }));
+        let passed = |value: i64| if is_wide { value } else { i64::from(value as i32) };
         // A value that two calls must share is a key, and any other would do as well.
         let mut others = lab.arguments(failure).into_iter().filter(|(at, ..)| *at != index);
-        let is_key = others.any(|(_, executed, other)| unusual(executed, other) == Some(value));
+        let is_key = others.any(|(_, executed, other)| unusual(executed, other).map(passed) == Some(passed(value)));
         all.extend(match *number {
-            Number::Any { .. } if value < 0 && !is_key && matches!(failure.fault, Fault::Stale | Fault::BadFree) => {
+            Number::Any { .. }
+                if passed(value) < 0 && !is_key && matches!(failure.fault, Fault::Stale | Fault::BadFree) =>
+            {
                 Some(
                     lab.propose("unchecked-number", call, format!("it needs a negative `{}`", arg.name))
                         .unsupported()
