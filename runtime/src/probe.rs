@@ -52,10 +52,16 @@ pub fn serve() -> ! {
             _ => sys::quit(link::BROKEN),
         };
         link::word(Word::Length).store(0, Relaxed);
+        let server = process::id();
         // SAFETY: with no stack of its own and no shared memory, this is `fork`. No other thread is in our code.
         let pid = unsafe { sys::syscall(call::CLONE, PROBE_CLONE_FLAGS, 0_usize, 0_usize, 0_usize, 0_usize) };
         assert!(pid >= 0, "cannot fork: {}", io::Error::last_os_error());
         if pid == 0 {
+            confine();
+            // The server may have died before this process asked to die with it.
+            if std::os::unix::process::parent_id() != server {
+                sys::quit(link::BROKEN);
+            }
             probe(&input, Duration::from_micros(timeout_micros), leaks);
         }
         link::send(&Reply::Forked { pid: pid as u32 });
@@ -69,7 +75,6 @@ pub fn serve() -> ! {
 }
 
 fn probe(input: &[u8], timeout: Duration, leaks: bool) -> ! {
-    confine();
     sys::__sanitizer_set_report_fd(fd::LOG as usize);
     sys::__sanitizer_set_death_callback(record_counters);
     DEADLINE.get_or_init(|| (sys::cpu_time() + timeout, Instant::now() + timeout));
