@@ -1,7 +1,7 @@
 /* Fuzzes quoter_escape.
  *
- * An input is a document, so any sample file is a seed. An optional trailer sets the other arguments, and
- * asks for the optional calls. Each hexadecimal key is the hash of a call's name: see fuzzwright.h.
+ * An input is a document, so any sample file is a seed. An optional trailer sets the other arguments, and asks for
+ * the optional calls. See fuzzwright.h for the format.
  *
  * Written by fuzzwright.
  */
@@ -10,16 +10,15 @@
 #include "fuzzwright.h"
 
 static fw_status call_quoter_new(quoter **made) {
-    fw_begin_call(0xccc8ac3e);
+    fw_begin_call(CALL_quoter_new);
     quoter *result = quoter_new();
     if (fw_failed(!result)) return FW_FAILED;
     *made = result;
-    fw_made("return", result);
     return FW_OK;
 }
 
 static fw_status call_quoter_set_style(quoter *q) {
-    fw_begin_call(0xaaff0bfe);
+    fw_begin_call(CALL_quoter_set_style);
     static const int64_t style_choices[] = {QUOTE_PLAIN, QUOTE_CSV, QUOTE_SHELL, QUOTE_XML};
     quote_style style = (quote_style)fw_choice("style", style_choices, 4);
     int result = quoter_set_style(q, style);
@@ -28,7 +27,7 @@ static fw_status call_quoter_set_style(quoter *q) {
 }
 
 static fw_status call_quoter_escape(quoter *q) {
-    fw_begin_call(0x48df6983);
+    fw_begin_call(CALL_quoter_escape);
     fw_bytes text = fw_constant(fw_document("text"));
     const char *result = quoter_escape(q, text.data, text.size);
     if (fw_failed(!result)) return FW_FAILED;
@@ -39,11 +38,10 @@ static void fuzz_quoter_escape(void) {
     quoter *q = NULL;
 
     if (call_quoter_new(&q) != FW_OK) goto done;
-    if (fw_asked(0xaaff0bfe)) call_quoter_set_style(q);
+    if (fw_asked(CALL_quoter_set_style)) call_quoter_set_style(q);
     if (call_quoter_escape(q) != FW_OK) goto done;
 
 done:
-    fw_cleanup();
     if (q) quoter_free(q);
 }
 

@@ -6,6 +6,7 @@ use fuzzwright_campaign::crash::{SanitizerReport, Symbolizer};
 use fuzzwright_campaign::process::{Prober, Sandbox, link_runtime};
 use fuzzwright_campaign::triage::{Bench, Diagnosis, Lesson, Needs, Outcome, Verdict, examine};
 use fuzzwright_intake::{Build, Toolchain};
+use fuzzwright_model::sketch::{Sketch, Stroke};
 use fuzzwright_synth::emit;
 use fuzzwright_synth::instrument::{COMPILE_FLAGS, instrument};
 use fuzzwright_synth::plan::Plan;
@@ -577,8 +578,12 @@ fn the_examples_are_what_fuzzwright_writes() {
     let input = Input { document: b"say \"hello\" & go".to_vec(), ..rig.calls("quoter_set_style style=\x1e") };
     let Outcome::Finding(found) = rig.examine(&input) else { panic!("the planted bug is no finding") };
     assert_eq!(found.verdict, Verdict::Bug);
-    let harness = emit::driver(&rig.plan, &rig.library.api);
-    for (file, text) in [("entry_quoter_escape.c", harness), ("reproducer.c", found.reproducer.unwrap())] {
+    let harness = emit::harness(&rig.plan, &rig.library.api, &mut Default::default(), &[]);
+    let rows = [1, 2, 3].map(|style| [(arg_key("style"), style * 10)].into()).to_vec();
+    let sketch = Sketch([("quoter_set_style".to_owned(), Stroke { rows, ..Stroke::default() })].into());
+    let minimal = emit::minimal(&rig.plan, &sketch, &rig.library.api, &["Fuzzes quoter_escape.".to_owned()]);
+    let reproducer = found.reproducer.unwrap();
+    for (file, text) in [("entry_quoter_escape.c", harness), ("minimal.c", minimal), ("reproducer.c", reproducer)] {
         let path = repository().join("examples").join(file);
         if std::env::var_os("UPDATE_EXAMPLES").is_some() {
             fs::write(&path, &text).unwrap();

@@ -8,6 +8,7 @@ pub mod lazy;
 pub mod library;
 pub mod plan;
 pub mod script;
+pub mod sketch;
 pub mod syntax;
 pub mod text;
 pub mod trace;

@@ -69,6 +69,10 @@ pub struct Handle {
 }
 
 impl Operands {
+    pub fn new(numbers: BTreeMap<u16, i64>, bytes: BTreeMap<u16, Vec<u8>>) -> Self {
+        Self { numbers, bytes }
+    }
+
     pub fn number(&self, key: u16) -> Option<i64> {
         self.numbers.get(&key).copied()
     }

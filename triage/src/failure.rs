@@ -99,6 +99,15 @@ impl Failure {
         }
     }
 
+    /// The same, or else the last function that the driver called.
+    pub fn named(&self, plan: &Plan) -> String {
+        let last = self.trace.calls.last().map(|executed| &plan.call(executed.step.call).function);
+        match self.blamed() {
+            "" => last.or(plan.entries.first()).unwrap_or(&plan.name).clone(),
+            function => function.to_owned(),
+        }
+    }
+
     /// The driver's objects that lie in the memory at fault, newest first.
     pub fn held(&self) -> Vec<SlotId> {
         let Some(region) = &self.report.region else { return Vec::new() };

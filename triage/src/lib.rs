@@ -18,12 +18,14 @@ pub mod outside;
 mod program;
 mod recorded;
 pub mod recording;
+mod reduced;
 mod rules;
 mod stated;
 mod verdict;
 mod witness;
 
 pub use failure::LibraryFrames;
+pub use reduced::{Reduced, reduce};
 
 use anyhow::Result;
 use failure::{Failure, Fault};

@@ -19,10 +19,7 @@ pub(crate) fn judge(lab: &mut Lab, failure: &Failure, hearing: Hearing) -> Resul
         lesson.kind.clone_from(&failure.report.kind);
         return Ok(Outcome::Misuse(lesson));
     }
-    let function = match failure.blamed() {
-        "" => failure.running().map_or_else(String::new, |executed| lab.call(executed).function.clone()),
-        function => function.to_owned(),
-    };
+    let function = failure.named(lab.plan);
     let source = lab.oracle.reproducer(&failure.trace, &about(lab, failure, &function))?;
     let (mut witness, mut doubted) = (None, None);
     let (verdict, rule, reason) = match failure.fault {

@@ -254,6 +254,11 @@ impl Call {
         self.products().into_iter().filter(|(_, product)| product.kind().is_some()).collect()
     }
 
+    /// Whether this product is there whenever the call succeeds. An out-parameter may be left empty.
+    pub fn always_makes(&self, product: &str) -> bool {
+        !matches!(self.arg(product).map(|arg| &arg.value), Some(Value::Out(_) | Value::Holder { .. }))
+    }
+
     /// The numbers and pointers that it gives back, by argument or [`RESULT`], each with whether it is a pointer.
     pub fn answers(&self) -> Vec<(&str, bool)> {
         let result = self.result.as_ref().filter(|_| self.product.is_none()).map(|ty| (RESULT, ty));

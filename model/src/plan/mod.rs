@@ -9,6 +9,7 @@ mod call;
 mod chain;
 mod display;
 mod product;
+mod prune;
 mod schema;
 
 pub use arg::*;

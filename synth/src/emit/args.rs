@@ -1,9 +1,8 @@
-//! The statements that build a call's arguments, from the input or from constants.
+//! The variables of one call, and the statements by which a driver builds them from its input.
 
 use super::callbacks::Callbacks;
 use super::writer::{Names, Writer, declare, integer, literals};
 use crate::plan::*;
-use crate::trace::Operands;
 use fuzzwright_analyzer::api::Language;
 
 use std::collections::BTreeMap;
@@ -13,36 +12,42 @@ pub struct Scope<'a> {
     pub call: &'a Call,
     pub language: Language,
     pub callbacks: &'a Callbacks<'a>,
-    /// The values to fold in. Without them, values are decoded from the input.
-    pub operands: Option<&'a Operands>,
+    /// Whether sizes are worked out so that they cannot overflow.
+    wary: bool,
     pub names: Names,
     /// For each argument, an expression of its `ty`.
     pub values: BTreeMap<&'a str, String>,
-    /// For each block of memory, its `fw_bytes` variable.
-    blocks: BTreeMap<&'a str, String>,
+    /// For each block of memory, expressions for its start and for the size that the library is told.
+    pub blocks: BTreeMap<&'a str, (String, String)>,
+    /// In a plain program, the content of each array in a struct: its start, its size, and whether it is a string.
+    pub arrays: BTreeMap<&'a str, (String, String, bool)>,
+    /// The fields that are still to be set, each with its struct.
+    unset: Vec<(&'a Arg, &'a Arg)>,
 }
 
 /// A call is skipped if one of its blocks would be larger than this many bytes.
 const MAX_BLOCK: &str = "4 * FW_AMPLE";
 
 impl<'a> Scope<'a> {
-    pub fn new(
-        call: &'a Call,
-        language: Language,
-        callbacks: &'a Callbacks<'a>,
-        operands: Option<&'a Operands>,
-        mut names: Names,
-    ) -> Self {
+    pub fn new(call: &'a Call, language: Language, callbacks: &'a Callbacks<'a>, mut names: Names) -> Self {
         reserve_words(call, &mut names);
-        Self { call, language, callbacks, operands, names, values: BTreeMap::new(), blocks: BTreeMap::new() }
+        let unset =
+            call.all_args().into_iter().flat_map(|arg| arg.fields.iter().map(move |field| (arg, field))).collect();
+        let (values, blocks, arrays) = Default::default();
+        Self { call, language, callbacks, wary: true, names, values, blocks, arrays, unset }
+    }
+
+    pub fn plain(call: &'a Call, language: Language, callbacks: &'a Callbacks<'a>, names: Names, wary: bool) -> Self {
+        Self { wary, ..Self::new(call, language, callbacks, names) }
     }
 
     pub fn value(&self, arg: &str) -> &str {
         self.values.get(arg).map_or("NULL", String::as_str)
     }
 
+    /// A driver's `fw_bytes` variable for a block.
     pub fn block(&self, arg: &str) -> &str {
-        self.blocks.get(arg).map_or("NULL", String::as_str)
+        self.blocks.get(arg).map_or("NULL", |(start, _)| start.trim_end_matches(".data"))
     }
 
     /// Converts a `void *`, which only C++ needs to be told.
@@ -74,39 +79,37 @@ impl<'a> Scope<'a> {
                 self.scalar(w, arg, number);
             }
         }
-        // A size may be worked out from structs and from other blocks' lengths, so those come first.
-        let sized = |arg: &&Arg| matches!(arg.value, Value::Memory { extent: Extent::Product(_), .. });
-        let (late, early): (Vec<&Arg>, Vec<&Arg>) = args.iter().partition(|arg| sized(arg));
-        let mut unset: Vec<_> = args.iter().flat_map(|arg| arg.fields.iter().map(move |field| (*arg, field))).collect();
-        for group in [early, late] {
+        for group in self.stages() {
             group.iter().for_each(|arg| self.independent(w, arg, skip));
-            args.iter().for_each(|arg| self.dependent(w, arg));
-            // Inner structs are filled before they are copied into outer ones.
-            let ready = unset.extract_if(.., |(_, field)| self.values.contains_key(field.name.as_str()));
-            let mut ready: Vec<_> = ready.collect();
-            ready.sort_by_key(|(_, field)| std::cmp::Reverse(field.name.matches('.').count()));
-            ready.into_iter().for_each(|(parent, field)| self.assign(w, parent, field));
+            for arg in &args {
+                if self.is_due(arg) {
+                    let chosen = self.chosen(w, arg);
+                    self.dependent(w, arg, &chosen);
+                }
+            }
+            self.fill_ready(w);
         }
         args.iter().for_each(|arg| self.widen(w, arg, skip));
-        // A reproducer shows the tests that the library answers, and the fault may lie in one.
-        if self.operands.is_none() || self.asks_first() {
-            self.guard(w, skip);
-        }
+        self.guard(w, skip);
     }
 
-    fn reads_file(&self) -> bool {
+    /// The arguments in two groups. A size may be worked out from structs and from other blocks, so those come first.
+    pub fn stages(&self) -> [Vec<&'a Arg>; 2] {
+        let sized = |arg: &&Arg| matches!(arg.value, Value::Memory { extent: Extent::Product(_), .. });
+        let (late, early) = self.call.all_args().into_iter().partition(sized);
+        [early, late]
+    }
+
+    /// Sets the fields whose values are there. Inner structs are filled before they are copied into outer ones.
+    pub fn fill_ready(&mut self, w: &mut Writer) {
+        let ready = self.unset.extract_if(.., |(_, field)| self.values.contains_key(field.name.as_str()));
+        let mut ready: Vec<_> = ready.collect();
+        ready.sort_by_key(|(_, field)| std::cmp::Reverse(field.name.matches('.').count()));
+        ready.into_iter().for_each(|(parent, field)| self.assign(w, parent, field));
+    }
+
+    pub fn reads_file(&self) -> bool {
         self.call.all_args().iter().any(|arg| matches!(arg.value, Value::Callback(_)) && arg.content().is_some())
-    }
-
-    /// Whether the library has a say in whether the call is made.
-    pub fn asks_first(&self) -> bool {
-        let commits = self.call.args.iter().any(|arg| matches!(arg.value, Value::Commit { .. }));
-        commits
-            || self
-                .call
-                .guards
-                .iter()
-                .any(|guard| !guard.left.callees().is_empty() || !guard.right.callees().is_empty())
     }
 
     /// Moves an argument's content to a block with the room that it needs.
@@ -114,26 +117,26 @@ impl<'a> Scope<'a> {
         let Some(room) = &arg.room else { return };
         let (size, block) = (self.names.fresh(&format!("{}_room", arg.name)), self.block(&arg.name).to_owned());
         w.line(format!("size_t {size} = (size_t){};", self.term(room)));
-        if self.operands.is_none() {
-            let lacks =
-                if matches!(arg.value, Value::Memory { extent: Extent::Terminated { .. }, .. }) { "<=" } else { "<" };
-            w.when(&format!("{size} {lacks} {block}.size || {size} > {MAX_BLOCK}"), &[skip.to_owned()]);
-            w.line(format!("{block}.key = fw_key(\"{}\");", arg.name));
-        }
+        let lacks =
+            if matches!(arg.value, Value::Memory { extent: Extent::Terminated { .. }, .. }) { "<=" } else { "<" };
+        w.when(&format!("{size} {lacks} {block}.size || {size} > {MAX_BLOCK}"), &[skip.to_owned()]);
+        w.note(format!("{block}.key = fw_key(\"{}\");", arg.name));
         w.line(format!("if ({block}.data) {block}.data = fw_padded({block}, {size}).data;"));
     }
 
     /// Takes the `exit` unless every precondition holds.
     pub fn guard(&self, w: &mut Writer, exit: &str) {
-        for guard in &self.call.guards {
-            let side = |term: &Term| match (term, guard.unsigned) {
-                (Term::Constant(value), _) if *value >= 0 => self.term(term),
-                (_, true) => format!("(uint64_t){}", self.term(term)),
-                (_, false) => format!("(int64_t){}", self.term(term)),
-            };
-            let broken = format!("{} {} {}", side(&guard.left), guard.op.negated().symbol(), side(&guard.right));
-            w.when(&broken, &[exit.to_owned()]);
-        }
+        self.call.guards.iter().for_each(|guard| self.check(w, guard, exit));
+    }
+
+    pub fn check(&self, w: &mut Writer, guard: &Guard, exit: &str) {
+        let side = |term: &Term| match (term, guard.unsigned) {
+            (Term::Constant(value), _) if *value >= 0 => self.term(term),
+            (_, true) => format!("(uint64_t){}", self.term(term)),
+            (_, false) => format!("(int64_t){}", self.term(term)),
+        };
+        let broken = format!("{} {} {}", side(&guard.left), guard.op.negated().symbol(), side(&guard.right));
+        w.when(&broken, &[exit.to_owned()]);
     }
 
     pub fn place(&self, parent: &Arg, field: &Arg) -> String {
@@ -142,6 +145,11 @@ impl<'a> Scope<'a> {
 
     pub fn assign(&self, w: &mut Writer, parent: &Arg, field: &Arg) {
         let place = self.place(parent, field);
+        if let Some((start, size, terminated)) = self.arrays.get(field.name.as_str()) {
+            let room = format!("sizeof {place}{}", if *terminated { " - 1" } else { "" });
+            let copy = (size != "0").then(|| format!("memcpy({place}, {start}, {size} < {room} ? {size} : {room});"));
+            return copy.into_iter().for_each(|line| w.line(line));
+        }
         w.line(match field.value {
             Value::Array { terminated } => {
                 let spare = if terminated { " - 1" } else { "" };
@@ -154,17 +162,18 @@ impl<'a> Scope<'a> {
     /// The argument as it is written in the call.
     pub fn passed(&self, arg: &Arg) -> String {
         let value = self.value(&arg.name);
+        let object = || value.strip_prefix('&').map_or_else(|| format!("*{value}"), str::to_owned);
         match &arg.pass {
             Pass::Value | Pass::Variadic => value.to_owned(),
             Pass::Address => format!("&{value}"),
-            Pass::Dereferenced => format!("*{value}"),
-            Pass::Moved => format!("std::move(*{value})"),
+            Pass::Dereferenced => object(),
+            Pass::Moved => format!("std::move({})", object()),
             Pass::UniquePtr(ty) => format!("{ty}({value})"),
             Pass::SharedPtr(ty) => format!("{ty}({value}, [](const void *) {{}})"),
         }
     }
 
-    fn term(&self, term: &Term) -> String {
+    pub fn term(&self, term: &Term) -> String {
         match term {
             Term::Constant(value) => integer(*value),
             Term::Arg(arg) => self.value(arg).to_owned(),
@@ -174,12 +183,13 @@ impl<'a> Scope<'a> {
                 format!("{head}{})", args.join(", "))
             }
             Term::Arithmetic(left, operator, right) => {
-                let (left, right) = (self.term(left), self.term(right));
+                let (left, right) = (as_size(&self.term(left)), as_size(&self.term(right)));
                 match operator {
-                    Operator::Plus => format!("fw_plus((size_t){left}, (size_t){right})"),
-                    Operator::Minus => format!("fw_minus((size_t){left}, (size_t){right})"),
-                    Operator::Times => format!("fw_times((size_t){left}, (size_t){right})"),
-                    Operator::Over => format!("fw_over((size_t){left}, {right})"),
+                    _ if !self.wary => format!("({left} {} {right})", operator.symbol()),
+                    Operator::Plus => format!("fw_plus({left}, {right})"),
+                    Operator::Minus => format!("fw_minus({left}, {right})"),
+                    Operator::Times => format!("fw_times({left}, {right})"),
+                    Operator::Over => format!("fw_over({left}, {right})"),
                 }
             }
         }
@@ -206,10 +216,13 @@ impl<'a> Scope<'a> {
     }
 
     fn scalar(&mut self, w: &mut Writer, arg: &'a Arg, number: &Number) {
-        let cast = if self.language == Language::Cxx { format!("({})", arg.ty) } else { String::new() };
-        if let Some(operands) = self.operands {
-            let literal = constant(number, operands.number(arg.key()).unwrap_or(number.default_bits()), &arg.ty);
-            return self.bind(w, arg, &format!("{cast}{}", if cast.is_empty() { literal } else { grouped(&literal) }));
+        if w.silent && number.is_fixed() {
+            let literal = grouped(&constant(number, number.default_bits(), &arg.ty));
+            return self.bind(
+                w,
+                arg,
+                &if self.language == Language::C { literal } else { format!("({}){literal}", arg.ty) },
+            );
         }
         let name = self.names.fresh(&arg.name);
         let head = format!("{} = ({})", declare(&arg.ty, &name), arg.ty);
@@ -225,9 +238,6 @@ impl<'a> Scope<'a> {
 
     /// An expression for the number that the input chooses.
     pub fn number(&mut self, w: &mut Writer, name: &str, number: &Number) -> String {
-        if let Some(operands) = self.operands {
-            return integer(operands.number(fuzzwright_wire::input::arg_key(name)).unwrap_or(number.default_bits()));
-        }
         match number {
             Number::Any { default, .. } => format!("fw_number(\"{name}\", {})", integer(*default)),
             Number::Range { min, max, default, .. } => {
@@ -255,51 +265,47 @@ impl<'a> Scope<'a> {
     }
 
     /// An expression for the bytes that the input gives an argument.
-    fn content(&mut self, w: &mut Writer, arg: &Arg) -> String {
-        let content = arg.content().unwrap_or(Content::Blank);
-        let Some(operands) = self.operands else {
-            if let Value::Memory { extent: Extent::Mode(modes), .. } = &arg.value {
-                return format!("fw_mode(\"{}\", {})", arg.name, literals(modes.join(" ").as_bytes()).join(" "));
-            }
-            let source = match content {
-                Content::Blank => "fw_blank",
-                Content::Argument => "fw_argument",
-                Content::Document => "fw_document",
-            };
-            return format!("{source}(\"{}\")", arg.name);
-        };
-        let bytes = operands.bytes(arg.key()).filter(|_| content != Content::Blank).unwrap_or_default();
-        match &literals(bytes)[..] {
-            [short] if short.len() < 50 => format!("fw_view({short}, {})", bytes.len()),
-            pieces => {
-                let name = self.names.fresh(&format!("{}_bytes", arg.name));
-                w.list(&format!("static const char {name}[] = "), pieces, " ", ";");
-                format!("fw_view({name}, {})", bytes.len())
-            }
+    fn content(&self, arg: &Arg) -> String {
+        if let Value::Memory { extent: Extent::Mode(modes), .. } = &arg.value {
+            return format!("fw_mode(\"{}\", {})", arg.name, literals(modes.join(" ").as_bytes()).join(" "));
         }
+        let source = match arg.content().unwrap_or(Content::Blank) {
+            Content::Blank => "fw_blank",
+            Content::Argument => "fw_argument",
+            Content::Document => "fw_document",
+        };
+        format!("{source}(\"{}\")", arg.name)
     }
 
-    fn independent(&mut self, w: &mut Writer, arg: &'a Arg, skip: &str) {
+    /// Builds an argument that takes nothing from the input.
+    pub fn simple(&mut self, w: &mut Writer, arg: &'a Arg) {
         match &arg.value {
             Value::Fixed(expression) if self.language == Language::Cxx && !expression.starts_with('"') => {
                 self.define(w, arg, format!("({}){}", arg.ty, grouped(expression)));
             }
             Value::Fixed(expression) => self.define(w, arg, expression.clone()),
+            Value::Out(_) => self.bind(w, arg, if self.language == Language::C { "0" } else { "{}" }),
+            Value::UserData => self.define(w, arg, self.typed(&arg.ty, "fw_user_data()")),
+            _ => {}
+        }
+    }
+
+    fn independent(&mut self, w: &mut Writer, arg: &'a Arg, skip: &str) {
+        match &arg.value {
             Value::Memory { extent, or_null, .. } => self.memory(w, arg, extent, *or_null, skip),
             Value::Array { .. } => {
-                let content = self.content(w, arg);
+                let content = self.content(arg);
                 self.values.insert(&arg.name, content);
             }
-            Value::Out(_) => self.bind(w, arg, if self.language == Language::C { "0" } else { "{}" }),
             Value::Struct | Value::Initialized(_) => {
-                let (blank, name) = (self.content(w, arg), self.names.fresh(&arg.name));
+                let (blank, name) = (self.content(arg), self.names.fresh(&arg.name));
                 let block = self.typed(&arg.ty, &format!("fw_padded({blank}, sizeof *{name}).data"));
                 w.line(format!("{} = {block};", declare(&arg.ty, &name)));
                 self.values.insert(&arg.name, name);
             }
             Value::Callback(callback) => {
                 if arg.content().is_some() {
-                    let content = self.content(w, arg);
+                    let content = self.content(arg);
                     w.line(format!("fw_open_file({content});"));
                 } else if matches!(callback.does, Action::Store { .. }) && !self.reads_file() {
                     w.line("fw_open_file(fw_view(NULL, 0));");
@@ -311,18 +317,17 @@ impl<'a> Scope<'a> {
                 self.define(w, arg, self.callbacks.name(callback).to_owned());
             }
             Value::Commit { lender, object, .. } => {
-                let (content, name) = (self.content(w, arg), self.names.fresh(&format!("{}_data", arg.name)));
+                let (content, name) = (self.content(arg), self.names.fresh(&format!("{}_data", arg.name)));
                 let length = format!("({}){name}.size", arg.ty);
                 w.line(format!("fw_bytes {name} = {content};"));
                 w.when(&format!("!fw_commit({lender}({}, {length}), {name})", self.value(object)), &[skip.to_owned()]);
                 self.define(w, arg, length);
             }
-            Value::UserData => self.define(w, arg, self.typed(&arg.ty, "fw_user_data()")),
             Value::JumpBuffer => self.define(w, arg, "fw_on_error()".to_owned()),
             Value::File { form, content } => {
                 let path = match content {
-                    Content::Blank if self.operands.is_none() => "fw_output_path()".to_owned(),
-                    _ => format!("fw_path({})", self.content(w, arg)),
+                    Content::Blank => "fw_output_path()".to_owned(),
+                    _ => format!("fw_path({})", self.content(arg)),
                 };
                 let initial = match form {
                     FileForm::Path => format!("({}){path}", arg.ty),
@@ -333,20 +338,19 @@ impl<'a> Scope<'a> {
             }
             Value::Class { class, from, .. } => self.class(w, arg, class, from),
             Value::Holder { class, .. } => self.class(w, arg, class, &ClassFrom::Nothing),
-            Value::Number(_) | Value::Object(_) => {}
-            Value::LengthOf { .. } | Value::EndOf(_) | Value::Inside(_) | Value::OffsetIn { .. } => {}
+            _ => self.simple(w, arg),
         }
     }
 
     fn memory(&mut self, w: &mut Writer, arg: &'a Arg, extent: &Extent, or_null: bool, skip: &str) {
-        let (name, mut content) = (self.names.fresh(&arg.name), self.content(w, arg));
+        let (name, mut content) = (self.names.fresh(&arg.name), self.content(arg));
         if or_null {
             w.line(format!("fw_bytes {name} = {content};"));
             content.clone_from(&name);
         }
         let block = match extent {
             Extent::Exact { element: 1, most } if *most >= u64::from(i32::MAX as u32) => {
-                let lent = arg.ty.starts_with("const ") && arg.given_away.is_none() && self.operands.is_none();
+                let lent = arg.ty.starts_with("const ") && arg.given_away.is_none();
                 match lent && arg.content() == Some(Content::Document) {
                     true => format!("fw_constant({content})"),
                     false => format!("fw_buffer({content})"),
@@ -368,9 +372,7 @@ impl<'a> Scope<'a> {
                     let size = factors.reduce(|a, b| format!("fw_times({a}, {b})")).unwrap_or_default();
                     let name = self.names.fresh(&format!("{}_size", arg.name));
                     w.line(format!("size_t {name} = {size};"));
-                    if self.operands.is_none() {
-                        w.when(&format!("{name} > {MAX_BLOCK}"), &[skip.to_owned()]);
-                    }
+                    w.when(&format!("{name} > {MAX_BLOCK}"), &[skip.to_owned()]);
                     format!("fw_padded({content}, {name})")
                 }
             }
@@ -382,12 +384,12 @@ impl<'a> Scope<'a> {
             false => format!("fw_bytes {name} = {block};"),
         });
         self.define(w, arg, self.typed(&arg.ty, &format!("{name}.data")));
-        self.blocks.insert(&arg.name, name);
+        self.blocks.insert(&arg.name, (format!("{name}.data"), format!("{name}.size")));
     }
 
     fn class(&mut self, w: &mut Writer, arg: &'a Arg, class: &str, from: &ClassFrom) {
         let mut block = |make: &dyn Fn(&str) -> String| {
-            let (content, name) = (self.content(w, arg), self.names.fresh(&format!("{}_data", arg.name)));
+            let (content, name) = (self.content(arg), self.names.fresh(&format!("{}_data", arg.name)));
             w.line(format!("fw_bytes {name} = {};", make(&content)));
             name
         };
@@ -412,32 +414,38 @@ impl<'a> Scope<'a> {
 
     /// The size of a block in the units of an argument that gives its length.
     pub fn length(&self, arg: &Arg, block: &str, unit: u64) -> String {
-        match unit {
-            1 if arg.ty == "size_t" => format!("{}.size", self.block(block)),
-            1 => format!("({}){}.size", arg.ty, self.block(block)),
-            _ => format!("({})({}.size / {unit})", arg.ty, self.block(block)),
+        let size = self.blocks.get(block).map_or("0", |(_, size)| size);
+        match (size.parse::<u64>(), unit) {
+            (Ok(size), _) if self.language == Language::C && arg.pass != Pass::Variadic => (size / unit).to_string(),
+            (_, 1) if arg.ty == "size_t" && !size.starts_with(char::is_numeric) => size.to_owned(),
+            (_, 1) => format!("({}){}", arg.ty, grouped(size)),
+            _ => format!("({})({size} / {unit})", arg.ty),
         }
     }
 
-    /// Builds an argument that follows from a block, once the block is there.
-    fn dependent(&mut self, w: &mut Writer, arg: &'a Arg) {
-        let Some(block) = arg.value.block().filter(|block| self.blocks.contains_key(block)) else { return };
-        if self.values.contains_key(arg.name.as_str()) {
+    /// Whether the argument follows from a block that is there, and has yet to be built.
+    pub fn is_due(&self, arg: &Arg) -> bool {
+        arg.value.block().is_some_and(|block| self.blocks.contains_key(block)) && !self.values.contains_key(&*arg.name)
+    }
+
+    /// Builds such an argument. `chosen` is its offset, if it has one.
+    pub fn dependent(&mut self, w: &mut Writer, arg: &'a Arg, chosen: &str) {
+        let Some((block, (start, size))) = arg.value.block().and_then(|block| self.blocks.get_key_value(block)) else {
             return;
-        }
-        let name = self.block(block).to_owned();
+        };
+        let size = grouped(size);
         let expression = match &arg.value {
             Value::LengthOf { unit, .. } => self.length(arg, block, *unit),
+            Value::OffsetIn { .. } if chosen == "0" => format!("({})0", arg.ty),
             Value::OffsetIn { unit, .. } => {
-                let count = if *unit == 1 { format!("{name}.size") } else { format!("{name}.size / {unit}") };
-                let offset = format!("({})((size_t){} % ({count} + 1))", arg.ty, self.chosen(w, arg));
-                return self.bind(w, arg, &offset);
+                let count = if *unit == 1 { size } else { format!("{size} / {unit}") };
+                return self.bind(w, arg, &format!("({})((size_t){chosen} % ({count} + 1))", arg.ty));
             }
             Value::Inside(_) => {
-                let offset = format!("(size_t){} % ({name}.size + !{name}.size)", self.chosen(w, arg));
-                return self.bind(w, arg, &format!("({})((char *){name}.data + {offset})", arg.ty));
+                let offset = format!("(size_t){chosen} % ({size} + !{size})");
+                return self.bind(w, arg, &format!("({})((char *){start} + {offset})", arg.ty));
             }
-            _ => format!("({})((char *){name}.data + {name}.size)", arg.ty),
+            _ => format!("({})((char *){start} + {size})", arg.ty),
         };
         self.define(w, arg, expression);
     }
@@ -466,6 +474,11 @@ pub fn reserve_words(call: &Call, names: &mut Names) {
     }
 }
 
+/// A term as a `size_t`, which the result of arithmetic is already.
+pub fn as_size(term: &str) -> String {
+    if term.starts_with("((size_t)") || term.starts_with("fw_") { term.to_owned() } else { format!("(size_t){term}") }
+}
+
 /// The expression, in parentheses unless it is a single word.
 pub fn grouped(expression: &str) -> String {
     let simple = expression.chars().all(|c| c.is_alphanumeric() || "_:.".contains(c));
@@ -473,7 +486,7 @@ pub fn grouped(expression: &str) -> String {
 }
 
 /// A number as a person would write it.
-fn constant(number: &Number, value: i64, ty: &str) -> String {
+pub fn constant(number: &Number, value: i64, ty: &str) -> String {
     match number {
         Number::Choice(choices) => {
             choices.iter().find(|choice| choice.value == value).map_or_else(|| integer(value), |c| c.name.clone())

@@ -17,12 +17,8 @@ impl Scope<'_> {
     /// `jumps` says whether the library may jump to the driver's own buffer.
     pub fn invoke(&mut self, w: &mut Writer, jumps: bool, exits: &Exits) -> String {
         let call = self.call;
-        let observed = self.operands.is_none();
-        let escape = |exit: &[String]| [&["fw_failed(1);".to_owned()][..usize::from(observed)], exit].concat();
-        let rounds = call.repeats.as_ref().map(|_| {
-            let limit = Number::Range { min: 1, max: MAX_ROUNDS, default: DEFAULT_ROUNDS, interesting: Vec::new() };
-            self.number(w, ROUNDS, &limit)
-        });
+        let escape = |exit: &[String]| [&["fw_failed(1);".to_owned()], exit].concat();
+        let rounds = call.repeats.as_ref().map(|_| self.number(w, ROUNDS, &Number::rounds()));
         if let Callee::Subclass(subclass) = &call.callee {
             super::callbacks::subclass(w, subclass);
         }
@@ -54,17 +50,18 @@ impl Scope<'_> {
         } else {
             self.expression(w, target.as_deref());
         }
-        match (self.failure(&result), observed) {
-            (Some(failure), true) => w.when(&format!("fw_failed({failure})"), &self.after_failure(on_failure)),
-            (Some(failure), false) => w.when(&failure, &self.after_failure(on_failure)),
-            (None, true) => w.line("fw_returned();"),
-            (None, false) => {}
+        let left_behind = if w.silent { Vec::new() } else { self.notes_of_leftovers() };
+        match self.failure(&result) {
+            Some(failure) => {
+                w.when(&format!("fw_failed({failure})"), &[left_behind, self.after_failure(on_failure)].concat())
+            }
+            None => w.line("fw_returned();"),
         }
-        for holder in call.args.iter().filter(|arg| matches!(arg.value, Value::Holder { .. })) {
-            self.values.insert(&holder.name, format!("{}->get()", self.value(&holder.name)));
-        }
+        self.open_holders();
         self.restore_jumps(w);
-        self.settle_memory(w, &result);
+        self.disown(w, Handover::OnSuccess);
+        self.share_output(w, &result);
+        self.release_data(w);
         if let Some(test) = &call.repeats {
             self.next_round(w, &format!("{result} {} {}", test.op.negated().symbol(), test.value), &left);
             w.close();
@@ -72,7 +69,20 @@ impl Scope<'_> {
         result
     }
 
+    /// From now on, a smart pointer that the call has filled stands for its object.
+    pub fn open_holders(&mut self) {
+        for holder in self.call.args.iter().filter(|arg| matches!(arg.value, Value::Holder { .. })) {
+            self.values.insert(&holder.name, format!("{}->get()", grouped(self.value(&holder.name))));
+        }
+    }
+
     fn expression(&self, w: &mut Writer, target: Option<&str>) {
+        let ((head, args, tail), start) = (self.call_parts(), target.map_or_else(String::new, |it| format!("{it} = ")));
+        w.list(&format!("{start}{head}"), &args, ", ", &format!("{tail};"));
+    }
+
+    /// The call as an expression: what comes before its arguments, those, and what comes after.
+    pub fn call_parts(&self) -> (String, Vec<String>, String) {
         let (head, args) = self.head(&self.call.callee, self.call.args.iter().collect());
         let (before, after) = match self.call.product.as_ref().map(|product| &product.unwrap) {
             None | Some(Unwrap::Itself) => (String::new(), ""),
@@ -82,8 +92,7 @@ impl Scope<'_> {
             Some(Unwrap::UniquePtr) => (String::new(), ".release()"),
             Some(Unwrap::SharedPtr(ty)) => (format!("fw_own(new {ty}("), "))->get()"),
         };
-        let start = target.map_or_else(String::new, |target| format!("{target} = "));
-        w.list(&format!("{start}{before}{head}"), &args, ", ", &format!("){after};"));
+        (format!("{before}{head}"), args, format!("){after}"))
     }
 
     /// The condition under which the call has failed, if it can.
@@ -110,27 +119,36 @@ impl Scope<'_> {
         Some((format!("{is_there}{result} {op} {}", passes.value), untyped(by, object)))
     }
 
-    /// Releases or records what a failed call left in its out-parameters, and then takes the `exit`.
-    fn after_failure(&self, exit: &[String]) -> Vec<String> {
-        let left = self.call.args.iter().filter_map(|arg| {
+    /// The out-parameters that may hold the caller's memory after a failure, each with its release if that is known to be due.
+    fn leftovers(&self) -> impl Iterator<Item = (&Arg, Option<String>)> {
+        self.call.args.iter().filter_map(|arg| {
             let Value::Out(product) = &arg.value else { return None };
-            let value = self.value(&arg.name);
             let release = match product {
-                Some(product) => Some(self.release_now(product, value).filter(|_| !product.is_integer())?),
+                Some(product) => {
+                    Some(self.release_now(product, self.value(&arg.name)).filter(|_| !product.is_integer())?)
+                }
                 // Nothing is known of it, but it may turn out to be the caller's.
                 None if arg.ty.ends_with('*') && identifiers(&arg.ty).all(|word| word != "const") => None,
                 None => return None,
             };
-            match release.filter(|_| arg.survives_failure) {
-                Some(release) => Some(format!("if ({value}) {release}")),
-                None => self.operands.is_none().then(|| format!("fw_left(\"{}\", {value});", arg.name)),
-            }
-        });
+            Some((arg, release.filter(|_| arg.survives_failure)))
+        })
+    }
+
+    fn notes_of_leftovers(&self) -> Vec<String> {
+        let unreleased = self.leftovers().filter(|(_, release)| release.is_none());
+        unreleased.map(|(arg, _)| format!("fw_left(\"{}\", {});", arg.name, self.value(&arg.name))).collect()
+    }
+
+    /// Releases what a failed call left in its out-parameters, and then takes the `exit`.
+    pub fn after_failure(&self, exit: &[String]) -> Vec<String> {
+        let left =
+            self.leftovers().filter_map(|(arg, release)| Some(format!("if ({}) {}", self.value(&arg.name), release?)));
         left.chain(exit.iter().cloned()).collect()
     }
 
     /// An initializer may have put back the library's own error handler.
-    fn restore_jumps(&self, w: &mut Writer) {
+    pub fn restore_jumps(&self, w: &mut Writer) {
         for arg in self.call.args.iter().filter(|arg| matches!(arg.value, Value::Initialized(_))) {
             for field in &arg.fields {
                 if matches!(&field.value, Value::Callback(Callback { does: Action::Jump, .. })) {
@@ -140,30 +158,29 @@ impl Scope<'_> {
         }
     }
 
-    /// Shares what the call wrote, releases the data that it returned, and lets go of what it took over.
-    fn settle_memory(&self, w: &mut Writer, result: &str) {
-        self.disown(w, Handover::OnSuccess);
-        for arg in self.call.all_args() {
-            if arg.given_away.is_none()
-                && self.operands.is_none()
-                && let Some(size) = self.written(arg, result)
-            {
+    /// Offers what the call wrote to the other drivers.
+    fn share_output(&self, w: &mut Writer, result: &str) {
+        for arg in self.call.all_args().into_iter().filter(|arg| arg.given_away.is_none()) {
+            if let Some(size) = self.written(arg, result) {
                 let block = self.block(&arg.name);
-                w.line(format!("if ({size} <= {block}.size) fw_wrote({block}.data, {size});"));
+                w.note(format!("if ({size} <= {block}.size) fw_wrote({block}.data, {size});"));
             }
         }
-        for (name, product) in self.call.products() {
-            let Made::Data { length, terminated } = &product.what else { continue };
-            let value = self.value(name);
+        for (name, product) in self.call.products().into_iter().filter(|(_, product)| product.release.is_some()) {
+            let (Made::Data { length, terminated }, value) = (&product.what, self.value(name)) else { continue };
             let size = match length {
                 Some(length) => Some(format!("(size_t){}", self.value(length))),
                 None => terminated.then(|| format!("strlen((const char *){value})")),
             };
-            let mut statements = Vec::new();
-            if let Some(size) = size.filter(|_| self.operands.is_none() && product.release.is_some()) {
-                statements.push(format!("fw_wrote({value}, {size});"));
-            }
-            statements.extend(self.release_now(product, value));
+            size.iter().for_each(|size| w.note(format!("if ({value}) fw_wrote({value}, {size});")));
+        }
+    }
+
+    /// Releases the data that the call returned.
+    pub fn release_data(&self, w: &mut Writer) {
+        for (name, product) in self.call.products().into_iter().filter(|(_, product)| product.kind().is_none()) {
+            let value = self.value(name);
+            let mut statements = Vec::from_iter(self.release_now(product, value));
             if name == RESULT {
                 statements.iter().for_each(|statement| w.line(statement));
             } else if !statements.is_empty() {
@@ -211,7 +228,7 @@ impl Scope<'_> {
     }
 
     /// Ends the loop, or makes fresh room for the next round.
-    fn next_round(&self, w: &mut Writer, finished: &str, left: &str) {
+    pub fn next_round(&self, w: &mut Writer, finished: &str, left: &str) {
         w.line(format!("if ({finished} || --{left} == 0) break;"));
         let blocks = self.call.all_args().into_iter().filter_map(|arg| match arg.value {
             Value::Memory { content, .. } => Some((arg, content == Content::Blank, self.length_of(arg)?)),

@@ -30,11 +30,13 @@ impl<'a> Callbacks<'a> {
         format!("{}_answer", self.name(callback))
     }
 
-    /// `sharing` says whether written bytes are offered to other drivers.
-    pub fn write(&self, w: &mut Writer, language: Language, sharing: bool) {
+    /// `in_driver` says whether they have the driver header's helpers, or those of a plain program.
+    pub fn write(&self, w: &mut Writer, language: Language, in_driver: bool) {
+        let home = (in_driver, in_driver && !w.silent);
         for (callback, name) in &self.0 {
             if matches!(&callback.does, Action::Answer(answers) if answers.len() > 1) {
                 w.line(format!("static int64_t {};", self.answer(callback)));
+                w.blank();
             }
             let mut names = Names::default();
             callback.params.iter().map(|(ty, _)| ty).chain(&callback.returns).for_each(|ty| names.reserve(ty));
@@ -50,7 +52,7 @@ impl<'a> Callbacks<'a> {
             ));
             let released =
                 callback.releases.iter().map(|(at, release)| format!("if ({0}) {release}({0});", params[*at]));
-            let body: Vec<_> = released.chain(self.body(callback, &params, &mut names, language, sharing)).collect();
+            let body: Vec<_> = released.chain(self.body(callback, &params, &mut names, language, home)).collect();
             let used =
                 |param: &&String| body.iter().any(|line| super::writer::identifiers(line).any(|id| id == *param));
             let unused: Vec<_> = params.iter().filter(|param| !used(param)).map(|p| format!("(void){p};")).collect();
@@ -69,7 +71,7 @@ impl<'a> Callbacks<'a> {
         p: &[String],
         names: &mut Names,
         language: Language,
-        sharing: bool,
+        (in_driver, sharing): (bool, bool),
     ) -> Vec<String> {
         let number = |at: usize| format!("{}{}", if callback.params[at].0.ends_with('*') { "*" } else { "" }, p[at]);
         let product = |factors: &[usize]| {
@@ -84,7 +86,7 @@ impl<'a> Callbacks<'a> {
             (Some(_), Language::Cxx) => vec!["return {};".to_owned()],
             (Some(ty), Language::C) => vec![format!("return ({ty}){{0}};")],
         };
-        let jump = "longjmp(*fw_on_error(), 1);";
+        let jump = if in_driver { "longjmp(*fw_on_error(), 1);" } else { "longjmp(fw_on_error, 1);" };
         match &callback.does {
             Action::Read { buffer, length, reply }
             | Action::Write { buffer, length, reply }
@@ -97,11 +99,7 @@ impl<'a> Callbacks<'a> {
                     lines.push(format!("size_t {moved} = fw_write({buffer}, {wanted});"));
                 } else {
                     lines.push(format!("size_t {moved} = {wanted};"));
-                    lines.push(if sharing {
-                        format!("fw_wrote({buffer}, {moved});")
-                    } else {
-                        format!("(void){moved};")
-                    });
+                    lines.extend(sharing.then(|| format!("fw_wrote({buffer}, {moved});")));
                 }
                 let short = format!("{moved} < {wanted}");
                 match (reply, &length[..]) {
@@ -123,7 +121,7 @@ impl<'a> Callbacks<'a> {
                             lines.push(format!(
                                 "if ({short}) memset((char *){buffer} + {moved}, 0, {wanted} - {moved});"
                             ));
-                        } else if matches!(callback.does, Action::Store { .. }) {
+                        } else if !sharing || matches!(callback.does, Action::Store { .. }) {
                             lines.push(format!("(void){moved};"));
                         }
                         lines.extend(zero());

@@ -1,10 +1,10 @@
 //! Entry drivers: a function for each call, and a body that makes them in order.
 
+use super::Unit;
 use super::args::Scope;
 use super::call::{Exits, untyped};
 use super::slots::Slots;
 use super::writer::{Names, Writer, declare, identifier, pointer_to};
-use super::{Unit, hex};
 use crate::plan::*;
 use std::collections::BTreeSet;
 
@@ -28,7 +28,7 @@ pub fn write(w: &mut Writer, unit: &Unit) {
 /// A function that takes the call's objects, and the places for those that it makes.
 pub fn step_function(w: &mut Writer, unit: &Unit, id: CallId) {
     let call = unit.plan.call(id);
-    let mut scope = Scope::new(call, unit.plan.language, &unit.callbacks, None, Names::default());
+    let mut scope = Scope::new(call, unit.plan.language, &unit.callbacks, Names::default());
     let mut params = Vec::new();
     for (arg, _) in call.objects() {
         let name = scope.names.fresh(&arg.name);
@@ -43,7 +43,7 @@ pub fn step_function(w: &mut Writer, unit: &Unit, id: CallId) {
     }
     let params = if params.is_empty() { "void".to_owned() } else { params.join(", ") };
     w.open(format!("static fw_status {}({params})", unit.function(id)));
-    w.line(format!("fw_begin_call({});", hex(call.key())));
+    w.line(format!("fw_begin_call({});", unit.key(call)));
     let exits = Exits { failed: vec!["return FW_FAILED;".to_owned()], fatal: vec!["return FW_FATAL;".to_owned()] };
     let outcome = scope.names.fresh("outcome");
     if call.once {
@@ -56,7 +56,7 @@ pub fn step_function(w: &mut Writer, unit: &Unit, id: CallId) {
     scope.invoke(w, unit.jumps, &exits);
     for (name, product, output) in outputs {
         w.line(format!("*{output} = {};", scope.value(name)));
-        w.line(format!("fw_made(\"{name}\", {});", untyped(product, scope.value(name))));
+        w.note(format!("fw_made(\"{name}\", {});", untyped(product, scope.value(name))));
     }
     if let Some((rejected, _)) = scope.rejection() {
         w.line(format!("if ({rejected}) return FW_FATAL;"));
@@ -70,7 +70,8 @@ pub fn step_function(w: &mut Writer, unit: &Unit, id: CallId) {
 }
 
 fn body(w: &mut Writer, unit: &Unit, chain: &Chain) {
-    let slots = Slots::declare(w, unit.plan, chain);
+    let slots = Slots::new(unit.plan, chain);
+    slots.declare_all(w);
     w.blank();
     let (mut certain, mut replaced) = (BTreeSet::new(), BTreeSet::new());
     for step in &chain.steps {
@@ -83,7 +84,7 @@ fn body(w: &mut Writer, unit: &Unit, chain: &Chain) {
             objects.iter().filter(|(_, object)| !object.nullable).filter_map(|(arg, _)| step.uses.get(&arg.name));
         let unsure: Vec<_> = required.filter(|slot| !certain.contains(*slot)).collect();
         let mut checks: Vec<_> = unsure.iter().map(|slot| slots.filled(**slot)).collect();
-        let key = hex(call.key());
+        let key = unit.key(call);
         match step.when {
             When::Always => {
                 unsure.iter().for_each(|slot| w.line(format!("if ({}) goto done;", slots.empty(**slot))));
@@ -104,10 +105,7 @@ fn body(w: &mut Writer, unit: &Unit, chain: &Chain) {
                     w.line(format!("if ({unless}{invoke} != FW_OK) goto done;"));
                     lost.iter().for_each(|(_, slot)| w.line(slots.clear(*slot)));
                 }
-                let sure = |name: &String| {
-                    !matches!(call.arg(name).map(|arg| &arg.value), Some(Value::Out(_) | Value::Holder { .. }))
-                };
-                certain.extend(step.makes.iter().filter(|(name, _)| sure(name)).map(|(_, slot)| *slot));
+                certain.extend(step.makes.iter().filter(|(name, _)| call.always_makes(name)).map(|(_, slot)| *slot));
             }
             When::IfAsked => {
                 checks.insert(0, format!("fw_asked({key})"));
@@ -133,6 +131,9 @@ fn body(w: &mut Writer, unit: &Unit, chain: &Chain) {
     }
     w.blank();
     w.label("done");
-    w.line("fw_cleanup();");
-    slots.release_all(w);
+    if w.silent && chain.cleanup.is_empty() {
+        w.line("return;");
+    }
+    w.note("fw_cleanup();");
+    slots.release_owned(w);
 }

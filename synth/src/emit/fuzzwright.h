@@ -298,7 +298,10 @@ static inline size_t fw_write(const void *buffer, size_t size) {
     if (!size || end > FW_AMPLE || at > FW_AMPLE || size > FW_AMPLE - at) return 0;
     if (fw_file.content.data != room) {
         if (end) memcpy(room, fw_file.content.data, end);
-        fw_file.content.data = fw_defer(fw_share_written, room);
+        fw_file.content.data = room;
+#ifdef FUZZWRIGHT_RUNTIME
+        fw_defer(fw_share_written, room);
+#endif
     }
     if (at > end) memset(room + end, 0, at - end);
     memcpy(room + at, buffer, size);
@@ -507,6 +510,7 @@ static inline int64_t fw_raw(uint32_t key, int64_t fallback) {
 }
 
 static inline int64_t fw_noted(uint32_t key, int64_t value) {
+    (void)key;
     FW_NOTE(FW_NOTE_NUMBER, key, value, NULL, 0);
     return value;
 }
@@ -648,6 +652,7 @@ static inline fw_object *fw_add(const char *name, int kind, const void *pointer,
     }
     object->self = (uint64_t)1 << fw_pool.count++;
     fw_pool.live |= object->self;
+    (void)name;
     FW_NOTE(FW_NOTE_MADE, fw_key(name), fw_pool.count, pointer, 0);
     return object;
 }
@@ -757,7 +762,7 @@ static inline void fw_unmark(unsigned word, uint64_t marks) {
 
 /* Releases what is left, newest first, but nothing before what depends on it. */
 static inline void fw_release_all(void) {
-    fw_cleanup();
+    FW_NOTE(FW_NOTE_CLEANUP, 0, 0, NULL, 0);
     for (;;) {
         fw_object *next = NULL, *newest = NULL;
         FW_EACH(object, fw_pool.live) {

@@ -5,7 +5,7 @@ pub mod script;
 use super::args::Scope;
 use super::call::{Exits, release, untyped};
 use super::writer::{Names, Writer, declare, identifier};
-use super::{Unit, entry, hex};
+use super::{Unit, entry};
 use crate::plan::*;
 use fuzzwright_analyzer::api::Language;
 use std::collections::BTreeMap;
@@ -88,7 +88,7 @@ fn dispatch(w: &mut Writer, unit: &Unit) {
     w.open("static void make_call(uint32_t key)");
     w.line("switch (key) {");
     for id in plan.ids().filter(|id| !plan.is_stage(*id)) {
-        w.line(format!("case {}: {}(); break;", hex(plan.call(id).key()), unit.function(id)));
+        w.line(format!("case {}: {}(); break;", unit.key(plan.call(id)), unit.function(id)));
     }
     w.line("}");
     w.close();
@@ -174,7 +174,7 @@ impl<'a> Pools<'a> {
 
     fn call(&self, w: &mut Writer, id: CallId) {
         let (plan, call) = (self.unit.plan, self.unit.plan.call(id));
-        let mut scope = Scope::new(call, plan.language, &self.unit.callbacks, None, Names::default());
+        let mut scope = Scope::new(call, plan.language, &self.unit.callbacks, Names::default());
         w.open(format!("static void {}(void)", self.unit.function(id)));
         let picks = self.pick(w, &mut scope);
         self.check(w, call, &picks);

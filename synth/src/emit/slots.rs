@@ -16,16 +16,38 @@ pub struct Slots<'a> {
 }
 
 impl<'a> Slots<'a> {
-    pub fn declare(w: &mut Writer, plan: &Plan, chain: &'a Chain) -> Self {
+    pub fn new(plan: &Plan, chain: &'a Chain) -> Self {
         let mut names = Names::default();
         names.reserve("data size");
         chain.steps.iter().for_each(|step| reserve_words(plan.call(step.call), &mut names));
         let variables = chain.slots.iter().map(|slot| names.fresh(&slot.name)).collect();
-        let slots = Self { chain, variables, language: plan.language, names };
-        for (index, slot) in chain.slots.iter().enumerate() {
-            w.line(format!("{} = {};", declare(&slot.product.ty, &slots.variables[index]), slots.null(SlotId(index))));
+        Self { chain, variables, language: plan.language, names }
+    }
+
+    fn ids(&self) -> impl Iterator<Item = SlotId> {
+        (0..self.variables.len()).map(SlotId)
+    }
+
+    fn declaration(&self, slot: SlotId, qualifier: &str) -> String {
+        let name = format!("{qualifier}{}", self.name(slot));
+        format!("{} = {};", declare(&self.chain.slots[slot.0].product.ty, &name), self.null(slot))
+    }
+
+    pub fn declare_all(&self, w: &mut Writer) {
+        self.ids().for_each(|slot| w.line(self.declaration(slot, "")));
+    }
+
+    /// A variable that is set after `setjmp` and read after the jump must be volatile.
+    pub fn declare_needed(&self, w: &mut Writer, jumps: bool) {
+        for slot in self.ids().filter(|slot| self.is_needed(*slot)) {
+            w.line(self.declaration(slot, if jumps { "volatile " } else { "" }));
         }
-        slots
+    }
+
+    /// Whether its object is passed to a call, or released.
+    pub fn is_needed(&self, slot: SlotId) -> bool {
+        self.chain.cleanup.contains(&slot)
+            || self.chain.steps.iter().any(|step| step.uses.values().any(|used| *used == slot))
     }
 
     pub fn name(&self, slot: SlotId) -> &str {
@@ -73,13 +95,7 @@ impl<'a> Slots<'a> {
         if converts { self.name(slot).to_owned() } else { format!("({}){}", arg.ty, self.name(slot)) }
     }
 
-    pub fn release_all(&self, w: &mut Writer) {
-        let read = |slot: &SlotId| self.chain.steps.iter().any(|step| step.uses.values().any(|used| used == slot));
-        for unread in
-            (0..self.variables.len()).map(SlotId).filter(|slot| !read(slot) && !self.chain.cleanup.contains(slot))
-        {
-            w.line(format!("(void){};", self.name(unread)));
-        }
+    pub fn release_owned(&self, w: &mut Writer) {
         for &id in &self.chain.cleanup {
             let slot = &self.chain.slots[id.0];
             let context = slot.context.map_or("NULL", |context| self.name(context));

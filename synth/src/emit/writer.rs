@@ -8,6 +8,8 @@ use std::collections::BTreeSet;
 pub struct Writer {
     text: String,
     depth: usize,
+    /// The text is for export, so it leaves no notes for the runtime.
+    pub silent: bool,
 }
 
 impl Writer {
@@ -15,6 +17,18 @@ impl Writer {
         self.text.push_str(&"    ".repeat(self.depth));
         self.text.push_str(line.as_ref());
         self.text.push('\n');
+    }
+
+    /// A line that only the runtime needs.
+    pub fn note(&mut self, line: impl AsRef<str>) {
+        if !self.silent {
+            self.line(line);
+        }
+    }
+
+    /// Adds what another writer wrote, at this one's depth.
+    pub fn append(&mut self, text: &str) {
+        text.lines().for_each(|line| self.line(line));
     }
 
     pub fn blank(&mut self) {
@@ -44,8 +58,12 @@ impl Writer {
     }
 
     pub fn close(&mut self) {
+        self.close_with("");
+    }
+
+    pub fn close_with(&mut self, tail: &str) {
         self.depth -= 1;
-        self.line("}");
+        self.line(format!("}}{tail}"));
     }
 
     /// An `if` around some statements.
@@ -83,6 +101,23 @@ const WIDTH: usize = 116;
 /// Text from the library, made unable to end a comment or a line.
 pub fn in_comment(text: &str) -> String {
     text.replace("*/", "* /").replace("/*", "/ *").replace(|c: char| c.is_control() || c == '\\', " ")
+}
+
+/// The comment that opens a file. Long lines are wrapped, and keep their indentation.
+pub fn opening_comment(lines: &[String]) -> String {
+    let mut text = String::new();
+    for line in lines.iter().map(|line| in_comment(line)) {
+        let mut row = " *".to_owned();
+        for word in line.split(' ') {
+            if row.len() + word.len() >= WIDTH {
+                text += &format!("{row}\n");
+                row = format!(" *{}", &line[..line.len() - line.trim_start().len()]);
+            }
+            row += &format!(" {word}");
+        }
+        text += &format!("{}\n", row.trim_end());
+    }
+    text.strip_prefix(" *").map_or_else(String::new, |text| format!("/*{text} */\n"))
 }
 
 /// Hands out identifiers that clash with nothing.

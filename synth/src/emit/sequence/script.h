@@ -70,6 +70,7 @@ static inline fw_slot *fw_hold(const char *name, const char *place, const char *
     slot->pointer = (void *)pointer;
     slot->turn = (unsigned)(where >> 16);
     slot->number = ++fw_script.made;
+    (void)name;
     FW_NOTE(FW_NOTE_MADE, fw_key(name), slot->number, pointer, 0);
     return slot;
 }
@@ -81,7 +82,7 @@ static inline void fw_expect(const char *name, int64_t value) {
 
 /* Releases what the program still owns, in the order in which the recorded one did, and otherwise newest first. */
 static inline void fw_release_slots(void) {
-    fw_cleanup();
+    FW_NOTE(FW_NOTE_CLEANUP, 0, 0, NULL, 0);
     for (;;) {
         fw_slot *next = NULL;
         for (fw_slot *slot = fw_script.slots; slot < fw_script.slots + fw_script.used; slot++) {

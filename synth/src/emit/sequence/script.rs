@@ -1,17 +1,18 @@
 //! The driver of recorded programs: a sequence driver whose objects are in slots, and whose calls check their results.
 
 use super::*;
+use crate::emit::without_notes;
 use crate::emit::writer::in_comment;
 use fuzzwright_model::script::{Script, slot_of, twin_of, value_of};
 
 const HELPERS: &str = include_str!("script.h");
 
-pub const ABOUT: &str = "Runs programs that were recorded from the library's own tests, with other data.\n *\n * An input is a list of \
-     calls. It runs only if all but its data is as it was recorded, and only for as long as the\n * results are too. So start \
-     from the corpus that comes with this file.";
+pub const TITLE: &str = "Runs programs that were recorded from the library's own tests, with other data.";
+pub const INPUT: &str = "An input is a list of calls. It runs only if all but its data is as it was recorded, and only for \
+                         as long as the results are too. So start from the corpus that comes with this file.";
 
 pub fn write(w: &mut Writer, unit: &Unit, script: &Script) {
-    HELPERS.lines().for_each(|line| w.line(line));
+    w.append(&if w.silent { without_notes(HELPERS) } else { HELPERS.to_owned() });
     w.blank();
     let pools = Pools::declare(w, unit);
     for id in unit.plan.ids() {
@@ -38,7 +39,7 @@ pub fn write(w: &mut Writer, unit: &Unit, script: &Script) {
 
 fn step(w: &mut Writer, pools: &Pools, id: CallId) {
     let (unit, call) = (pools.unit, pools.unit.plan.call(id));
-    let mut scope = Scope::new(call, unit.plan.language, &unit.callbacks, None, Names::default());
+    let mut scope = Scope::new(call, unit.plan.language, &unit.callbacks, Names::default());
     w.open(format!("static void {}(void)", unit.function(id)));
     let mut slots = Vec::new();
     for (arg, object) in call.objects() {
