@@ -197,7 +197,7 @@ fn existing_file(text: &str) -> Result<PathBuf, &'static str> {
 }
 
 /// Numbers with units, such as `1h30m`. A bare number is seconds.
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     const HELP: &str = "give a time of more than 0 and at most 365d, such as 90s, 10m or 1h30m";
     let is_number = |c: char| c.is_ascii_digit() || c == '.';
     let (mut rest, mut seconds) = (text, 0.0);

@@ -65,7 +65,7 @@ fn replay_takes_the_headers_of_another_checkout_and_leaves_nothing_when_stopped(
 fn an_export_runs_on_an_untouched_library_and_its_corpus_comes_back() {
     let (folder, _) = Folder::with_bug();
     folder.write("harnesses/mine.c", "mine");
-    folder.run("export out --to harnesses").expect(0, "entry_memo_load.c");
+    folder.run("export out --to harnesses --soak 0").expect(0, "entry_memo_load.c");
     let flags = ["-Wall", "-Wextra", "-Werror", "-fsanitize=address,fuzzer", "-Iinclude", "-o", "fuzzer"];
     succeed(tool("clang").args(flags).args(["harnesses/entry_memo_load.c", "memo.c"]).current_dir(folder.path("")));
     let corpus = folder.path("harnesses/entry_memo_load.corpus");

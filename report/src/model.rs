@@ -49,6 +49,27 @@ pub struct Warning {
     pub message: String,
 }
 
+impl Report {
+    /// The functions that were missed, by cause, and the commonest cause first.
+    pub(crate) fn missed(&self) -> Vec<(&str, Vec<&str>)> {
+        let mut groups: Vec<(&str, Vec<&str>)> = Vec::new();
+        for (name, reason) in self.functions.iter().filter_map(|it| Some((&it.name, it.reason.as_ref()?))) {
+            match groups.iter_mut().find(|(other, _)| other == reason) {
+                Some((_, names)) => names.push(name),
+                None => groups.push((reason, vec![name])),
+            }
+        }
+        groups.sort_by_key(|(_, names)| std::cmp::Reverse(names.len()));
+        groups
+    }
+
+    /// What was explained away in entry and sequence drivers, and what in lazy ones.
+    pub(crate) fn explained_by_kind(&self) -> (Vec<&Explained>, Vec<&Explained>) {
+        let is_lazy = |name: &String| self.drivers.iter().any(|driver| driver.name == *name && driver.kind == "lazy");
+        self.explained.iter().partition(|explained| !is_lazy(&explained.driver))
+    }
+}
+
 impl Warning {
     /// The kind that makes a run fail.
     pub const NOTHING_FUZZED: &str = "nothing-fuzzed";

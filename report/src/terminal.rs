@@ -1,6 +1,6 @@
 //! A report as text for a terminal: the closing summary, which fits one screen, and the whole report.
 
-use super::{Finding, Location, Report, Usage};
+use super::{Driver, Finding, Location, Report, Usage};
 use fuzzwright_model::text::{count, one_line, printable, shell_word};
 
 const WIDTH: usize = 118;
@@ -8,6 +8,9 @@ const WIDTH: usize = 118;
 const SUMMARY_FINDINGS: usize = 5;
 const SUMMARY_WARNINGS: usize = 3;
 const SUMMARY_MISSED: usize = 3;
+/// How many failures that were misuse the whole report shows, and how many functions that were missed for one cause.
+const REPORT_EXPLAINED: usize = 12;
+const REPORT_NAMES: usize = 6;
 
 /// Lines that are cut to fit, and safe to print.
 #[derive(Default)]
@@ -51,9 +54,9 @@ pub fn summary(report: &Report) -> String {
     set_aside(&mut page, report);
 
     reach(&mut page, report);
-    let missed: Vec<_> = report.functions.iter().filter_map(|f| Some((&f.name, f.reason.as_ref()?))).collect();
-    for (name, reason) in missed.iter().take(SUMMARY_MISSED) {
-        page.short(2, format!("missed {}: {reason}", one_line(name, 50)));
+    for (reason, names) in report.missed().iter().take(SUMMARY_MISSED) {
+        let others = if names.len() > 1 { format!(" and {} more", names.len() - 1) } else { String::new() };
+        page.short(2, format!("missed {}{others}: {reason}", one_line(names[0], 50)));
     }
     if let Some(blocker) = report.blockers.first() {
         let (function, at) = (one_line(&blocker.function, 50), place(&blocker.location));
@@ -90,18 +93,12 @@ pub fn full(report: &Report) -> String {
         finding.reproducer.iter().for_each(|file| page.line(indented(&format!("reproducer {file}"))));
     }
     set_aside(&mut page, report);
-    if !report.explained.is_empty() {
-        page.heading("Explained away as a driver's misuse:");
-        for explained in &report.explained {
-            page.line(format!("  {} in {}: {}", explained.kind, explained.function, explained.evidence));
-            if let (Some(rule), Some(input)) = (&explained.rule, &explained.input) {
-                page.line(format!("    rule {rule}, driver {}, input {input}", explained.driver));
-            }
-        }
-    }
+    explained(&mut page, report);
     reach(&mut page, report);
-    for function in &report.functions {
-        function.reason.iter().for_each(|reason| page.line(format!("  missed {}: {reason}", function.name)));
+    for (reason, names) in report.missed() {
+        let others = names.len().checked_sub(REPORT_NAMES + 1).map(|more| format!(" and {} more", more + 1));
+        let shown: Vec<_> = names.iter().take(REPORT_NAMES).map(|name| one_line(name, 50)).collect();
+        page.line(format!("  missed {}{}: {reason}", shown.join(", "), others.unwrap_or_default()));
     }
     if let Some(usage) = report.usage.as_ref().filter(|usage| !usage.unreplayed.is_empty()) {
         page.heading("Recorded calls that were not replayed:");
@@ -119,7 +116,14 @@ pub fn full(report: &Report) -> String {
         }
     }
     page.heading("Drivers:");
-    page.0 += &drivers(report);
+    let (lazy, public): (Vec<_>, Vec<_>) = report.drivers.iter().partition(|driver| driver.kind == "lazy");
+    if public.is_empty() || lazy.len() < 2 {
+        page.0 += &drivers(report);
+    } else {
+        page.0 += &table(&public);
+        let share = 100.0 * lazy.iter().map(|driver| driver.share).sum::<f64>();
+        page.line(format!("  and {}, with {share:.0}% of the time", count(lazy.len(), "lazy driver")));
+    }
     let total = report.time.total();
     if total > 0.0 {
         page.heading("Time:");
@@ -131,15 +135,38 @@ pub fn full(report: &Report) -> String {
     page.0
 }
 
+fn explained(page: &mut Screen, report: &Report) {
+    let (public, lazy) = report.explained_by_kind();
+    if !report.explained.is_empty() {
+        page.heading("Explained away as a driver's misuse:");
+    }
+    for explained in public.iter().take(REPORT_EXPLAINED) {
+        page.line(format!("  {} in {}: {}", explained.kind, explained.function, explained.evidence));
+        if let (Some(rule), Some(input)) = (&explained.rule, &explained.input) {
+            page.line(format!("    rule {rule}, driver {}, input {input}", explained.driver));
+        }
+    }
+    if let more @ 1.. = public.len().saturating_sub(REPORT_EXPLAINED) {
+        page.line(format!("  and {more} more, which --html and --json list"));
+    }
+    if !lazy.is_empty() {
+        page.line(format!("  {} of lazy drivers, which make up their arguments", count(lazy.len(), "failure")));
+    }
+}
+
 /// A table of the drivers: each one's share of the time and why, or why it has none.
 pub fn drivers(report: &Report) -> String {
+    table(&report.drivers.iter().collect::<Vec<_>>())
+}
+
+fn table(drivers: &[&Driver]) -> String {
     let mut page = Screen::default();
-    let width = report.drivers.iter().map(|driver| driver.name.len()).max().unwrap_or(0).clamp(4, 56);
+    let width = drivers.iter().map(|driver| driver.name.len()).max().unwrap_or(0).clamp(4, 56);
     page.line(format!(
         "  {:width$}  {:8}  {:8}  {:>4}  {:>10}  {:>6}  why",
         "name", "kind", "status", "time", "executions", "edges"
     ));
-    for driver in &report.drivers {
+    for driver in drivers {
         let ran = driver.status == "kept" && driver.executions > 0 && !driver.share_reason.is_empty();
         let why = if ran { &driver.share_reason } else { &driver.reason };
         let (name, kind, status, share) = (&driver.name, &driver.kind, &driver.status, driver.share * 100.0);
@@ -238,7 +265,7 @@ fn next(page: &mut Screen, report: &Report) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Blocker, Driver, Explained, Function, Witness};
+    use crate::{Blocker, Explained, Function, Witness};
 
     /// Fifty of everything, with a terminal escape and a line break in every string.
     fn hostile() -> Report {
@@ -293,6 +320,20 @@ mod tests {
             "the difference: `put` is given 4",
         ];
         assert_eq!(lines[..6], expected);
+    }
+
+    #[test]
+    fn the_full_report_folds_what_has_one_cause() {
+        let mut report = Report { findings: Vec::new(), blockers: Vec::new(), ..hostile() };
+        report.functions[7].reason = Some("another cause".into());
+        for driver in &mut report.drivers[1..] {
+            (driver.kind, driver.name) = ("lazy".into(), "lazy_one".into());
+        }
+        report.explained[2..].iter_mut().for_each(|explained| explained.driver = "lazy_one".into());
+        let text = full(&report);
+        for folded in [" and 43 more: ", ": another cause", "48 failures of lazy drivers", "and 49 lazy drivers"] {
+            assert!(text.contains(folded) && text.lines().count() < 40, "{folded} is missing from {text}");
+        }
     }
 
     #[test]

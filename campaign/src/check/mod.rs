@@ -6,6 +6,7 @@ pub mod batch;
 mod checkout;
 mod rebuilt;
 pub mod replay;
+pub(crate) mod soak;
 mod twin;
 
 pub use rebuilt::Rebuilt;

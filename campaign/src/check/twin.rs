@@ -62,7 +62,9 @@ fn compile(compiler: &Compiler) -> Result<Vec<String>> {
     if !recipe.is_current() {
         return Ok(Vec::new());
     }
-    let (wanted, scratch) = (recipe.switches(), workspace.scratch()?);
+    // A reader's scratch folder may be on another file system.
+    let (wanted, home) = (recipe.switches(), workspace.root());
+    let scratch = if workspace.is_locked() { workspace.scratch()? } else { tempfile::tempdir_in(home)? };
     let out = scratch.path().join("twin.o");
     let stop = || interrupt::requested() || compiler.deadline.is_some_and(|deadline| Instant::now() >= deadline);
     let switches = match recipe.compile(compiler.toolchain, wanted, &out, &stop) {

@@ -2,6 +2,7 @@
 
 use fuzzwright_intake::{Build, Recorded};
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// The chosen harnesses, and what it takes to build them. A layout is a function from this to a list of [`File`]s.
 #[derive(Clone, Debug, Default)]
@@ -9,7 +10,7 @@ pub struct Bundle {
     /// The library's file name, without its extension, in characters that are safe in a file name.
     pub library: String,
     pub harnesses: Vec<Harness>,
-    /// The name and text of the header that the harnesses share.
+    /// The name and text of the header that the harnesses share. Minimal ones have none, and then both are empty.
     pub header: (String, String),
     /// The user's flags, with the user's own paths.
     pub build: Build,
@@ -36,6 +37,18 @@ pub struct Harness {
     pub dictionary: String,
     /// Why it may not even read files: what showed that its inputs name them.
     pub refuses_reads: Option<String>,
+    /// What it does without, each with the failure that it would lead to.
+    pub left_out: Vec<String>,
+    /// The failures that data alone can lead it to.
+    pub leads_to: Vec<String>,
+    /// For how long it was last fuzzed, without failing.
+    pub lasted: Option<Duration>,
+}
+
+impl Bundle {
+    pub(super) fn header_file(&self) -> Option<File> {
+        (!self.header.0.is_empty()).then(|| File::new(&self.header.0, self.header.1.as_str()))
+    }
 }
 
 /// One file of an export.

@@ -21,9 +21,3 @@ pub fn refusing_reads(source: &str) -> String {
     let reason = "/* Inputs name files, so the library is kept from all but the harness's own. */";
     source.replacen(&include, &format!("{reason}\n#define FW_REFUSE_READS\n{include}"), 1)
 }
-
-/// A harness with the confinement in its own text, for building against the header that drivers use.
-pub fn inlined(source: &str, block: &str) -> String {
-    let include = format!("#include \"{}\"\n", fuzzwright_synth::emit::HEADER_NAME);
-    source.replacen(&include, &format!("{include}{block}"), 1)
-}

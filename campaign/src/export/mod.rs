@@ -4,11 +4,18 @@ mod bundle;
 mod choose;
 mod cluster;
 mod confine;
+mod cuts;
+mod draft;
 mod gather;
+mod mend;
+mod minimal;
 mod place;
+mod soak;
+mod stand;
+mod vet;
 
 pub use bundle::{Bundle, File, Harness};
-pub use gather::gather;
+pub use gather::{Lineup, gather, gather_soaked};
 
 use crate::workspace::files;
 use anyhow::Result;
@@ -39,7 +46,7 @@ fn corpus_folder(harness: &Harness) -> String {
 
 /// Each harness beside its corpus and its dictionary. Inputs are named by their SHA-1, as libFuzzer names them.
 fn plain(bundle: &Bundle) -> Vec<File> {
-    let mut files = vec![File::new(&bundle.header.0, bundle.header.1.as_str())];
+    let mut files = Vec::from_iter(bundle.header_file());
     for harness in &bundle.harnesses {
         files.push(File::new(format!("{}.{}", harness.name, harness.extension), harness.source.as_str()));
         if !harness.dictionary.is_empty() {

@@ -73,6 +73,17 @@ impl<'a> Compiler<'a> {
         self.program(command, &source, &self.object, &link, out)
     }
 
+    /// Builds an exported harness as `out`, with the `header` that goes with it. The engine sees its comparisons too.
+    pub(crate) fn harness(&self, source: &str, header: &str, out: &Path) -> Result<Built> {
+        let file = out.with_file_name("harness").with_extension(self.project.extension());
+        files::write(&file, source)?;
+        let rest = if source.len() > OPTIMIZED_UP_TO { "#pragma clang optimize off\n" } else { "" };
+        files::write(&out.with_file_name(HEADER_NAME), format!("{header}{rest}"))?;
+        let mut command = self.clang();
+        command.args(DRIVER_FLAGS).arg("-fsanitize=fuzzer-no-link").args(&self.flags);
+        self.program(command, &file, &self.object, &["-fsanitize=fuzzer".into()], out)
+    }
+
     /// Builds a program with its own `main` as `out`.
     pub fn reproducer(&self, source: &Path, out: &Path) -> Result<Built> {
         let mut command = self.clang();

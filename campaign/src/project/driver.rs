@@ -76,9 +76,7 @@ impl Driver {
 
     /// The library's tokens, then the plan's keys.
     pub fn dictionary(&self, tokens: &[Vec<u8>]) -> Vec<Vec<u8>> {
-        let mut seen = HashSet::new();
-        let words = tokens.iter().cloned().chain(self.plan().map(Plan::dictionary).unwrap_or_default());
-        words.filter(|word| (1..=MAX_TOKEN).contains(&word.len()) && seen.insert(word.clone())).collect()
+        words(tokens, self.plan().map(Plan::dictionary).unwrap_or_default())
     }
 
     pub fn plan_text(&self) -> String {
@@ -118,4 +116,11 @@ impl Driver {
         let digest = files::digest([&json, driver.source.as_bytes()]);
         Some((driver, digest))
     }
+}
+
+/// The distinct tokens and keys that fit in a dictionary.
+pub(crate) fn words(tokens: &[Vec<u8>], keys: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+    let mut seen = HashSet::new();
+    let words = tokens.iter().cloned().chain(keys);
+    words.filter(|word| (1..=MAX_TOKEN).contains(&word.len()) && seen.insert(word.clone())).collect()
 }

@@ -89,16 +89,20 @@ impl Knowledge {
 
     /// Saves what an experiment showed, unless that forbids a recorded call. Says whether it was news.
     pub fn learn(&mut self, project: &Project, lesson: &Contracts) -> Result<bool> {
-        if !verify::against_recorded(&self.without_lessons(), lesson).is_empty() {
-            return Ok(false);
-        }
-        let before = self.learned.clone();
-        self.learned.overlay(lesson);
-        let news = self.learned != before;
+        let news = self.suppose(lesson);
         if news {
             files::write_durably(&project.workspace.path(LEARNED), self.learned.to_toml())?;
         }
         Ok(news)
+    }
+
+    /// The same, in memory alone.
+    pub(crate) fn suppose(&mut self, lesson: &Contracts) -> bool {
+        let before = self.learned.clone();
+        if verify::against_recorded(&self.without_lessons(), lesson).is_empty() {
+            self.learned.overlay(lesson);
+        }
+        self.learned != before
     }
 
     /// Excludes the functions whose calls the compiler's `log` faults in a driver. Says whether there were any.

@@ -13,6 +13,7 @@ mod unlinkable;
 mod usage;
 
 pub use compiler::Compiler;
+pub(crate) use driver::words;
 pub use driver::{Design, Driver};
 pub use knowledge::{CONTRACTS, Knowledge, LEARNED};
 pub use prepare::{Prepared, Warmup, prepare, prepare_with_usage, resume};
@@ -23,12 +24,15 @@ pub(crate) use usage::Rehearsal;
 use crate::text::shell_word;
 use crate::workspace::corpus::{Corpus, Stamp};
 use crate::workspace::files::{self, checksum};
-use crate::workspace::findings::Basis;
+use crate::workspace::findings::{Basis, Disposition, FindingRecord, id_of};
 use crate::workspace::{Kind, Manifest, Workspace};
 use anyhow::{Context, Result};
 use fuzzwright_analyzer::api::Language;
 use fuzzwright_analyzer::library::Library;
+use fuzzwright_model::crash::Frame;
+use fuzzwright_report::{Location, Witness};
 use fuzzwright_scheduler::Graph;
+use fuzzwright_triage::{Diagnosis, LibraryFrames};
 use std::path::Path;
 use std::sync::Arc;
 use unlinkable::Unlinkable;
@@ -160,6 +164,35 @@ impl Project {
     /// A driver's corpus as a reader sees it: what was measured on another build does not count.
     pub fn corpus(&self, driver: &Driver) -> Result<Corpus> {
         Ok(Corpus::load(&self.workspace.corpus(&driver.name), self.graph.counters())?.view_as(self.stamp(driver)))
+    }
+
+    /// The record of what triage found in the edition of a driver with this checksum.
+    pub(crate) fn finding(&self, driver: &Driver, checksum: u64, diagnosis: &Diagnosis) -> FindingRecord {
+        let own = LibraryFrames::new(&self.library).filter(&diagnosis.stack);
+        let shown = |frame: &Frame| fuzzwright_report::Frame {
+            function: frame.function.clone(),
+            location: (frame.line > 0).then(|| Location { file: frame.file.clone(), line: frame.line }),
+            in_library: own.contains(frame),
+        };
+        let Diagnosis { cause, verdict, kind, function, reason, needs, rule, witness, doubted, .. } = diagnosis.clone();
+        FindingRecord {
+            id: id_of(&cause),
+            reproducer: diagnosis.reproducer.as_ref().map(|_| format!("reproducer.{}", self.extension())),
+            stack: diagnosis.stack.iter().map(shown).collect(),
+            driver: driver.name.clone(),
+            lazy: driver.kind == Kind::Lazy,
+            fate: Disposition::Open,
+            basis: self.basis(checksum),
+            rule: Some(rule.to_owned()),
+            witness: witness.map(|it| Witness { program: it.program, difference: it.difference }),
+            cause,
+            verdict,
+            kind,
+            function,
+            reason,
+            needs,
+            doubted,
+        }
     }
 
     /// What a finding by the driver with this checksum would rest on.

@@ -34,6 +34,7 @@ pub struct Spent {
     pub long_shots: f64,
     /// Names that were looked into, in vain.
     pub watching: f64,
+    pub plain: f64,
 }
 
 pub struct Board {

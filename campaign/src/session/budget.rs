@@ -27,6 +27,8 @@ pub const BLOCKING_REPAIR: Share = Share { advance: 0.03, growing: 0.12, stalled
 pub const WATCHING: Share = Share { advance: 0.01, growing: 0.01, stalled: 0.03 };
 /// Rebuilding drivers that a lesson changed although they do not fail.
 pub const REFRESH: Share = Share { advance: 0.0, growing: 0.02, stalled: 0.20 };
+/// Running drivers as they would be exported.
+pub const PLAIN: Share = Share { advance: 0.0, growing: 0.02, stalled: 0.04 };
 /// Compiling drivers for the first time, so that in a short session some get to run.
 pub const FIRST_BUILDS: Share = Share { advance: 0.10, growing: 0.25, stalled: 0.50 };
 /// All that is done for lazy drivers, beside others.

@@ -1,11 +1,11 @@
 //! Decides what a free job does next. In order: run errands, plan lessons in, rebuild failing drivers, check old findings, examine
-//! new failures, add lazy drivers, and otherwise fuzz. Each but the last is held to its part of the [`budget`]. A session
+//! new failures, add lazy drivers, try a plain build, and otherwise fuzz. Each but the last is held to its part of the [`budget`]. A session
 //! opens with a slice of a driver that is built already, so that the first input waits for nothing else.
 
 use super::board::Board;
 use super::errands::Errand;
 use super::slot::LiveDriver;
-use super::{Mode, Session, budget};
+use super::{Mode, Session, budget, plain};
 use crate::process::FailureKind;
 use crate::triage::Verdict;
 use crate::workspace::Kind;
@@ -45,6 +45,7 @@ pub enum Task {
     Examine(usize, QueuedFailure),
     Errand(usize, Errand),
     AddLazy,
+    Plain(usize),
     Slice(usize, Duration),
 }
 
@@ -70,6 +71,8 @@ impl Board {
             Task::Examine(index, self.slots[index].queue.remove(position))
         } else if self.lazy_is_due(session) {
             Task::AddLazy
+        } else if let Some(index) = self.next_plain(session) {
+            Task::Plain(index)
         } else {
             self.next_slice(session, false)
                 .or_else(|| self.unplanned_since.filter(|_| !self.replanning).map(|_| Task::Replan))?
@@ -82,6 +85,10 @@ impl Board {
                 index.iter().for_each(|index| self.slots[*index].users += 1);
             }
             Task::Examine(index, _) | Task::Errand(index, _) | Task::Slice(index, _) => self.slots[*index].users += 1,
+            Task::Plain(index) => {
+                let slot = &mut self.slots[*index];
+                (slot.users, slot.plain_runs) = (slot.users + 1, slot.plain_runs + 1);
+            }
             Task::AddLazy => self.lazy_pending = false,
         }
         Some(task)
@@ -203,6 +210,19 @@ impl Board {
             }
         }
         best.map(|(_, index, position)| (index, position))
+    }
+
+    /// Of the drivers that are as an export would have them, the one that has had fewest plain runs.
+    fn next_plain(&self, session: &Session) -> Option<usize> {
+        let is_due = |slot: &LiveDriver| {
+            let cost = slot.build_seconds.max(USUAL_BUILD) + plain::LENGTH.as_secs_f64();
+            let is_settled = slot.state.standing == Standing::Kept && slot.next.is_none() && slot.queue.is_empty();
+            let is_affordable =
+                self.budget.allows(budget::PLAIN, self.spent.plain + cost) && self.budget.has_room_for(cost * 2.0);
+            slot.is_ready() && slot.users == 0 && slot.kind() != Kind::Lazy && is_settled && is_affordable
+        };
+        let due = self.slots.iter().enumerate().filter(|(_, slot)| session.options.mode == Mode::Fuzz && is_due(slot));
+        due.min_by_key(|(_, slot)| (slot.plain_runs, std::cmp::Reverse(slot.edges))).map(|(index, _)| index)
     }
 
     fn lazy_is_due(&mut self, session: &Session) -> bool {

@@ -4,12 +4,12 @@ use super::board::Board;
 use super::slot::Edition;
 use super::{Session, limits};
 use crate::check::{self, Rerun};
-use crate::crash::{Frame, SanitizerReport, Symbolizer};
+use crate::crash::{SanitizerReport, Symbolizer};
 use crate::process::{Ending, FailureKind, ProbeOptions, Prober};
-use crate::project::{Design, Project};
-use crate::report::{self, Explained, Location};
+use crate::project::Design;
+use crate::report::{self, Explained};
 use crate::text::one_line;
-use crate::triage::{self, Bench, Diagnosis, Lesson, LibraryFrames, Needs, Outcome, Verdict, lazy};
+use crate::triage::{self, Bench, Diagnosis, Lesson, Needs, Outcome, Verdict, lazy};
 use crate::workspace::findings::{Disposition, Evidence, FindingRecord, id_of};
 use crate::workspace::queue::QueuedFailure;
 use crate::workspace::{Kind, files};
@@ -253,25 +253,7 @@ impl Session<'_> {
 
     /// Keeps a diagnosis if it is the first of its cause, or better than the one there is.
     fn record(&self, board: &mut Board, edition: &Edition, diagnosis: Diagnosis) -> Result<()> {
-        let driver = &edition.driver;
-        let record = FindingRecord {
-            id: id_of(&diagnosis.cause),
-            reproducer: diagnosis.reproducer.as_ref().map(|_| format!("reproducer.{}", self.project.extension())),
-            stack: stack(self.project, &diagnosis.stack),
-            cause: diagnosis.cause,
-            verdict: diagnosis.verdict,
-            kind: diagnosis.kind,
-            function: diagnosis.function,
-            reason: diagnosis.reason,
-            needs: diagnosis.needs,
-            driver: driver.name.clone(),
-            lazy: driver.kind == Kind::Lazy,
-            fate: Disposition::Open,
-            basis: self.project.basis(edition.checksum),
-            rule: Some(diagnosis.rule.to_owned()),
-            witness: diagnosis.witness.map(|it| report::Witness { program: it.program, difference: it.difference }),
-            doubted: diagnosis.doubted,
-        };
+        let record = self.project.finding(&edition.driver, edition.checksum, &diagnosis);
         *board.diagnoses.entry(record.cause.clone()).or_default() += 1;
         let old = board.findings.get(&record.cause);
         // A bug that has yet to be checked against a new library keeps its proof until it is.
@@ -281,8 +263,7 @@ impl Session<'_> {
         }) {
             return Ok(());
         }
-        let (input, reproducer) = (&diagnosis.input, diagnosis.reproducer.as_deref());
-        record.save_with(&self.project.workspace, &Evidence { input, reproducer, report: &diagnosis.report })?;
+        record.save_with(&self.project.workspace, &Evidence::of(&diagnosis))?;
         let shares_doubt = |other: &FindingRecord| other.doubted.is_some() && other.doubted == record.doubted;
         if old.is_none_or(|old| old.verdict != record.verdict || old.fate != Disposition::Open)
             && !board.findings.values().any(|other| other.fate == Disposition::Open && shares_doubt(other))
@@ -390,16 +371,4 @@ impl Board {
         slot.into_iter().for_each(|slot| slot.triage_seconds += seconds);
         *if lazy { &mut self.spent.lazy } else { &mut self.spent.triage } += seconds;
     }
-}
-
-/// A stack as reports show it.
-fn stack(project: &Project, frames: &[Frame]) -> Vec<report::Frame> {
-    let own = LibraryFrames::new(&project.library).filter(frames);
-    let location = |frame: &Frame| (frame.line > 0).then(|| Location { file: frame.file.clone(), line: frame.line });
-    let shown = |frame: &Frame| report::Frame {
-        function: frame.function.clone(),
-        location: location(frame),
-        in_library: own.contains(frame),
-    };
-    frames.iter().map(shown).collect()
 }

@@ -11,6 +11,7 @@ mod errands;
 mod examine;
 mod limits;
 mod once;
+mod plain;
 mod rehearse;
 mod repair;
 mod samples;
@@ -18,6 +19,7 @@ mod shared;
 mod slice;
 mod slot;
 
+pub(crate) use amend::Amendment;
 pub use limits::{check_jobs, default_jobs};
 
 use crate::compile::Compiler;
@@ -154,6 +156,7 @@ impl Session<'_> {
                 Task::Recheck(cause, index) => (self.recheck(&mut kit, &cause, index), index),
                 Task::Examine(index, failure) => (self.examine(&mut kit, index, failure), Some(index)),
                 Task::Errand(index, errand) => (self.errand(&mut kit, index, errand), Some(index)),
+                Task::Plain(index) => (self.run_plain(index), Some(index)),
                 Task::AddLazy => (self.add_lazy(), None),
                 Task::Slice(index, duration) => (self.slice(index, duration), Some(index)),
             };

@@ -99,6 +99,8 @@ pub struct LiveDriver {
     /// Time lost to failures on this edition, and whether there have been any.
     pub lost: Option<f64>,
     pub triage_seconds: f64,
+    /// How many times it has been run without the runtime.
+    pub plain_runs: u64,
     /// What building it and reloading its corpus last took.
     pub build_seconds: f64,
     pub reload_seconds: f64,
@@ -146,6 +148,7 @@ impl LiveDriver {
             died: None,
             lost: None,
             triage_seconds: 0.0,
+            plain_runs: 0,
             build_seconds: 0.0,
             reload_seconds: 0.0,
             built_at: 0.0,

@@ -157,6 +157,14 @@ impl Corpus {
         self.entries.iter().filter(|entry| entry.owned > 0 || entry.pending).map(|entry| entry.bytes.as_slice())
     }
 
+    /// The same, each with how many features it owns, and those that own most first.
+    pub(crate) fn ranked(&self) -> Vec<(&[u8], u32)> {
+        let kept = self.entries.iter().filter(|entry| entry.owned > 0 || entry.pending);
+        let mut ranked: Vec<_> = kept.map(|entry| (entry.bytes.as_slice(), entry.owned.max(1))).collect();
+        ranked.sort_by_key(|(_, owned)| std::cmp::Reverse(*owned));
+        ranked
+    }
+
     /// Fewer of them: one for each edge, and one for each feature that is not in `elsewhere`, which gains these.
     pub fn minimized_beside(&self, elsewhere: &mut HashSet<u32>) -> impl Iterator<Item = &[u8]> + use<'_> {
         let mut wanted = vec![false; self.entries.len()];

@@ -2,7 +2,7 @@
 
 use super::{Workspace, files};
 use crate::text;
-use crate::triage::{Needs, Verdict};
+use crate::triage::{Diagnosis, Needs, Verdict};
 use anyhow::{Context, Result, bail};
 use fuzzwright_report::{Frame, Witness};
 use serde::{Deserialize, Serialize};
@@ -66,6 +66,12 @@ pub struct Evidence<'a> {
     pub input: &'a [u8],
     pub reproducer: Option<&'a str>,
     pub report: &'a str,
+}
+
+impl<'a> Evidence<'a> {
+    pub(crate) fn of(diagnosis: &'a Diagnosis) -> Self {
+        Self { input: &diagnosis.input, reproducer: diagnosis.reproducer.as_deref(), report: &diagnosis.report }
+    }
 }
 
 /// The id of the finding with this cause.

@@ -200,6 +200,11 @@ impl Workspace {
         path.strip_prefix(&self.root).unwrap_or(path).display().to_string()
     }
 
+    /// Whether this process is the one that may fuzz in it.
+    pub(crate) fn is_locked(&self) -> bool {
+        self.lock.is_some()
+    }
+
     /// A folder that is removed when dropped. A writer's is inside the workspace, so that files can be moved out of it.
     pub fn scratch(&self) -> Result<tempfile::TempDir> {
         let parent = if self.lock.is_some() { self.path("scratch") } else { tempfile::env::temp_dir() };

@@ -28,6 +28,17 @@ pub fn word(kind: FailureKind) -> &'static str {
     KINDS.iter().find(|(other, _)| *other == kind).map_or("crash", |(_, word)| word)
 }
 
+/// The kind of failure that a sanitizer's word stands for.
+pub(crate) fn kind_of(word: &str) -> FailureKind {
+    match word {
+        "memory-leak" => FailureKind::Leak,
+        "timeout" => FailureKind::Timeout,
+        "exit" => FailureKind::Exit,
+        "out-of-memory" | "allocation-size-too-big" | "calloc-overflow" => FailureKind::Memory,
+        _ => FailureKind::Crash,
+    }
+}
+
 impl QueuedFailure {
     pub fn new(workspace: &Workspace, driver: &str, kind: FailureKind, signature: u64, attempt: u8) -> Self {
         let path = folder(workspace, driver).join(format!("{}-{signature:016x}-{attempt}", word(kind)));

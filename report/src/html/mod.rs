@@ -9,7 +9,7 @@ mod sources;
 #[cfg(test)]
 mod tests;
 
-use crate::{Driver, Function, Report};
+use crate::{Driver, Explained, Function, Report};
 use askama::Template;
 use askama::filters::{Escaper, Html};
 use figures::{count, duration, grouped, percent};
@@ -52,6 +52,12 @@ impl Page<'_> {
         let mut public: Vec<_> = self.report.functions.iter().filter(|function| function.public).collect();
         public.sort_by_key(|function| function.covered);
         public
+    }
+
+    /// What was explained away, in whose drivers, and whether it is shown unfolded.
+    fn explained(&self) -> [(Vec<&Explained>, &str, bool); 2] {
+        let (public, lazy) = self.report.explained_by_kind();
+        [(public, "entry and sequence", true), (lazy, "lazy", false)]
     }
 
     fn reached(&self) -> usize {

@@ -58,8 +58,8 @@ fn project_files(bundle: &Bundle, tree: &Tree, project: String, docker: String, 
         File::new("project.yaml", project),
         File::new("Dockerfile", docker),
         File { executable: true, ..File::new("build.sh", script::build_script(bundle, tree)) },
-        File::new(&bundle.header.0, bundle.header.1.as_str()),
     ];
+    files.extend(bundle.header_file());
     files.extend(bundle.harnesses.iter().flat_map(|harness| harness_files(harness, seed_folder)));
     files
 }

@@ -1,0 +1,157 @@
+//! What an exported harness leaves out so as to keep clear of a failure, and how that is chosen.
+
+use crate::text::one_line;
+use fuzzwright_analyzer::api::Language;
+use fuzzwright_synth::plan::{Call, Plan, Value, When};
+use fuzzwright_triage::Reduced;
+use std::collections::HashMap;
+
+/// Beyond this, a number is suspect whichever call it was given to.
+const ORDINARY: std::ops::RangeInclusive<i64> = 0..=4096;
+/// A leak is not worth a call that takes part in more than one in so many of the harness's features.
+const DEAR: u64 = 4;
+/// With these options a huge allocation fails, as it would on a small machine.
+pub const MODEST_HEAP: &str = "allocator_may_return_null=1:max_allocation_size_mb=256";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cut {
+    /// A call, wherever the input decides whether it is made.
+    Call(String),
+    /// A call, even where it is always made.
+    Step(String),
+    Value {
+        label: String,
+        arg: String,
+        value: i64,
+    },
+    /// A recorded program, by its outline.
+    Program(u64),
+    HugeAllocations,
+    LeakChecks,
+}
+
+#[derive(Clone, Debug)]
+pub struct Omission {
+    pub cut: Cut,
+    /// The failure that it leads to.
+    pub why: String,
+}
+
+/// What a harness's calls are worth: by key, how many features belong to the inputs that make each.
+#[derive(Default)]
+pub struct Worth {
+    pub by_call: HashMap<u32, u64>,
+    pub total: u64,
+}
+
+impl Worth {
+    fn of(&self, call: &Call) -> u64 {
+        self.by_call.get(&call.key()).copied().unwrap_or(0)
+    }
+}
+
+impl Cut {
+    /// The plan without it.
+    pub fn applied(&self, mut plan: Plan) -> Plan {
+        match self {
+            Cut::Call(label) | Cut::Step(label) => {
+                let is_needed = |when| when == When::Always && matches!(self, Cut::Call(_));
+                return plan.keeping(|id, step| {
+                    plan.call(id).label != *label || plan.is_stage(id) || step.is_some_and(|step| is_needed(step.when))
+                });
+            }
+            Cut::Value { label, arg, value } => {
+                let old = plan.calls.iter().find(|call| call.label == *label).and_then(|call| call.arg(arg)?.number());
+                let narrower = old.filter(|number| number.allows(*value)).and_then(|number| number.avoiding(*value));
+                narrower.iter().for_each(|number| plan.set_number(label, arg, number));
+            }
+            Cut::Program(outline) => {
+                plan.script
+                    .iter_mut()
+                    .flat_map(|script| &mut script.programs)
+                    .for_each(|all| drop(all.remove(outline)));
+            }
+            Cut::HugeAllocations | Cut::LeakChecks => {}
+        }
+        plan
+    }
+
+    /// The lines that end a harness with this cut.
+    pub fn setting(&self, language: Language) -> Option<String> {
+        let linkage = if language == Language::Cxx { "extern \"C\" " } else { "" };
+        match self {
+            Cut::HugeAllocations => {
+                Some(format!("{linkage}const char *__asan_default_options(void) {{ return \"{MODEST_HEAP}\"; }}\n"))
+            }
+            Cut::LeakChecks => Some(format!("{linkage}int __lsan_is_turned_off(void) {{ return 1; }}\n")),
+            _ => None,
+        }
+    }
+}
+
+impl Omission {
+    /// One line for the harness's opening comment. `plan` is the whole one.
+    pub fn describe(&self, plan: &Plan) -> String {
+        let what = match &self.cut {
+            Cut::Call(label) | Cut::Step(label) => one_line(label, 80),
+            Cut::Value { label, arg, .. } => format!("some values of `{arg}` in {}", one_line(label, 80)),
+            Cut::Program(outline) => {
+                let program = plan.script.as_ref().and_then(|script| script.programs.as_ref()?.get(outline));
+                format!("the program from {}", program.map_or("a test", |program| &program.origin))
+            }
+            Cut::HugeAllocations => "huge allocations, which fail (see the end)".to_owned(),
+            Cut::LeakChecks => "leak checks (see the end)".to_owned(),
+        };
+        format!("{what}: {}", self.why)
+    }
+}
+
+/// Whether the input decides that the call is made.
+pub fn is_optional(plan: &Plan, label: &str) -> bool {
+    let mut steps =
+        plan.chains.iter().flat_map(|chain| &chain.steps).filter(|step| plan.call(step.call).label == label);
+    plan.ids().any(|id| plan.call(id).label == label && !plan.is_stage(id))
+        && steps.all(|step| step.when != When::Always)
+}
+
+/// The cheapest thing that a failure needs, of those that the input chooses. `None` if data alone shows it.
+///
+/// Every call and number in `reduced` matters, so leaving out any one would do. The failing call itself, which is often
+/// the main parser, goes only once the failure has come back `times` over. The trace is about the plan `built`.
+pub fn cheapest(plan: &Plan, built: &Plan, reduced: &Reduced, worth: &Worth, times: u32) -> Option<Cut> {
+    let made = reduced.trace.calls.iter().rev().filter_map(|executed| {
+        let label = &built.call(executed.step.call).label;
+        Some((plan.calls.iter().find(|call| call.label == *label)?, executed))
+    });
+    let made: Vec<_> = made.collect();
+    let numbers = made.iter().enumerate().flat_map(|(age, (call, executed))| {
+        call.all_args().into_iter().filter_map(move |arg| {
+            let (Value::Number(number), Some(value)) = (&arg.value, executed.operands.number(arg.key())) else {
+                return None;
+            };
+            number.avoiding(value).filter(|_| number.allows(value))?;
+            let cut = Cut::Value { label: call.label.clone(), arg: arg.name.clone(), value };
+            Some((age == 0 || !ORDINARY.contains(&value), cut))
+        })
+    });
+    let mut numbers: Vec<_> = numbers.collect();
+    numbers.sort_by_key(|(is_likely, _)| !is_likely);
+    let optional = made.iter().map(|(call, _)| *call).filter(|call| is_optional(plan, &call.label));
+    let is_leak = reduced.kind == "memory-leak";
+    let mut optional = optional.filter(|call| !is_leak || worth.of(call) * DEAR <= worth.total);
+    let call = if times > 1 { optional.next() } else { optional.min_by_key(|call| worth.of(call)) };
+    match (numbers.into_iter().next(), call) {
+        (Some((true, number)), _) if times < 2 => Some(number),
+        _ if reduced.is_greedy && times < 3 => Some(Cut::HugeAllocations),
+        (_, Some(call)) => Some(Cut::Call(call.label.clone())),
+        (number, None) => number.map(|(_, cut)| cut),
+    }
+}
+
+/// A cut of a call that is always made, unless the harness would have no purpose without it.
+pub fn step(plan: &Plan, label: &str) -> Option<Cut> {
+    let cut = Cut::Step(label.to_owned());
+    let rest = cut.applied(plan.clone());
+    let has_purpose = !rest.entries.is_empty() && rest.calls.iter().any(|call| call.document().is_some());
+    (has_purpose && rest.calls.len() < plan.calls.len()).then_some(cut)
+}
