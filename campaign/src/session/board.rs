@@ -35,6 +35,8 @@ pub struct Spent {
     /// Names that were looked into, in vain.
     pub watching: f64,
     pub plain: f64,
+    /// The part of `triage` that went on timeouts and huge allocations.
+    pub slow_failures: f64,
 }
 
 pub struct Board {

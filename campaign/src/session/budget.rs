@@ -19,6 +19,8 @@ pub const TRIAGE: Share = Share { advance: 0.04, growing: 0.04, stalled: 0.30 };
 pub const URGENT_TRIAGE: Share = Share { advance: 0.08, growing: 0.08, stalled: 0.35 };
 /// Triage while failures pile up. More fuzzing would only add to them, and what they teach makes it go further.
 pub const BACKLOG: Share = Share { advance: 0.04, growing: 0.30, stalled: 0.40 };
+/// Inputs that are slow or take much memory, within those shares. Each costs seconds, and none can be a bug.
+pub const SLOW_FAILURES: Share = Share { advance: 0.01, growing: 0.02, stalled: 0.05 };
 /// Rebuilding drivers that keep failing.
 pub const REPAIR: Share = Share { advance: 0.03, growing: 0.03, stalled: 0.25 };
 /// Rebuilding a driver for which several failures wait.
@@ -38,7 +40,7 @@ pub const LAZY_DEMANDED: Share = Share { advance: 0.0, growing: 0.33, stalled: 0
 pub const FAILURES: Share = Share { advance: 0.01, growing: 0.06, stalled: 0.10 };
 
 /// A library that takes more than this part of the time to compile again gets no lazy drivers.
-const LAZY_COMPILE_LIMIT: f64 = 0.2;
+const LAZY_COMPILE_LIMIT: f64 = 0.05;
 /// Coverage has grown when it has risen by this part.
 const GROWTH: f64 = 0.001;
 
@@ -145,8 +147,8 @@ mod tests {
     }
 
     #[test]
-    fn lazy_drivers_need_five_times_their_compile() {
-        assert_eq!(at(0.0, true).too_short_for_lazy(19.0), None);
-        assert_eq!(at(0.0, true).too_short_for_lazy(30.0), Some(150.0));
+    fn lazy_drivers_need_twenty_times_their_compile() {
+        assert_eq!(at(0.0, true).too_short_for_lazy(4.5), None);
+        assert_eq!(at(0.0, true).too_short_for_lazy(30.0), Some(600.0));
     }
 }

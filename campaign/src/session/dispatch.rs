@@ -175,6 +175,8 @@ impl Board {
         let (any, urgent) = (self.is_idle(session) || allows(budget::TRIAGE), allows(budget::URGENT_TRIAGE));
         let catching_up = self.budget.closing() || (self.is_behind() && allows(budget::BACKLOG));
         let lazy = self.lazy_may_run(session);
+        let may_be_slow = self.budget.has_room_for(SLOW_TRIAGE)
+            && (self.is_idle(session) || self.budget.allows(budget::SLOW_FAILURES, self.spent.slow_failures));
         let mut best: Option<(f64, usize, usize)> = None;
         for (index, slot) in self.slots.iter().enumerate() {
             let weight = match slot.kind() {
@@ -202,7 +204,7 @@ impl Board {
                     || (catching_up && slot.kind() != Kind::Lazy)
                     || (new && crash && urgent && slot.kind() == Kind::Entry);
                 if allowed
-                    && (!slow || self.budget.has_room_for(SLOW_TRIAGE))
+                    && (!slow || may_be_slow)
                     && best.is_none_or(|(least, ..)| score < least)
                 {
                     best = Some((score, index, position));
@@ -231,9 +233,9 @@ impl Board {
         }
         let cost = session.project.manifest.compile_seconds * LAZY_COMPILE_FACTOR + USUAL_BUILD;
         let alone = !self.has_public_drivers() && self.running == 0 && self.unplanned_since.is_none();
-        if let Some(needed) = self.budget.too_short_for_lazy(cost).filter(|_| !alone) {
+        if let Some(needed) = self.budget.too_short_for_lazy(cost).filter(|_| !alone && !session.project.selection.lazy_demanded) {
             let note = format!(
-                "lazy drivers were left out: they need the library compiled again, which would take over a fifth of the \
+                "lazy drivers were left out: they need the library compiled again, which would take over 5% of the \
                  time; give --kind lazy, or --time {needed:.0}s or more"
             );
             if !self.state.notes.contains(&note) {

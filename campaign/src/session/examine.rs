@@ -80,6 +80,9 @@ impl Session<'_> {
 
         let board = &mut *self.board();
         board.book_triage(Some(index), started);
+        if matches!(failure.kind, FailureKind::Timeout | FailureKind::Memory) {
+            board.spent.slow_failures += started.elapsed().as_secs_f64();
+        }
         // Triage that was cut short proves nothing by failing to prove a bug, so the next session starts it again.
         let proven = matches!(&outcome, Outcome::Finding(found) if found.verdict == Verdict::Bug);
         if self.is_over() && !proven && !matches!(outcome, Outcome::Misuse(_) | Outcome::Known { .. }) {

@@ -10,6 +10,9 @@ use anyhow::Result;
 use std::sync::Arc;
 use std::time::Instant;
 
+/// Where an input takes this many seconds, the driver's own speed hardly counts. Unoptimized, it compiles in half the time.
+const SLOW_INPUT: f64 = 300e-6;
+
 impl Session<'_> {
     /// Plans every entry and sequence driver from all that is now known, and saves the result. Each driver whose source
     /// changed goes on with its old binary, restricted as the new source would be, until it needs to be rebuilt.
@@ -59,12 +62,15 @@ impl Session<'_> {
     /// Builds the latest edition of a driver.
     pub(super) fn build(&self, index: usize) -> Result<()> {
         let started = Instant::now();
+        let mut compiler = self.compiler();
         let (edition, repair) = {
             let slot = &mut self.board().slots[index];
+            let is_slow = slot.state.cpu_seconds > SLOW_INPUT * slot.state.executions as f64;
+            compiler.flags.extend(is_slow.then(|| "-O0".to_owned()));
             let next = slot.next.take();
             (next.clone().unwrap_or_else(|| slot.edition.clone()), next.is_some())
         };
-        let built = self.compiler().install(&edition.driver)?;
+        let built = compiler.install(&edition.driver)?;
 
         let board = &mut *self.board();
         let seconds = started.elapsed().as_secs_f64();
