@@ -114,3 +114,16 @@ __attribute__((noinline)) int n5(nn *p, int k) {
     return z;
 }
 int n6(nn *p) { return n5(p, 0); }
+
+struct dd { int z; };
+struct ee { int z; };
+dd *d1(void) { return calloc(1, sizeof(dd)); }
+ee *d2(dd *p) { return p->z ? NULL : calloc(1, sizeof(ee)); }
+void d3(dd **p, ee **q) {
+    if (!p) return;
+    if (q) free(*q), *q = NULL;
+    free(*p), *p = NULL;
+}
+void d4_longer(dd *p, ee **q) {
+    if (p && q) free(*q), *q = NULL;
+}

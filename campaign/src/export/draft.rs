@@ -98,27 +98,13 @@ impl<'a> Outgoing<'a> {
     pub fn source(&self, project: &Project, keys: &mut KeyNames) -> String {
         let (plan, api) = (self.plan(), &project.library.api);
         let mut source = match &self.sketch {
-            Some(sketch) => emit::minimal(&plan, sketch, api, &[self.usage(project, &plan), self.remarks()].concat()),
+            Some(sketch) => emit::minimal(&plan, sketch, api, &[usage(project, &plan), self.remarks()].concat()),
             None => emit::harness(&plan, api, keys, &self.remarks()),
         };
         let settings: String =
             self.omissions.iter().filter_map(|omission| omission.cut.setting(plan.language)).collect();
         source.extend((!settings.is_empty()).then(|| format!("\n{settings}")));
         if self.from.names_outside.is_some() { confine::refusing_reads(&source) } else { source }
-    }
-
-    fn usage(&self, project: &Project, plan: &Plan) -> Vec<String> {
-        let (name, extension) = (self.name(), project.extension());
-        let compiler = if extension == "c" { "clang" } else { "clang++" };
-        vec![
-            format!(
-                "Fuzzes {}. Any sample file is a seed. Build the library with ASan too, then:",
-                plan.entries.join(", ")
-            ),
-            format!(
-                "  {compiler} -g -O1 -fsanitize=address,fuzzer -I HEADERS {name}.{extension} LIBRARY && ./a.out SEEDS"
-            ),
-        ]
     }
 
     fn remarks(&self) -> Vec<String> {
@@ -156,4 +142,13 @@ impl<'a> Outgoing<'a> {
         let keys = if self.sketch.is_some() { Vec::new() } else { self.plan().dictionary() };
         crate::check::soak::dictionary(&crate::project::words(&project.library.tokens, keys))
     }
+}
+
+fn usage(project: &Project, plan: &Plan) -> Vec<String> {
+    let compiler = if project.extension() == "c" { "clang" } else { "clang++" };
+    vec![
+        format!("Fuzzes {}. Any sample file is a seed.", plan.entries.join(", ")),
+        "Build the library with -fsanitize=address,fuzzer-no-link, and then:".to_owned(),
+        format!("  {compiler} -g -O1 -fsanitize=address,fuzzer -I HEADERS THIS_FILE LIBRARY && ./a.out SEEDS"),
+    ]
 }

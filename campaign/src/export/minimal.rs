@@ -21,7 +21,7 @@ const MAX_TRIED: usize = 8;
 /// How many times they are planned again, to find a shorter way.
 const MAX_DETOURS: usize = 4;
 /// The lines that are kept for saying what is left out.
-const SPARE_LINES: usize = 9;
+const SPARE_LINES: usize = 12;
 /// How many of a driver's best inputs are read for the values that paid, and how many documents each idea is tried on.
 const TRACED: usize = 120;
 const TRIAL_DOCUMENTS: usize = 8;
@@ -31,6 +31,7 @@ const MAX_ROWS: usize = 6;
 /// A call or a value must add one in so many of the edges, and half as much for each further line, and a harness one in so many of the export's.
 const WORTH_A_LINE: usize = 200;
 const WORTH_A_FILE: usize = 50;
+const LEAST_GAIN: usize = 5;
 /// The longest constant that is worth its place.
 const MAX_CONSTANT: usize = 48;
 
@@ -165,6 +166,19 @@ impl Search<'_, '_> {
         Ok(edges)
     }
 
+    /// The same, less the new edges that every document adds: a call that only stores constants tests nothing of them.
+    fn telling(&mut self, sketch: &Sketch, documents: &[Vec<u8>], usual: &Edges) -> Result<Edges> {
+        let (mut edges, mut gains) = (Edges::new(), Vec::new());
+        for document in documents {
+            let Some(counters) = self.run(sketch, document)? else { return Ok(Edges::new()) };
+            gains.push(counters.iter().copied().filter(|counter| !usual.contains(counter)).collect::<Edges>());
+            edges.extend(counters);
+        }
+        gains.retain(|gain| !gain.is_empty());
+        edges.retain(|edge| gains.len() < 3 || !gains.iter().all(|gain| gain.contains(edge)));
+        Ok(edges)
+    }
+
     fn sketch(&mut self, samples: &[Vec<u8>]) -> Result<Sketch> {
         let (plan, mut seen) = (self.plan, Vec::new());
         for (input, _) in self.from.corpus.ranked().into_iter().take(TRACED) {
@@ -288,13 +302,13 @@ impl Search<'_, '_> {
         let (plan, usual, mut tried) = (self.plan, self.edges(&base, trial)?, Vec::new());
         for (label, stroke) in ideas {
             if Instant::now() < self.until {
-                tried.push((self.edges(&Self::with(&base, &label, &stroke), trial)?, label, stroke));
+                tried.push((self.telling(&Self::with(&base, &label, &stroke), trial, &usual)?, label, stroke));
             }
         }
         let (mut sketch, mut covered) = (base.clone(), usual.clone());
         loop {
             let gains = tried.iter().map(|(edges, ..)| edges.difference(&covered).count()).enumerate().rev();
-            let pays = |(_, gain): &(usize, usize)| gain * WORTH_A_LINE > usual.len();
+            let pays = |(_, gain): &(usize, usize)| gain * WORTH_A_LINE > usual.len() && *gain >= LEAST_GAIN;
             let Some((best, _)) = gains.max_by_key(|(_, gain)| *gain).filter(pays) else { return Ok(sketch) };
             let (edges, label, idea) = tried.remove(best);
             let Some(call) = plan.calls.iter().find(|call| call.label == label) else { continue };

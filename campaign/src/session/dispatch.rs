@@ -203,10 +203,7 @@ impl Board {
                 let allowed = any
                     || (catching_up && slot.kind() != Kind::Lazy)
                     || (new && crash && urgent && slot.kind() == Kind::Entry);
-                if allowed
-                    && (!slow || may_be_slow)
-                    && best.is_none_or(|(least, ..)| score < least)
-                {
+                if allowed && (!slow || may_be_slow) && best.is_none_or(|(least, ..)| score < least) {
                     best = Some((score, index, position));
                 }
             }
@@ -233,7 +230,9 @@ impl Board {
         }
         let cost = session.project.manifest.compile_seconds * LAZY_COMPILE_FACTOR + USUAL_BUILD;
         let alone = !self.has_public_drivers() && self.running == 0 && self.unplanned_since.is_none();
-        if let Some(needed) = self.budget.too_short_for_lazy(cost).filter(|_| !alone && !session.project.selection.lazy_demanded) {
+        if let Some(needed) =
+            self.budget.too_short_for_lazy(cost).filter(|_| !alone && !session.project.selection.lazy_demanded)
+        {
             let note = format!(
                 "lazy drivers were left out: they need the library compiled again, which would take over 5% of the \
                  time; give --kind lazy, or --time {needed:.0}s or more"

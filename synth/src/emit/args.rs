@@ -105,6 +105,8 @@ impl<'a> Scope<'a> {
         let ready = self.unset.extract_if(.., |(_, field)| self.values.contains_key(field.name.as_str()));
         let mut ready: Vec<_> = ready.collect();
         ready.sort_by_key(|(_, field)| std::cmp::Reverse(field.name.matches('.').count()));
+        // A struct that the program has just made is zero already.
+        ready.retain(|(parent, field)| parent.object().is_some() || self.passed(field) != "0");
         ready.into_iter().for_each(|(parent, field)| self.assign(w, parent, field));
     }
 
@@ -509,6 +511,7 @@ pub fn constant(number: &Number, value: i64, ty: &str) -> String {
             real if real.is_infinite() => format!("{}__builtin_inf()", if real < 0.0 { "-" } else { "" }),
             real => format!("{real:?}"),
         },
+        Number::Any { .. } if ty == "int" => integer((value as i32).into()),
         Number::Any { .. } if !(0..128).contains(&value) => format!("({ty}){}", integer(value)),
         Number::Any { .. } | Number::Range { .. } => integer(value),
     }

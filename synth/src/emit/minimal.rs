@@ -15,7 +15,8 @@ pub fn minimal(plan: &Plan, sketch: &Sketch, api: &Api, about: &[String]) -> Str
     let stage = |call: &CallId| Step { call: *call, when: When::Always, uses: [].into(), makes: [].into() };
     let [init, shutdown] = [&plan.init, &plan.shutdown].map(|calls| calls.iter().map(stage).collect::<Vec<_>>());
     let (chain, calls) = (&plan.chains[0], plan.calls.iter().collect::<Vec<_>>());
-    let (callbacks, slots) = (Callbacks::of(&plan.calls), Slots::new(plan, chain));
+    let (callbacks, mut slots) = (Callbacks::of(&plan.calls), Slots::new(plan, chain));
+    slots.is_brief = plan.language == Language::C;
     let mut program = Program::new(plan, &calls, &callbacks, &slots, true);
     let mut certain = BTreeSet::new();
     for step in init.iter().chain(&chain.steps).chain(&shutdown) {

@@ -11,6 +11,8 @@ pub struct Slots<'a> {
     chain: &'a Chain,
     variables: Vec<String>,
     language: Language,
+    /// Whether casts are left out where C should need none.
+    pub is_brief: bool,
     /// Every name that is taken in the function that holds them.
     pub names: Names,
 }
@@ -20,8 +22,13 @@ impl<'a> Slots<'a> {
         let mut names = Names::default();
         names.reserve("data size");
         chain.steps.iter().for_each(|step| reserve_words(plan.call(step.call), &mut names));
-        let variables = chain.slots.iter().map(|slot| names.fresh(&slot.name)).collect();
-        Self { chain, variables, language: plan.language, names }
+        // Those that calls are given get the plainest names.
+        let is_passed = |index: &usize| chain.steps.iter().any(|step| step.uses.values().any(|used| used.0 == *index));
+        let mut order: Vec<_> = (0..chain.slots.len()).collect();
+        order.sort_by_key(|index| (!is_passed(index), !chain.cleanup.contains(&SlotId(*index))));
+        let mut variables = vec![String::new(); order.len()];
+        order.into_iter().for_each(|index| variables[index] = names.fresh(&chain.slots[index].name));
+        Self { chain, variables, language: plan.language, is_brief: false, names }
     }
 
     fn ids(&self) -> impl Iterator<Item = SlotId> {
@@ -91,7 +98,12 @@ impl<'a> Slots<'a> {
         };
         let product = &self.chain.slots[slot.0].product;
         let same_kind = arg.object().is_some_and(|object| product.kind() == Some(&object.kind));
-        let converts = product.ty == arg.ty || (same_kind && arg.ty.strip_prefix("const ") == Some(&product.ty));
+        // Every spelling of a pointer to one struct is the same type, but for `const`.
+        let is_same_struct =
+            same_kind && self.is_brief && product.kind().is_some_and(|kind| kind.starts_with("struct "));
+        let converts = product.ty == arg.ty
+            || (is_same_struct && !product.is_read_only())
+            || (same_kind && arg.ty.strip_prefix("const ") == Some(&product.ty));
         if converts { self.name(slot).to_owned() } else { format!("({}){}", arg.ty, self.name(slot)) }
     }
 

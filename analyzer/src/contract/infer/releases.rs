@@ -70,6 +70,10 @@ impl Owners<'_, '_> {
                 .destructors
                 .get(kind)
                 .is_some_and(|own| own.iter().any(|found| found.function == destructor.function));
+            // One that frees it along with another object may do nothing if it is given no other.
+            let frees_another =
+                |found: &Destructor| found.function == destructor.function && found.position != destructor.position;
+            let alone = !self.destructors.values().flatten().any(frees_another);
             (
                 (
                     whole,
@@ -77,6 +81,7 @@ impl Owners<'_, '_> {
                     exact,
                     documented,
                     other.is_named(words::DESTROY),
+                    alone,
                     !outdone(destructor),
                     destructor.position == 0 || other.slots.len() == 2,
                 ),

@@ -81,6 +81,18 @@ impl Teller<'_, '_> {
         }
         self.w.list(&format!("{target}{head}"), &args, ", ", &format!("{tail};"));
         let is_read = is_named || slot.is_some() || left.is_some();
+        let success = failure.as_ref().filter(|_| goes_on && leftovers.is_empty() && left.is_none()).map(|failure| {
+            match call.fails.as_ref().filter(|_| Some(&failure[result.len().min(failure.len())..]) == test.as_deref()) {
+                Some(test) => format!("{result} {} {}", test.op.negated().symbol(), test.value),
+                None if *failure == null => result.clone(),
+                None => format!("!({failure})"),
+            }
+        });
+        if let Some(success) = success {
+            let kept = slot.map(|slot| format!("{slot} = {result};"));
+            let rest = settling.lines().chain(kept.as_deref()).chain(keeping.lines());
+            return self.w.when(&success, &rest.map(str::to_owned).collect::<Vec<_>>());
+        }
         match failure {
             Some(failure) => self.w.when(&failure, &[leftovers, vec![self.exit.clone()]].concat()),
             None if call.result.is_some() && !is_read => self.w.line(format!("(void){result};")),
