@@ -1,11 +1,11 @@
-//! Sets aside a library's own `malloc` and `operator new`.
+//! Sets aside a library's own `malloc` and `operator new`, and sees whether it expects them to fail.
 //!
 //! A definition of one of these takes the place of AddressSanitizer's in the whole process, and then no block has guards.
 //! So the definition gets a private name, and its callers get a declaration, which the sanitizer's runtime satisfies. The
 //! analyses and the compiled library both see the module that way. An allocator that has only other names stays.
 
 use crate::symbol::{SET_ASIDE, demangle};
-use crate::value::Value;
+use crate::value::{Opcode, Value};
 use inkwell::GlobalVisibility;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::llvm_sys::comdat::LLVMSetComdat;
@@ -84,6 +84,27 @@ pub(crate) fn replaced(module: &Module<'_>) -> Vec<String> {
     names.sort();
     names.dedup();
     names
+}
+
+/// Whether the module allocates with `malloc` and its kin, and tests the result at least three times as often as it goes
+/// straight through it. A result that is only stored or returned counts for neither.
+pub(crate) fn is_checked(module: &Module<'_>) -> bool {
+    let allocators = ["malloc", "calloc", "realloc"].into_iter().filter_map(|name| module.get_function(name));
+    let uses: Vec<_> = allocators.flat_map(|function| Value::of(module, function).users()).collect();
+    let (mut tested, mut blind) = (0, 0);
+    for &call in uses.iter().filter(|user| user.is_call()) {
+        let goes_through = |user: Value| match user.opcode() {
+            Some(Opcode::LLVMLoad | Opcode::LLVMGetElementPtr) => true,
+            Some(Opcode::LLVMStore) => user.operand(1) == Some(call),
+            _ => user.is_call() && user.callee().is_some_and(|callee| callee.name().starts_with("llvm.mem")),
+        };
+        if call.users().any(|user| user.opcode() == Some(Opcode::LLVMICmp)) {
+            tested += 1;
+        } else if call.users().any(goes_through) {
+            blind += 1;
+        }
+    }
+    !uses.is_empty() && tested >= 3 * blind
 }
 
 /// Whether this is one of the forms of the global `operator new` or `operator delete` that the C++ runtime defines.

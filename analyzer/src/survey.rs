@@ -60,6 +60,7 @@ impl Code<Survey> for Module<'_> {
             api,
             tokens: Vec::new(),
             siblings: Vec::new(),
+            checks_allocations: allocator::is_checked(module),
             replaced_allocator: allocator::replaced(module),
         }
     }

@@ -18,6 +18,9 @@ pub struct Library {
     /// Groups of numbers that public functions pass unchecked to the same code, so that one range holds for all.
     #[serde(default)]
     pub siblings: Vec<Vec<Sibling>>,
+    /// Whether it allocates, and seldom uses a new block without asking whether there is one.
+    #[serde(default)]
+    pub checks_allocations: bool,
 }
 
 /// A parameter of a public function.

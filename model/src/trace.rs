@@ -96,6 +96,13 @@ impl Trace {
         (!self.cleaning || self.calls[last].ok.is_none()).then_some(last)
     }
 
+    /// The last call in which an allocation was to fail, and which.
+    pub fn injection(&self) -> Option<(&Executed, i64)> {
+        let asked =
+            self.calls.iter().filter_map(|executed| Some((executed, executed.operands.number(arg_key(FAILING))?)));
+        asked.rev().find(|(_, count)| *count != 0)
+    }
+
     /// The calls as a chain over one slot for each object.
     pub fn chain(&self, plan: &Plan) -> Chain {
         let slots = self.objects.iter().map(|handle| ChainSlot {

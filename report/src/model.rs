@@ -105,6 +105,8 @@ pub struct Finding {
     pub stack: Vec<Frame>,
     /// Listed as known, so it does not fail a build.
     pub accepted: bool,
+    /// It needs an allocation, a read or a write to fail first.
+    pub injected: bool,
     /// Found on an earlier build of the library, and not yet checked against this one.
     pub stale: bool,
     /// Found on an earlier build of the library, and gone from this one.

@@ -205,7 +205,11 @@ fn tally(report: &Report) -> String {
 }
 
 fn title(finding: &Finding) -> String {
-    let needs = if finding.needs == "data" { "odd data is enough" } else { "needs odd arguments or calls" };
+    let needs = match finding.needs.as_str() {
+        _ if finding.injected => "needs a failed allocation or transfer",
+        "data" => "odd data is enough",
+        _ => "needs odd arguments or calls",
+    };
     let marks =
         [(finding.fixed, ", fixed"), (finding.accepted, ", accepted"), (finding.stale, ", not checked since a change")];
     let marks: String = marks.iter().filter(|(applies, _)| *applies).map(|(_, mark)| *mark).collect();

@@ -8,6 +8,9 @@ use fuzzwright_model::trace::{Executed, Handle, Trace};
 use fuzzwright_wire::input::Input;
 use std::collections::HashSet;
 
+/// Starts the cause of a failure that needs an allocation or a transfer to fail first.
+pub const INJECTED: &str = "after a failed allocation, ";
+
 /// An access below this address went through a null pointer.
 const NULL_PAGE: u64 = 1 << 16;
 
@@ -137,6 +140,11 @@ impl Failure {
     /// One fault can show on several lines of a function, and a stale pointer in several functions, so neither is part of
     /// the cause.
     pub fn cause(&self, plan: &Plan) -> String {
+        let injected = if self.trace.injection().is_some() { INJECTED } else { "" };
+        format!("{injected}{}", self.own_cause(plan))
+    }
+
+    fn own_cause(&self, plan: &Plan) -> String {
         let running = self.running().map_or("", |executed| &plan.call(executed.step.call).function);
         let or_running = |name: &str| if name.is_empty() { running } else { name }.to_owned();
         let function = or_running(self.function());

@@ -9,6 +9,7 @@
 
 mod failure;
 mod gate;
+mod injected;
 mod lab;
 pub mod lazy;
 mod lesson;
@@ -24,7 +25,7 @@ mod stated;
 mod verdict;
 mod witness;
 
-pub use failure::LibraryFrames;
+pub use failure::{INJECTED, LibraryFrames};
 pub use reduced::{Reduced, reduce};
 
 use anyhow::Result;
@@ -154,6 +155,10 @@ fn diagnose(lab: &mut Lab, input: &[u8]) -> Result<Outcome> {
     if lab.plan.script.is_some() {
         return diagnose_recorded(lab, failure);
     }
+    let failure = injected::needed(lab, failure)?;
+    if failure.trace.injection().is_some() {
+        return diagnose_injected(lab, failure);
+    }
     let mut first_look = Hearing::default();
     if let Some(lesson) = first_look.hear(lab, &failure, &rules::AT_SIGHT)? {
         return Ok(Outcome::Misuse(lesson));
@@ -176,6 +181,27 @@ fn diagnose(lab: &mut Lab, input: &[u8]) -> Result<Outcome> {
     }
     let failure = if failure.fault == Fault::Slow { failure } else { minimize::bytes(lab, failure)? };
     verdict::judge(lab, &failure, hearing)
+}
+
+fn diagnose_injected(lab: &mut Lab, failure: Failure) -> Result<Outcome> {
+    if let Some(cause) = lab.known_cause(&failure) {
+        return Ok(Outcome::Known { cause });
+    }
+    if let (injected::Aftermath::Deliberate, Some((call, _))) =
+        (injected::aftermath(&failure), failure.trace.injection())
+    {
+        let evidence = "the library ends the process on purpose when an allocation fails".to_owned();
+        let lesson = lab.propose("gives-up-without-memory", lab.call(call), evidence).done().lesson;
+        return Ok(Outcome::Misuse(Lesson { kind: failure.report.kind, ..lesson }));
+    }
+    let failure = minimize::calls_and_arguments(lab, failure)?;
+    let is_corrupt = matches!(injected::aftermath(&failure), injected::Aftermath::Corrupt);
+    let failure = if is_corrupt { minimize::bytes(lab, failure)? } else { failure };
+    let mut hearing = Hearing::default();
+    Ok(match hearing.hear(lab, &failure, &rules::AT_SIGHT)? {
+        Some(lesson) => Outcome::Misuse(Lesson { contracts: Contracts::default(), ..lesson }),
+        None => verdict::judge(lab, &failure, hearing)?,
+    })
 }
 
 /// A recorded program is not planned from the contracts, so its faults teach nothing about them.

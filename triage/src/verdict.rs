@@ -5,7 +5,7 @@ use crate::lab::{Failure, Fault, Lab, TIMEOUT, preparations, unusual};
 use crate::oracle::Variant;
 use crate::rules::{doubts, leaks};
 use crate::witness::{self, Conviction};
-use crate::{Diagnosis, Hearing, Needs, Outcome, Verdict, recorded};
+use crate::{Diagnosis, Hearing, Needs, Outcome, Verdict, injected, recorded};
 use anyhow::Result;
 use fuzzwright_model::api::Language;
 use fuzzwright_model::plan::When;
@@ -22,7 +22,12 @@ pub(crate) fn judge(lab: &mut Lab, failure: &Failure, hearing: Hearing) -> Resul
     let function = failure.named(lab.plan);
     let source = lab.oracle.reproducer(&failure.trace, &about(lab, failure, &function))?;
     let (mut witness, mut doubted) = (None, None);
+    let is_injected = failure.trace.injection().is_some();
     let (verdict, rule, reason) = match failure.fault {
+        _ if is_injected && !matches!(injected::aftermath(failure), injected::Aftermath::Corrupt) => {
+            doubted = Some(format!("unhandled-failure: {}", failure.report.kind));
+            (Verdict::Resource, "unhandled-failure", "it follows an allocation or a transfer that fails".to_owned())
+        }
         Fault::Slow => (Verdict::Resource, "slow", format!("one input takes over {} s of CPU time", TIMEOUT.as_secs())),
         Fault::Exhausted => (Verdict::Resource, "exhausted", "one input exhausts the stack or memory".to_owned()),
         Fault::Leak => (Verdict::Resource, "leak", "memory is left over after every object was released".to_owned()),
@@ -68,6 +73,7 @@ fn prove(
 ) -> Result<Result<Conviction, Doubt>> {
     let weighed = match (hearing.doubts.into_iter().next(), recorded::program(lab, failure)) {
         (Some(doubt), _) => Err(doubt),
+        (None, _) if failure.trace.injection().is_some() => injected::weigh(lab, failure)?,
         (None, Some(program)) => recorded::weigh(lab, failure, program),
         (None, None) => match doubts::first(lab, failure) {
             Some(doubt) => Err(doubt),
@@ -102,7 +108,7 @@ fn needs(lab: &Lab, failure: &Failure) -> Needs {
         return Needs::Data;
     }
     let given = lab.arguments(failure);
-    if !given.iter().any(|(_, _, arg)| arg.carries_data()) {
+    if failure.trace.injection().is_some() || !given.iter().any(|(_, _, arg)| arg.carries_data()) {
         return Needs::Arguments;
     }
     let numbers = given.iter().any(|(_, executed, arg)| unusual(executed, arg).is_some());

@@ -57,7 +57,8 @@ pub fn gather_soaked(
     progress: &dyn Progress,
 ) -> Result<Bundle> {
     let (roster, name) = (Roster::latest(project)?, project.workspace.name());
-    let drivers = exportable(project, &roster)?;
+    let mut drivers = exportable(project, &roster)?;
+    drivers.retain(|from| lineup == Lineup::All || !from.plan.injects());
     if drivers.is_empty() {
         bail!(
             "{name} has no entry or sequence driver to export, and lazy ones need fuzzwright's hooks; `fuzzwright report \

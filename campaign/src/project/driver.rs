@@ -55,6 +55,11 @@ impl Driver {
         }
     }
 
+    /// Whether its inputs can make allocations fail.
+    pub(crate) fn injects(&self) -> bool {
+        self.plan().is_some_and(Plan::injects)
+    }
+
     pub fn entries(&self) -> &[String] {
         match &self.design {
             Design::Calls(plan) => &plan.entries,

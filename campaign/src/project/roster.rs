@@ -10,6 +10,7 @@ use crate::workspace::files;
 use anyhow::Result;
 use fuzzwright_analyzer::contract::Contracts;
 use fuzzwright_intake::Toolchain;
+use fuzzwright_synth::plan::{DriverKind, Plan};
 use fuzzwright_synth::planner::{self, Request};
 use fuzzwright_synth::{lazy, verify};
 use serde::{Deserialize, Serialize};
@@ -109,7 +110,13 @@ impl Roster {
         let rehearsal = project.rehearsal().unwrap_or_default();
         let planned = planner::plan_following(&project.linkable(), contracts, &request, &rehearsal.lead);
         roster.skipped = planned.skipped.into_iter().chain(project.unlinkable.reasons()).collect();
-        for plan in rehearsal.plan.filter(|_| chosen.sequence).into_iter().chain(planned.plans) {
+        // The best entry driver and the first sequence driver get a twin, unless the user has narrowed the run.
+        let injects =
+            project.library.checks_allocations && chosen.entry && chosen.sequence && chosen.entries.is_empty();
+        let first = |kind| planned.plans.iter().find(|plan| plan.kind == kind).filter(|_| injects);
+        let failing: Vec<_> =
+            [DriverKind::Entry, DriverKind::Sequence].into_iter().filter_map(first).map(Plan::with_failures).collect();
+        for plan in rehearsal.plan.filter(|_| chosen.sequence).into_iter().chain(planned.plans).chain(failing) {
             match verify::verify(&plan).first() {
                 None => roster.drivers.push(Driver::emit(plan, &project.library.api)),
                 Some(fault) => {

@@ -191,6 +191,7 @@ fn finding(project: &Project, record: FindingRecord, accepted: &BTreeSet<String>
         reproducer: reproducer.map(|path| workspace.relative(&path)),
         needs: if record.needs == Needs::Data { "data" } else { "arguments" }.into(),
         accepted: accepted.contains(&record.id),
+        injected: record.cause.starts_with(fuzzwright_triage::INJECTED),
         stale: now != record.basis,
         fixed: record.fate == Disposition::Fixed,
         source_line: location.as_ref().and_then(source_line),

@@ -35,6 +35,7 @@ pub struct Spent {
     /// Names that were looked into, in vain.
     pub watching: f64,
     pub plain: f64,
+    pub injecting: f64,
     /// The part of `triage` that went on timeouts and huge allocations.
     pub slow_failures: f64,
 }
@@ -132,7 +133,7 @@ impl Board {
         let corpus = &lock(&stock).corpus;
         let counters = corpus.counters();
         slot.edges = counters.len();
-        self.chooser.add_driver(slot.name(), &slot.edition.driver.symbols(), lazy);
+        self.chooser.add_driver(slot.name(), &slot.edition.driver.symbols(), lazy || slot.injects);
         self.chooser.record(slot.name(), Duration::ZERO, 0, &counters);
         if !slot.is_active() {
             self.chooser.retire(slot.name());

@@ -36,6 +36,8 @@ pub const FIRST_BUILDS: Share = Share { advance: 0.10, growing: 0.25, stalled: 0
 /// All that is done for lazy drivers, beside others.
 pub const LAZY: Share = Share { advance: 0.0, growing: 0.03, stalled: 0.10 };
 pub const LAZY_DEMANDED: Share = Share { advance: 0.0, growing: 0.33, stalled: 0.50 };
+/// All that is done for the drivers in which allocations fail.
+pub const INJECTING: Share = Share { advance: 0.0, growing: 0.04, stalled: 0.15 };
 /// Past this, drivers whose inputs crash or hang must rest.
 pub const FAILURES: Share = Share { advance: 0.01, growing: 0.06, stalled: 0.10 };
 

@@ -104,9 +104,17 @@ impl Board {
         session.options.mode == Mode::Trial || !self.has_public_drivers() || self.budget.allows(share, self.spent.lazy)
     }
 
+    /// Whether work may be done for this driver. One that injects failures waits until there are inputs to inherit.
+    fn is_within_share(&self, slot: &LiveDriver, session: &Session) -> bool {
+        let cost = if slot.built { 0.0 } else { USUAL_BUILD };
+        !slot.injects
+            || session.options.mode == Mode::Trial
+            || self.budget.allows(budget::INJECTING, self.spent.injecting + cost)
+    }
+
     /// Whether failures are piling up.
     fn is_behind(&self) -> bool {
-        let public = self.slots.iter().filter(|slot| slot.is_ready() && slot.kind() != Kind::Lazy);
+        let public = self.slots.iter().filter(|slot| slot.is_ready() && slot.kind() != Kind::Lazy && !slot.injects);
         public.map(|slot| queue::distinct(&slot.queue)).sum::<usize>() >= LONG_QUEUE
     }
 
@@ -141,6 +149,7 @@ impl Board {
         let first = slot.built_at == 0.0 || !slot.is_active();
         let spaced = first || self.budget.stalled() || self.budget.elapsed - slot.built_at >= cost * REBUILD_SPACING;
         let affordable = self.is_idle(session) || (needed && spaced && self.budget.allows(share, spent));
+        let affordable = affordable && self.is_within_share(slot, session);
         slot.next.is_some() && !slot.building && !slot.dropped && affordable && self.budget.has_room_for(cost)
     }
 
@@ -180,7 +189,7 @@ impl Board {
         let mut best: Option<(f64, usize, usize)> = None;
         for (index, slot) in self.slots.iter().enumerate() {
             let weight = match slot.kind() {
-                _ if slot.errands.holds_up_triage() => continue,
+                _ if slot.errands.holds_up_triage() || !self.is_within_share(slot, session) => continue,
                 Kind::Entry => 1.0,
                 Kind::Sequence => 2.0,
                 Kind::Lazy if lazy => 8.0,
@@ -200,7 +209,10 @@ impl Board {
                 let score = if slow { score * 2.0 } else { score };
                 let cured = !slow && slot.likely_cured.contains(&failure.signature);
                 let score = if cured { score * CURED_COST } else { score };
+                // A leak after a failed allocation is never more than a resource problem.
+                let score = if slot.injects && !crash { score * 4.0 } else { score };
                 let allowed = any
+                    || slot.injects
                     || (catching_up && slot.kind() != Kind::Lazy)
                     || (new && crash && urgent && slot.kind() == Kind::Entry);
                 if allowed && (!slow || may_be_slow) && best.is_none_or(|(least, ..)| score < least) {
@@ -218,7 +230,12 @@ impl Board {
             let is_settled = slot.state.standing == Standing::Kept && slot.next.is_none() && slot.queue.is_empty();
             let is_affordable =
                 self.budget.allows(budget::PLAIN, self.spent.plain + cost) && self.budget.has_room_for(cost * 2.0);
-            slot.is_ready() && slot.users == 0 && slot.kind() != Kind::Lazy && is_settled && is_affordable
+            slot.is_ready()
+                && slot.users == 0
+                && slot.kind() != Kind::Lazy
+                && !slot.injects
+                && is_settled
+                && is_affordable
         };
         let due = self.slots.iter().enumerate().filter(|(_, slot)| session.options.mode == Mode::Fuzz && is_due(slot));
         due.min_by_key(|(_, slot)| (slot.plain_runs, std::cmp::Reverse(slot.edges))).map(|(index, _)| index)
@@ -243,7 +260,10 @@ impl Board {
             }
             return false;
         }
-        let tried = !self.slots.iter().any(|slot| slot.is_active() && slot.state.standing == Standing::Untried);
+        let tried = !self
+            .slots
+            .iter()
+            .any(|slot| slot.is_active() && !slot.injects && slot.state.standing == Standing::Untried);
         self.budget.has_room_for(cost) && tried && (alone || self.is_idle(session) || self.budget.lazy_is_due(cost))
     }
 
@@ -256,6 +276,7 @@ impl Board {
             let buildable =
                 slot.built || (!only_built && self.budget.has_room_for(slot.build_seconds.max(USUAL_BUILD)));
             let draining = slot.users > 0 && self.rebuild_is_due(slot, session);
+            let wanted = wanted && self.is_within_share(slot, session);
             wanted && buildable && !slot.building && !draining && (lazy || slot.kind() != Kind::Lazy)
         };
         let may_build = self.budget.allows(budget::FIRST_BUILDS, self.spent.first_builds);

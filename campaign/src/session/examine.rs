@@ -371,7 +371,12 @@ impl Board {
         self.accounts().triage += seconds;
         let slot = index.map(|index| &mut self.slots[index]);
         let lazy = slot.as_ref().is_some_and(|slot| slot.kind() == Kind::Lazy);
+        let injects = slot.as_ref().is_some_and(|slot| slot.injects);
         slot.into_iter().for_each(|slot| slot.triage_seconds += seconds);
-        *if lazy { &mut self.spent.lazy } else { &mut self.spent.triage } += seconds;
+        *match (lazy, injects) {
+            (true, _) => &mut self.spent.lazy,
+            (_, true) => &mut self.spent.injecting,
+            _ => &mut self.spent.triage,
+        } += seconds;
     }
 }

@@ -77,6 +77,8 @@ impl Session<'_> {
         board.accounts().compiling += seconds;
         if edition.driver.kind == Kind::Lazy {
             board.spent.lazy += seconds;
+        } else if edition.driver.injects() {
+            board.spent.injecting += seconds;
         } else if repair {
             board.spent.repair += seconds;
         } else {

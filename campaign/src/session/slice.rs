@@ -31,6 +31,7 @@ const HUNG: Duration = Duration::from_secs(3);
 /// Other drivers' documents may take this part of a slice, going by the driver's usual speed.
 const SHARING: f64 = 0.25;
 const LEAST_SHARED: usize = 32;
+const INHERITED: usize = 200;
 /// A driver that loses time to failures rests for this many times as long, if the session is losing too much.
 const REST_FACTOR: f64 = 12.0;
 
@@ -251,6 +252,7 @@ impl Harvest {
 impl Board {
     fn brief(&mut self, session: &Session, index: usize, duration: Duration) -> Brief {
         self.processes += 1;
+        self.inherit(index);
         let slot = &mut self.slots[index];
         let process = slot.parked.pop();
         let mut cursor = process.as_ref().map_or(0, |process| process.counters);
@@ -263,7 +265,7 @@ impl Board {
         if idle && slot.state.seeds != session.seeds_key {
             slot.samples_given += batch(&session.seeds[first..]);
         }
-        if slot.samples_given > first && slot.kind() != Kind::Lazy {
+        if slot.samples_given > first && slot.kind() != Kind::Lazy && !slot.injects {
             slot.state.sample_edges.get_or_insert(0);
         }
         let numbers = [session.options.seed, self.state.runs, self.processes].map(u64::to_le_bytes);
@@ -286,6 +288,18 @@ impl Board {
             for_mutants: slot.restrictions(),
             process,
         }
+    }
+
+    /// A driver that injects failures starts from the best inputs of the one that it is the twin of.
+    fn inherit(&mut self, index: usize) {
+        let slot = &self.slots[index];
+        let twin = slot.name().strip_prefix("failing_").filter(|_| slot.injects && slot.backlog.is_none());
+        let Some(twin) = twin.and_then(|name| self.index(name)).map(|twin| self.slots[twin].stock.clone()) else {
+            return;
+        };
+        let mut inputs = seed::starting_inputs(&slot.edition.schema);
+        inputs.extend(lock(&twin).corpus.ranked().iter().take(INHERITED).map(|(input, _)| input.to_vec()));
+        self.slots[index].backlog = Some(inputs);
     }
 
     /// Books a slice's time. `reload` is the part that went on loading a corpus, and why.
@@ -334,6 +348,8 @@ impl Board {
         }
         if slot.kind() == Kind::Lazy {
             self.spent.lazy += seconds;
+        } else if slot.injects {
+            self.spent.injecting += seconds;
         }
     }
 

@@ -60,6 +60,8 @@ pub struct LiveDriver {
     pub next: Option<Arc<Edition>>,
     /// How the binary is made to act like that edition meanwhile.
     pub amendment: Amendment,
+    /// Its inputs can make allocations fail.
+    pub injects: bool,
     pub built: bool,
     pub building: bool,
     /// It is no longer planned.
@@ -119,6 +121,7 @@ impl LiveDriver {
         Ok(Self {
             next: None,
             amendment: Amendment::default(),
+            injects: driver.injects(),
             built: project.has_binary(driver),
             building: false,
             dropped: false,

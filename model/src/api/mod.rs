@@ -44,6 +44,9 @@ pub struct Api {
     /// By [`Declaration::id`].
     #[serde(default)]
     pub attributes: BTreeMap<String, Vec<Attribute>>,
+    /// By the name of a typedef for a function or a pointer to one, the comment that goes with it.
+    #[serde(default)]
+    pub callback_docs: BTreeMap<String, String>,
 }
 
 /// What GCC's attributes say of a function. Parameters are counted from 0.

@@ -99,6 +99,8 @@ facts!(ParamContract {
     room: Term = TERM,
     /// For a number in a call that repeats: it goes up by one for each round.
     advances: bool = FLAG,
+    /// For a callback: the library's functions that it may call.
+    may_call: Vec<String> = FUNCTIONS,
 });
 
 impl FunctionContract {

@@ -228,6 +228,9 @@ pub struct Callback {
     pub does: Action,
     /// The parameters that it is given to own, each with the function that releases it.
     pub releases: Vec<(usize, String)>,
+    /// The library's functions that it may call, each with those of its own parameters that it passes on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reenters: Vec<(String, Vec<usize>)>,
 }
 
 /// Indices count the callback's own parameters.
@@ -353,6 +356,13 @@ impl Arg {
     /// Whether it brings bytes of the input to the call. Blank room for an output does not.
     pub fn carries_data(&self) -> bool {
         self.content().is_some_and(|content| content != Content::Blank)
+    }
+
+    /// For a callback that may call the library: the name of the number that says which function, from 1, and its range.
+    pub fn reentry(&self) -> Option<(String, Number)> {
+        let Value::Callback(Callback { reenters, .. }) = &self.value else { return None };
+        let number = Number::Range { min: 0, max: reenters.len() as i64, default: 0, interesting: Vec::new() };
+        (!reenters.is_empty()).then(|| (format!("{} calls", self.name), number))
     }
 
     /// The number that the input chooses for it, if there is one. An offset is also cut to fit its block.

@@ -49,6 +49,9 @@ pub struct Call {
     pub once: bool,
     #[serde(default)]
     pub inspection: Option<Inspection>,
+    /// The input may have one of its allocations or transfers fail.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fallible: bool,
     /// How many basic blocks it can reach.
     pub reach: u32,
 }
@@ -166,6 +169,7 @@ impl Call {
             held: Vec::new(),
             once: false,
             inspection: None,
+            fallible: false,
             reach: 0,
         }
     }
@@ -195,6 +199,7 @@ impl Call {
             (self.acyclic, "never so as to close a cycle"),
             (self.once, "once in a process"),
             (self.fatal, "a failure is fatal"),
+            (self.fallible, "an allocation may be made to fail"),
         ];
         rules.iter().filter(|(holds, _)| *holds).try_for_each(|(_, words)| writeln!(f, "  {words}"))
     }

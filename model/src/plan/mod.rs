@@ -66,8 +66,23 @@ pub const DEFAULT_ROUNDS: i64 = 256;
 pub const MAX_ROUNDS: i64 = 8192;
 /// The argument that gives the size of a chunk. The driver header has the same name.
 pub const CHUNK_SIZE: &str = "chunk size";
+/// The argument that says which of a call's allocations and transfers fails. If it is negative, all later ones do too.
+pub const FAILING: &str = "failing allocation";
 
 impl Plan {
+    /// The same driver, but for inputs in which allocations fail. An object may then only be released.
+    pub fn with_failures(&self) -> Plan {
+        let mut plan = Plan { name: format!("failing_{}", self.name), ..self.clone() };
+        for call in plan.calls.iter_mut().filter(|call| !call.once && !call.symbol.is_empty()) {
+            (call.fallible, call.fatal) = (true, true);
+        }
+        plan
+    }
+
+    pub fn injects(&self) -> bool {
+        self.calls.iter().any(|call| call.fallible)
+    }
+
     pub fn call(&self, id: CallId) -> &Call {
         &self.calls[id.0]
     }

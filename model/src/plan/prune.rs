@@ -84,6 +84,11 @@ impl Number {
         Number::Range { min: 1, max: MAX_ROUNDS, default: DEFAULT_ROUNDS, interesting: Vec::new() }
     }
 
+    /// Which of a call's allocations fails.
+    pub fn failing() -> Self {
+        Number::Range { min: -40, max: 200, default: 0, interesting: vec![1, 2, 3, 4, -1, -2] }
+    }
+
     /// Whether a driver can give it this value.
     pub fn allows(&self, value: i64) -> bool {
         match self {

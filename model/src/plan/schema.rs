@@ -86,6 +86,11 @@ fn data_shape(call: &Call, data: &BTreeSet<String>) -> CallShape {
 fn step_shape(call: &Call, when: When) -> CallShape {
     let mut args: Vec<_> =
         call.all_args().into_iter().filter_map(|arg| Some(ArgShape { key: arg.key(), form: form(arg)? })).collect();
+    let reentries = call.all_args().into_iter().filter_map(Arg::reentry);
+    for (name, number) in reentries.chain(call.fallible.then(|| (FAILING.to_owned(), Number::failing()))) {
+        let arg = Arg::new(name, String::new(), Value::Number(number));
+        args.extend(form(&arg).map(|form| ArgShape { key: arg.key(), form }));
+    }
     let mut add = |name, min, max, default| {
         args.push(ArgShape {
             key: arg_key(name),

@@ -51,6 +51,9 @@ pub const COMES_BEFORE: &str = "must/should/only be called/set/used/done/made be
     |has/have/needs/need to be called/set/used/done/made before calling? _|call this/it function? before calling? _";
 pub const NOT_AFTER: &str = "not/never/cannot be called/set/used/changed after/once calling? _";
 pub const ONCE: &str = "called/it/this only/exactly once|only be called once|at most once|once per process/program";
+/// Said of a callback, in a sentence that names functions.
+pub const MAY_CALL: &str =
+    "may/can safely? call|is safe/legal/allowed/fine to call|may/can be called from/inside/within";
 /// The blank is a result.
 pub const RETURNS: &str = "returns/returned _";
 /// Words.

@@ -316,6 +316,10 @@ impl<'a> Scope<'a> {
                     let answer = self.chosen(w, arg);
                     w.line(format!("{} = {answer};", self.callbacks.answer(callback)));
                 }
+                if let Some((name, number)) = arg.reentry() {
+                    let which = self.number(w, &name, &number);
+                    w.line(format!("{} = (int){which};", self.callbacks.reentry(callback)));
+                }
                 self.define(w, arg, self.callbacks.name(callback).to_owned());
             }
             Value::Commit { lender, object, .. } => {

@@ -19,6 +19,11 @@ impl Scope<'_> {
         let call = self.call;
         let escape = |exit: &[String]| [&["fw_failed(1);".to_owned()], exit].concat();
         let rounds = call.repeats.as_ref().map(|_| self.number(w, ROUNDS, &Number::rounds()));
+        if call.fallible {
+            let count = self.number(w, FAILING, &Number::failing());
+            w.line(format!("int fw_wanted = (int){count};"));
+            w.line("if (fw_wanted || fw_failing != -1) fw_failing = fw_wanted;");
+        }
         if let Callee::Subclass(subclass) = &call.callee {
             super::callbacks::subclass(w, subclass);
         }
@@ -40,6 +45,9 @@ impl Scope<'_> {
         let left = self.names.fresh("rounds");
         if let Some(rounds) = &rounds {
             w.open(format!("for (int64_t {left} = {rounds};;)"));
+        }
+        if call.fallible {
+            w.line("fw_input.fallible = 1;");
         }
         if self.language == Language::Cxx {
             w.open("try");

@@ -6,23 +6,29 @@ use fuzzwright_analyzer::api::Language;
 
 /// Each distinct callback, with the name of its function.
 #[derive(Default)]
-pub struct Callbacks<'a>(Vec<(&'a Callback, String)>);
+pub struct Callbacks<'a> {
+    all: Vec<(&'a Callback, String)>,
+    /// Whether a read or a write may be made to come up short.
+    pub fallible: bool,
+}
 
 impl<'a> Callbacks<'a> {
     pub fn of(calls: impl IntoIterator<Item = &'a Call>) -> Self {
         let (mut all, mut names) = (Self::default(), Names::default());
-        for arg in calls.into_iter().flat_map(Call::all_args) {
+        for arg in
+            calls.into_iter().inspect(|call| all.fallible |= call.fallible).flat_map(Call::all_args).collect::<Vec<_>>()
+        {
             if let Value::Callback(callback) = &arg.value
-                && !all.0.iter().any(|(other, _)| *other == callback)
+                && !all.all.iter().any(|(other, _)| *other == callback)
             {
-                all.0.push((callback, names.fresh(&format!("harness_{}", callback.name))));
+                all.all.push((callback, names.fresh(&format!("harness_{}", callback.name))));
             }
         }
         all
     }
 
     pub fn name(&self, callback: &Callback) -> &str {
-        self.0.iter().find(|(other, _)| *other == callback).map_or("NULL", |(_, name)| name)
+        self.all.iter().find(|(other, _)| *other == callback).map_or("NULL", |(_, name)| name)
     }
 
     /// The variable that holds what a callback with several answers returns.
@@ -30,15 +36,35 @@ impl<'a> Callbacks<'a> {
         format!("{}_answer", self.name(callback))
     }
 
+    /// The variable that says which of the library's functions a callback calls next, from 1.
+    pub fn reentry(&self, callback: &Callback) -> String {
+        format!("{}_calls", self.name(callback))
+    }
+
+    /// The statements by which it calls the library. It does so once, lest the two go on calling each other.
+    fn calls_back(&self, callback: &Callback, params: &[String]) -> Vec<String> {
+        let which = self.reentry(callback);
+        let call = |((function, passed), number): (&(String, Vec<usize>), usize)| {
+            let args: Vec<_> = passed.iter().map(|at| params[*at].as_str()).collect();
+            format!("if ({which} == {number}) {which} = 0, (void){function}({});", args.join(", "))
+        };
+        callback.reenters.iter().zip(1..).map(call).collect()
+    }
+
     /// `in_driver` says whether they have the driver header's helpers, or those of a plain program.
     pub fn write(&self, w: &mut Writer, language: Language, in_driver: bool) {
         let home = (in_driver, in_driver && !w.silent);
-        for (callback, name) in &self.0 {
+        for (callback, name) in &self.all {
             if matches!(&callback.does, Action::Answer(answers) if answers.len() > 1) {
                 w.line(format!("static int64_t {};", self.answer(callback)));
                 w.blank();
             }
+            if !callback.reenters.is_empty() {
+                w.line(format!("static int {};", self.reentry(callback)));
+                w.blank();
+            }
             let mut names = Names::default();
+            callback.reenters.iter().for_each(|(function, _)| names.reserve(function));
             callback.params.iter().map(|(ty, _)| ty).chain(&callback.returns).for_each(|ty| names.reserve(ty));
             let params: Vec<_> = callback.params.iter().map(|(_, name)| names.fresh(name)).collect();
             let mut declared: Vec<_> = callback.params.iter().zip(&params).map(|((ty, _), p)| declare(ty, p)).collect();
@@ -52,7 +78,12 @@ impl<'a> Callbacks<'a> {
             ));
             let released =
                 callback.releases.iter().map(|(at, release)| format!("if ({0}) {release}({0});", params[*at]));
-            let body: Vec<_> = released.chain(self.body(callback, &params, &mut names, language, home)).collect();
+            let body: Vec<_> = self
+                .calls_back(callback, &params)
+                .into_iter()
+                .chain(released)
+                .chain(self.body(callback, &params, &mut names, language, home))
+                .collect();
             let used =
                 |param: &&String| body.iter().any(|line| super::writer::identifiers(line).any(|id| id == *param));
             let unused: Vec<_> = params.iter().filter(|param| !used(param)).map(|p| format!("(void){p};")).collect();
@@ -92,13 +123,14 @@ impl<'a> Callbacks<'a> {
             | Action::Write { buffer, length, reply }
             | Action::Store { buffer, length, reply } => {
                 let (buffer, wanted, moved) = (&p[*buffer], product(length), names.fresh("moved"));
-                let mut lines = Vec::new();
+                let (mut lines, tried) =
+                    (Vec::new(), format!("{wanted}{}", if self.fallible { " >> fw_fails()" } else { "" }));
                 if matches!(callback.does, Action::Read { .. }) {
-                    lines.push(format!("size_t {moved} = fw_read({buffer}, {wanted});"));
+                    lines.push(format!("size_t {moved} = fw_read({buffer}, {tried});"));
                 } else if matches!(callback.does, Action::Store { .. }) {
-                    lines.push(format!("size_t {moved} = fw_write({buffer}, {wanted});"));
+                    lines.push(format!("size_t {moved} = fw_write({buffer}, {tried});"));
                 } else {
-                    lines.push(format!("size_t {moved} = {wanted};"));
+                    lines.push(format!("size_t {moved} = {tried};"));
                     lines.extend(sharing.then(|| format!("fw_wrote({buffer}, {moved});")));
                 }
                 let short = format!("{moved} < {wanted}");

@@ -337,6 +337,7 @@ static struct {
     uint32_t call;
     unsigned count;
     int outcome; /* of an entry harness's latest call: 1 for success, -1 for failure, 0 if it was skipped */
+    int fallible; /* in a harness that injects failures, whether a call is under way */
 } fw_input;
 
 static inline uint32_t fw_key(const char *name) {
@@ -382,7 +383,7 @@ static inline void fw_begin(fw_bytes document, fw_bytes calls) {
     fw_input.document = fw_input.unsplit = document;
     fw_input.calls = calls;
     fw_input.count = fw_spares.next = 0;
-    fw_deferred.count = 0;
+    fw_deferred.count = fw_input.fallible = 0;
     fw_open_file(fw_view(NULL, 0));
 }
 
@@ -428,6 +429,7 @@ typedef enum { FW_OK, FW_FAILED, FW_FATAL } fw_status;
 static inline int fw_failed(int failed) {
     FW_NOTE(FW_NOTE_RETURN, fw_input.call, !failed, NULL, 0);
     fw_input.outcome = failed ? -1 : 1;
+    fw_input.fallible = 0;
     return failed;
 }
 

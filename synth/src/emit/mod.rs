@@ -7,6 +7,7 @@ mod args;
 mod call;
 mod callbacks;
 mod entry;
+mod injection;
 mod minimal;
 mod paragraphs;
 mod plain;
@@ -81,6 +82,10 @@ fn source(plan: &Plan, api: &Api, keys: Option<&KeyNames>, remarks: &[String]) -
     let unit = Unit { plan, callbacks: Callbacks::of(&plan.calls), functions, keys, jumps: plan.jumps() };
     let mut w = Writer::default();
     w.silent = keys.is_some();
+    if plan.injects() {
+        w.append(&injection::helpers(plan.language, true));
+        w.blank();
+    }
     unit.callbacks.write(&mut w, plan.language, true);
     let (title, input) = match plan.kind {
         DriverKind::Entry => {
@@ -138,6 +143,9 @@ impl Unit<'_> {
         let linkage = if self.plan.language == Language::Cxx { "extern \"C\" " } else { "" };
         w.open(format!("{linkage}int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)"));
         w.line(begin);
+        if self.plan.injects() {
+            w.line("fw_failing = 0;");
+        }
         let ready: Vec<_> = self.plan.init.iter().map(|id| format!("{}() == FW_OK", self.function(*id))).collect();
         if !ready.is_empty() {
             w.open(format!("if ({})", ready.join(" && ")));

@@ -11,7 +11,8 @@ use fuzzwright_analyzer::api::{Api, Language};
 /// A program with a `main` that needs only the public headers. `about` is said in its opening comment.
 pub fn reproducer(plan: &Plan, trace: &Trace, api: &Api, about: &[String]) -> String {
     let calls: Vec<_> = trace.calls.iter().map(|executed| plan.call(executed.step.call)).collect();
-    let (callbacks, chain) = (Callbacks::of(calls.iter().copied()), trace.chain(plan));
+    let (mut callbacks, chain) = (Callbacks::of(calls.iter().copied()), trace.chain(plan));
+    callbacks.fallible = trace.injection().is_some();
     let slots = Slots::new(plan, &chain);
     let mut program = Program::new(plan, &calls, &callbacks, &slots, false);
     let shuts_down = |step: &Step| plan.shutdown.contains(&step.call);

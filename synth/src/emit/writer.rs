@@ -28,7 +28,7 @@ impl Writer {
 
     /// Adds what another writer wrote, at this one's depth.
     pub fn append(&mut self, text: &str) {
-        text.lines().for_each(|line| self.line(line));
+        text.lines().for_each(|line| if line.is_empty() { self.blank() } else { self.line(line) });
     }
 
     pub fn blank(&mut self) {

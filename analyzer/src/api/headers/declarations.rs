@@ -8,7 +8,7 @@ use super::{classes, families, scope};
 use crate::api::symbols::Symbols;
 use crate::api::{Constant, Declaration, Family, Form, Language, Param, Shape, Type};
 use clang_sys::*;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 pub struct Walker<'u> {
@@ -23,6 +23,7 @@ pub struct Walker<'u> {
     pub c_files: BTreeSet<PathBuf>,
     /// Typedefs of the library's templates that nothing has instantiated, so that their members cannot be seen.
     pub uninstantiated: Vec<String>,
+    pub callback_docs: BTreeMap<String, String>,
     /// Each function's place in `functions`, by its identity.
     listed: HashMap<String, usize>,
     classes: HashSet<String>,
@@ -42,6 +43,7 @@ impl<'u> Walker<'u> {
             families: Vec::new(),
             c_files: BTreeSet::new(),
             uninstantiated: Vec::new(),
+            callback_docs: BTreeMap::new(),
             listed: HashMap::new(),
             classes: HashSet::new(),
             links: HashMap::new(),
@@ -122,6 +124,9 @@ impl<'u> Walker<'u> {
 
     fn add_typedef(&mut self, cursor: Cursor<'u>) {
         let ty = cursor.aliased_type().canonical();
+        if [ty, ty.pointee().canonical()].iter().any(|ty| ty.kind() == CXType_FunctionProto) {
+            self.callback_docs.insert(cursor.name(), self.types.files.describe(cursor));
+        }
         let template = ty.declaration().and_then(Cursor::template);
         if ty.kind() == CXType_Record && template.is_some_and(|template| self.types.files.owns(template)) {
             if ty.size().is_none() {

@@ -85,6 +85,7 @@ fn read_as(setting: &Setting, language: Language, dialect: &str) -> Result<Api, 
                 records: walker.types.records,
                 enums: walker.types.enums,
                 families: macros.families.iter().cloned().chain(walker.families).collect(),
+                callback_docs: walker.callback_docs,
                 macros: macros.listed.clone(),
                 ..selection.api
             });

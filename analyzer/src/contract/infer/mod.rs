@@ -27,6 +27,7 @@ mod products;
 mod protocols;
 mod ranges;
 mod records;
+mod reentry;
 mod releases;
 mod requests;
 mod stages;
@@ -103,6 +104,7 @@ impl Inference<'_> {
             self.variadic(subject, contract);
             self.codec_shapes(subject, contract);
             self.event_loop(subject, contract);
+            self.reentry(subject, contract);
         }
         self.order(&mut contracts);
         self.protocols(&mut contracts);

@@ -250,6 +250,10 @@ impl<'a> Teller<'_, 'a> {
             let answer = self.chosen(arg);
             self.w.line(format!("{} = {answer};", callbacks.answer(callback)));
         }
+        if let Some((name, number)) = arg.reentry() {
+            let which = self.count(&name, &number);
+            self.w.line(format!("{} = {which};", callbacks.reentry(callback)));
+        }
         self.scope.define(&mut self.w, arg, callbacks.name(callback).to_owned());
     }
 

@@ -14,6 +14,8 @@ impl Teller<'_, '_> {
         }
         self.let_go(Handover::Always).iter().for_each(|statement| self.w.line(statement));
         self.arm();
+        let failing = self.told.operands.number(fuzzwright_wire::input::arg_key(FAILING)).filter(|count| *count != 0);
+        failing.iter().for_each(|count| self.w.line(format!("fw_failing = {count};")));
         let result = self.scope.names.clone().fresh("result");
         self.scope.values.insert(RESULT, result.clone());
         let (failure, leftovers) = (self.scope.failure(&result), self.scope.after_failure(&[]));

@@ -9,7 +9,7 @@ use super::args::Scope;
 use super::callbacks::Callbacks;
 use super::slots::Slots;
 use super::writer::{Names, Writer, identifiers};
-use super::{includes, paragraphs};
+use super::{includes, injection, paragraphs};
 use crate::plan::*;
 use crate::trace::Operands;
 use fuzzwright_analyzer::api::{Api, Language};
@@ -217,6 +217,8 @@ fn arrange(plan: &Plan, api: &Api, callbacks: &Callbacks, function: &str, comes_
     callbacks.write(&mut w, plan.language, false);
     let own = w.finish() + function;
     let helpers = paragraphs::needed(HELPERS, &own);
+    let injects = identifiers(&own).any(|word| word == "fw_failing" || word == "fw_fails");
+    let injection = if injects { injection::helpers(plan.language, false) + "\n" } else { String::new() };
     let parts: Vec<_> = helpers.into_iter().chain(own[..own.len() - function.len()].split_terminator("\n\n")).collect();
     let is_long = |part: &&str| part.contains('\n');
     let (long, short): (Vec<_>, Vec<_>) = parts.iter().copied().partition(is_long);
@@ -234,6 +236,7 @@ fn arrange(plan: &Plan, api: &Api, callbacks: &Callbacks, function: &str, comes_
     } else {
         format!("{before}{definitions}\n{function}")
     };
+    let text = injection + text.trim_start();
     let words: Vec<_> = identifiers(&text).collect();
     let system = SYSTEM.iter().filter(|(_, signs)| signs.split(' ').any(|sign| words.contains(&sign)));
     let system = system.flat_map(|(headers, _)| headers.split("> <")).map(|header| format!("#include <{header}>\n"));

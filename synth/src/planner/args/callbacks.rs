@@ -3,7 +3,8 @@
 use super::*;
 
 impl Members<'_> {
-    pub(super) fn callback(&self, Param { name, ty, .. }: &Param, callback: &Callback) -> Option<plan::Callback> {
+    pub(super) fn callback(&self, member: &Parameter, callback: &Callback) -> Option<plan::Callback> {
+        let Param { name, ty, .. } = member.param;
         let Shape::Function { returns, params, variadic } = &target(ty).unwrap_or(ty).shape else { return None };
         let pointer = |index: &usize| params.get(*index).filter(|param| is_pointer(&param.ty)).map(|_| *index);
         let numbers = |indices: &[usize]| {
@@ -66,7 +67,9 @@ impl Members<'_> {
             };
             Some((index, (*self.binder.delivered.get(kind.as_str())?).to_owned()))
         });
+        let permitted = member.fact(|known| &known.may_call).into_iter().flatten();
         Some(plan::Callback {
+            reenters: permitted.filter_map(|function| self.reentry(function, params)).collect(),
             releases: owned.filter(|_| matches!(does, Action::Answer(_))).collect(),
             name: ty.typedefs.first().unwrap_or(name).clone(),
             returns: (returns.shape != Shape::Void).then(|| holder(returns)),
@@ -74,6 +77,26 @@ impl Members<'_> {
             variadic: *variadic,
             does,
         })
+    }
+
+    /// A call that a callback can make with its own parameters alone, and that leaves the driver's objects as they were.
+    fn reentry(&self, function: &str, own: &[Param]) -> Option<(String, Vec<usize>)> {
+        let (declared, contract) = (self.binder.declaration(function)?, self.binder.contracts.functions.get(function)?);
+        let changes_hands =
+            |param: &ParamContract| param.fate.as_ref().is_some_and(|fate| fate.value != Fate::Disturbed);
+        let is_free = contract.exclude.is_none() && contract.returns.is_none() && contract.requires.is_none();
+        if !is_free
+            || declared.form != fuzzwright_analyzer::api::Form::Function
+            || contract.params.values().any(changes_hands)
+        {
+            return None;
+        }
+        let passed = declared.params.iter().map(|wanted| {
+            let alike: Vec<_> = (0..own.len()).filter(|at| own[*at].ty.shape == wanted.ty.shape).collect();
+            let named = alike.iter().find(|at| own[**at].name == wanted.name);
+            named.or(alike.first().filter(|_| alike.len() == 1)).copied()
+        });
+        Some((declared.name.clone(), passed.collect::<Option<_>>()?))
     }
 }
 

@@ -183,7 +183,7 @@ impl<'a> Members<'a> {
                 self.initialized(member, arg, &product)?
             }
             Role::Object(kind) => self.object(member, arg, kind)?,
-            Role::Callback(callback) => Value::Callback(self.callback(member.param, callback)?),
+            Role::Callback(callback) => Value::Callback(self.callback(member, callback)?),
             Role::UserData if is_scalar(ty) => Value::Fixed("0".to_owned()),
             Role::UserData => is_pointer(ty).then_some(Value::UserData)?,
             Role::Path(_) if !is_pointer(ty) || target(ty).is_some_and(|to| size_of(to, api) > 1) => return None,

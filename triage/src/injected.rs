@@ -1,0 +1,65 @@
+//! Judges a failure that needs an allocation or a transfer to fail first.
+//!
+//! That is legal, so the same program without it is the witness. Nothing is learned about the contracts: the driver that
+//! does not inject would have shown it.
+
+use crate::gate::Doubt;
+use crate::lab::{Attempt, Failure, Fault, Lab};
+use crate::rules::doubts;
+use crate::witness::Conviction;
+use crate::{Witness, program};
+use anyhow::Result;
+use fuzzwright_model::plan::FAILING;
+use fuzzwright_wire::input::{Input, arg_key};
+
+/// Whether the failure is the library's choice, or only a sign that it does not check.
+pub enum Aftermath {
+    Deliberate,
+    Unchecked,
+    Corrupt,
+}
+
+pub fn aftermath(failure: &Failure) -> Aftermath {
+    match failure.fault {
+        Fault::GaveUp | Fault::Assertion => Aftermath::Deliberate,
+        Fault::OutOfBounds | Fault::Stale | Fault::BadFree if failure.report.kind != "SEGV" => Aftermath::Corrupt,
+        _ => Aftermath::Unchecked,
+    }
+}
+
+fn uninjected(failure: &Failure) -> Input {
+    let mut input = failure.input.clone();
+    input.calls.iter_mut().for_each(|call| call.args.retain(|arg| arg.key != arg_key(FAILING)));
+    input
+}
+
+/// The failure that is left when nothing is made to fail, if there is one, and otherwise this one.
+pub fn needed(lab: &mut Lab, failure: Failure) -> Result<Failure> {
+    if failure.trace.injection().is_none() {
+        return Ok(failure);
+    }
+    Ok(match lab.attempt(uninjected(&failure), &failure)? {
+        Attempt::Same(plain) => *plain,
+        _ => failure,
+    })
+}
+
+pub fn weigh(lab: &mut Lab, failure: &Failure) -> Result<Result<Conviction, Doubt>> {
+    if let Some(doubt) = doubts::first(lab, failure) {
+        return Ok(Err(doubt));
+    }
+    let (Attempt::Passed { trace, .. }, Some((call, count))) =
+        (lab.attempt(uninjected(failure), failure)?, failure.trace.injection())
+    else {
+        let text = "it fails in another way if no allocation does".to_owned();
+        return Ok(Err(Doubt { rule: "no-witness", subject: failure.function().to_owned(), text }));
+    };
+    let (function, later) = (&lab.call(call).function, if count < 0 { ", and so do all later ones" } else { "" });
+    let difference = format!("allocation or transfer {} in `{function}` fails{later}", count.abs());
+    let witness = Witness { program: program::text(lab.plan, &trace.calls), difference };
+    Ok(Ok(Conviction {
+        rule: "injected-failure",
+        text: "it corrupts memory after an allocation or a transfer fails",
+        witness,
+    }))
+}
