@@ -24,6 +24,8 @@ pub const COPES: &str =
 
 /// Said of a pointer: a count, then what it counts.
 pub const HOLDS: &str = "least/exactly/hold/holds/be/is/of/to _ _|room/space for _ _|_ - _ buffer/array/block";
+/// The same, where the blank is a function that gives the size.
+pub const HAS_ROOM: &str = "room/space for _|at least _|be/hold/holds _ (";
 pub const NOT_WHOLE: &str = "terminat* nul up";
 pub const BYTES: &str = "byte bytes octet octets";
 pub const ELEMENTS: &str = "char chars character characters element elements entries items values samples ints";

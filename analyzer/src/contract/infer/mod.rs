@@ -6,6 +6,7 @@
 //! that cannot crash a correct library, even at the price of a leak or of some coverage.
 
 mod blocks;
+mod bounds;
 mod callbacks;
 mod calling;
 mod codecs;
@@ -96,6 +97,7 @@ impl Inference<'_> {
         let mut roles = params.chain(records.values().flat_map(|fields| fields.values()));
         let jumps_given = roles.any(|role| matches!(role.value, Role::JumpBuffer | Role::Callback(Callback::Fail)));
         for (index, (subject, contract)) in self.subjects.iter().zip(&mut contracts).enumerate() {
+            self.sized_by_bound(subject, contract);
             self.sized_by_object(subject, contract);
             self.status(index, contract);
             contract.jumps = self.jump(subject, jumps_given);
