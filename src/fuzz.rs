@@ -1,7 +1,7 @@
 //! `fuzzwright fuzz`.
 
 use crate::console::{self, Console};
-use crate::options::{AcceptedArgs, SessionArgs};
+use crate::options::{AcceptedArgs, SanitizerArgs, SessionArgs};
 use anyhow::{Result, bail};
 use fuzzwright_campaign::project::{self, Project, Warmup};
 use fuzzwright_campaign::report::{self, Detail, Finding, Warning, terminal};
@@ -25,12 +25,14 @@ pub struct Args {
     accepted: AcceptedArgs,
     #[command(flatten)]
     session: SessionArgs,
+    #[command(flatten)]
+    sanitizers: SanitizerArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let (toolchain, options, console) = (Toolchain::find()?, args.session.options(Mode::Fuzz)?, Console::new());
     let prepared = project::resume(&args.dir, &toolchain, Warmup::Quick, &console)?;
-    let project = session::run(prepared, &toolchain, &options, &console)?;
+    let project = session::run_under(&args.sanitizers.others(), prepared, &toolchain, &options, &console)?;
     drop(console);
     conclude(&project, &args.accepted)
 }

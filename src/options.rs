@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use fuzzwright_campaign::process::Sandbox;
 use fuzzwright_campaign::progress::Progress;
 use fuzzwright_campaign::project::{self, Prepared, Warmup};
-use fuzzwright_campaign::session::{self, Mode, Options};
+use fuzzwright_campaign::session::{self, Mode, Options, Sanitizer};
 use fuzzwright_campaign::workspace::{Kind, Settings};
 use fuzzwright_intake::{Build, Toolchain};
 use fuzzwright_scheduler::Policy;
@@ -159,6 +159,26 @@ impl SessionArgs {
             policy: self.schedule,
             sandbox: self.sandbox.sandbox()?,
         })
+    }
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct SanitizerArgs {
+    /// Fuzz a build with this sanitizer as well. LIB must be sources, or come from `capture`
+    #[arg(long = "sanitizer", value_name = "NAME", help_heading = "Fuzzing options")]
+    sanitizers: Vec<SanitizerArg>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+enum SanitizerArg {
+    /// Always on
+    Address,
+    Undefined,
+}
+
+impl SanitizerArgs {
+    pub fn others(&self) -> Vec<Sanitizer> {
+        Vec::from_iter(self.sanitizers.contains(&SanitizerArg::Undefined).then_some(Sanitizer::Undefined))
     }
 }
 

@@ -1,7 +1,7 @@
 //! `fuzzwright run`.
 
 use crate::console::Console;
-use crate::options::{AcceptedArgs, SessionArgs, SynthArgs};
+use crate::options::{AcceptedArgs, SanitizerArgs, SessionArgs, SynthArgs};
 use anyhow::Result;
 use fuzzwright_campaign::project::Warmup;
 use fuzzwright_campaign::session::{self, Mode};
@@ -23,12 +23,14 @@ pub struct Args {
     synth: SynthArgs,
     #[command(flatten)]
     session: SessionArgs,
+    #[command(flatten)]
+    sanitizers: SanitizerArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let (toolchain, options, console) = (Toolchain::find()?, args.session.options(Mode::Fuzz)?, Console::new());
     let prepared = args.synth.prepare(&toolchain, Warmup::Quick, &console)?;
-    let project = session::run(prepared, &toolchain, &options, &console)?;
+    let project = session::run_under(&args.sanitizers.others(), prepared, &toolchain, &options, &console)?;
     drop(console);
     crate::fuzz::conclude(&project, &args.accepted)
 }

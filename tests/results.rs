@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Folder, has_bug, succeed, tool, wait_for};
+use common::{Folder, has_bug, list, succeed, tool, wait_for};
 use fuzzwright_campaign::process::Sandbox;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
@@ -84,4 +84,42 @@ fn an_export_runs_on_an_untouched_library_and_its_corpus_comes_back() {
     folder.write("harnesses/entry_memo_load.c", "edited");
     folder.run("export out --to harnesses --no-check").expect_error(&["entry_memo_load.c", "in the way"]);
     assert_eq!([folder.read("harnesses/mine.c"), folder.read("harnesses/entry_memo_load.c")], ["mine", "edited"]);
+}
+
+#[test]
+fn undefined_behaviour_is_found_on_request_and_an_index_comes_first() {
+    let folder = Folder::of("export");
+    let running = folder.start("run scale.c --out out --kind sequence --sanitizer undefined");
+    running.until(|report| list(report, "findings").len() == 2).stop().expect(0, "2 suspects");
+    let report = folder.report();
+    let found = list(&report, "findings").iter().map(|it| format!("{} {} {}", it["kind"], it["function"], it["rule"]));
+    let expected = [
+        "signed-integer-overflow scale_lookup undefined-size-or-index",
+        "invalid-shift scale_shift undefined-behaviour",
+    ];
+    assert_eq!(found.map(|text| text.replace('"', "")).collect::<Vec<_>>(), expected);
+    folder.run("replay out").expect(0, "was not checked: only UBSan shows it");
+
+    succeed(tool("clang").args(["-g", "-c", "-emit-llvm", "scale.c"]).current_dir(folder.path("")));
+    folder.run("run scale.bc --out bare --kind sequence --sanitizer undefined").expect_error(&["sources", "capture"]);
+}
+
+#[test]
+fn a_bug_behind_a_failed_allocation_is_marked_and_its_driver_is_not_exported() {
+    let folder = Folder::of("cases/27-failed-allocation");
+    folder.start("run lib.c --headers include --out out").until(has_bug).stop().expect(1, "needs a failed allocation");
+    let bug = &folder.report()["findings"][0];
+    assert_eq!([&bug["function"], &bug["injected"]], [&serde_json::json!("trail_free"), &true.into()]);
+    let written = folder.run("export out --to fuzz --soak 0").expect(0, ".c with").stdout;
+    assert!(!written.contains("failing_"), "{written}");
+}
+
+#[test]
+fn a_callback_calls_what_its_documentation_allows() {
+    let folder = Folder::of("cases/28-reentrant-callback");
+    folder
+        .start("run lib.c --headers include --out out --kind sequence")
+        .until(has_bug)
+        .stop()
+        .expect(1, "in ring_timer");
 }

@@ -30,6 +30,8 @@ pub enum Fault {
     Slow,
     Exhausted,
     Leak,
+    /// A kind of report that no rule was written for.
+    Unknown,
 }
 
 #[derive(Clone)]
@@ -161,7 +163,7 @@ impl Failure {
             Fault::Assertion => {
                 format!("assertion `{}` in {function}", self.report.assertion.as_deref().unwrap_or_default())
             }
-            Fault::GaveUp => format!("{} in {function}", self.report.kind),
+            Fault::GaveUp | Fault::Unknown => format!("{} in {function}", self.report.kind),
             Fault::Slow => format!("timeout in {}", or_running(self.entry())),
             Fault::Exhausted => {
                 // The frame that comes first by name among the innermost few is the same wherever a recursion stops.
@@ -203,6 +205,39 @@ pub fn classify(ending: Ending, report: &SanitizerReport) -> Fault {
         {
             Fault::Null
         }
-        _ => Fault::OutOfBounds,
+        (_, kind) if BAD_ACCESSES.iter().any(|ending| kind.ends_with(ending)) => Fault::OutOfBounds,
+        _ => Fault::Unknown,
+    }
+}
+
+/// How the words end by which AddressSanitizer names an access to memory that is not the program's to touch.
+const BAD_ACCESSES: [&str; 13] = [
+    "buffer-overflow",
+    "buffer-underflow",
+    "container-overflow",
+    "object-overflow",
+    "SEGV",
+    "BUS",
+    "after-return",
+    "after-scope",
+    "after-poison",
+    "size-param",
+    "param-overlap",
+    "unknown-crash",
+    "overwrites-const-input",
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_kind_of_report_is_no_overflow() {
+        let fault =
+            |kind: &str| classify(Ending::Crashed, &SanitizerReport { kind: kind.into(), ..Default::default() });
+        assert_eq!(
+            ["global-buffer-overflow", "signed-integer-overflow"].map(fault),
+            [Fault::OutOfBounds, Fault::Unknown]
+        );
     }
 }

@@ -118,6 +118,11 @@ pub fn probe_options(record: &FindingRecord) -> ProbeOptions {
 /// Runs a finding again: its reproducer if it has one, and otherwise its input through its driver.
 pub fn reproduce(compiler: &Compiler, sandbox: &Sandbox, record: &FindingRecord) -> Result<Rerun> {
     let (project, workspace) = (compiler.project, &compiler.project.workspace);
+    if record.needs_ubsan() {
+        return Ok(Rerun::Unknown(
+            "only UBSan shows it; build its reproducer and the library with -fsanitize=undefined".into(),
+        ));
+    }
     let scratch = workspace.scratch()?;
     let own_build = compiler.object == workspace.object().path;
     if own_build && !project.has_object() && (!record.lazy || record.reproducer.is_some()) {

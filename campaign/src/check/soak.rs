@@ -15,9 +15,12 @@ const INPUT_SECONDS: u64 = 4;
 /// libFuzzer runs every seed before it looks at the clock.
 const LOADING: Duration = Duration::from_secs(20);
 
+const FINDS: &str = "run/finds";
+
 /// Seeds and a dictionary on disk. Nothing that is found is added to them.
 pub struct Seeded {
     folder: PathBuf,
+    keeps_finds: bool,
 }
 
 /// The input on which a program stopped.
@@ -38,7 +41,16 @@ impl Seeded {
         let list: Vec<_> = (0..inputs.len()).map(|index| format!("../{index}")).collect();
         write("list", if list.is_empty() { "../list".into() } else { list.join(",") }.as_bytes())?;
         write("dictionary", format!("# libFuzzer refuses an empty file.\n{dictionary}").as_bytes())?;
-        Ok(Self { folder: folder.to_owned() })
+        Ok(Self { folder: folder.to_owned(), keeps_finds: false })
+    }
+
+    /// From now on, inputs with new coverage are kept beside the seeds.
+    pub fn keeping_finds(self) -> Result<Self> {
+        files::create_folder(&self.folder.join(FINDS)).map(|()| Self { keeps_finds: true, ..self })
+    }
+
+    pub fn finds(&self) -> Result<Vec<Vec<u8>>> {
+        files::list(&self.folder.join(FINDS)).iter().map(|path| files::read(path)).collect()
     }
 
     /// Fuzzes for `time`, with more of ASan's options. `None` if the program lasts.
@@ -57,7 +69,7 @@ impl Seeded {
             seed % u64::from(u32::MAX) + 1
         );
         files::remove(&home.join("stopped"))?;
-        let flags: Vec<_> = flags.split(' ').map(OsString::from).collect();
+        let flags: Vec<_> = flags.split(' ').chain(self.keeps_finds.then_some("finds")).map(OsString::from).collect();
         let finished = sandbox.run_with(asan, binary, &flags, &home, time + LOADING)?;
         let input = files::read_optional(&home.join("stopped"))?;
         let report = match SanitizerReport::parse(&finished.stderr, binary) {

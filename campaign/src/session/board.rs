@@ -35,6 +35,7 @@ pub struct Spent {
     /// Names that were looked into, in vain.
     pub watching: f64,
     pub plain: f64,
+    pub undefined: f64,
     pub injecting: f64,
     /// The part of `triage` that went on timeouts and huge allocations.
     pub slow_failures: f64,
@@ -187,7 +188,7 @@ impl Board {
 
     /// Lists the findings that rest on something that has changed. A proven bug does not rest on its driver.
     pub fn note_stale_findings(&mut self, project: &Project) {
-        for record in self.findings.values() {
+        for record in self.findings.values().filter(|record| !record.needs_ubsan()) {
             let driver = self.index(&record.driver).map(|index| self.slots[index].edition.checksum);
             let now = project.basis(driver.unwrap_or(record.basis.driver));
             let repaired =

@@ -31,6 +31,8 @@ pub const WATCHING: Share = Share { advance: 0.01, growing: 0.01, stalled: 0.03 
 pub const REFRESH: Share = Share { advance: 0.0, growing: 0.02, stalled: 0.20 };
 /// Running drivers as they would be exported.
 pub const PLAIN: Share = Share { advance: 0.0, growing: 0.02, stalled: 0.04 };
+/// Fuzzing the build with UndefinedBehaviorSanitizer, if the user asks for it.
+pub const UNDEFINED: Share = Share { advance: 0.0, growing: 0.25, stalled: 0.40 };
 /// Compiling drivers for the first time, so that in a short session some get to run.
 pub const FIRST_BUILDS: Share = Share { advance: 0.10, growing: 0.25, stalled: 0.50 };
 /// All that is done for lazy drivers, beside others.

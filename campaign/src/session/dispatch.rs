@@ -5,7 +5,7 @@
 use super::board::Board;
 use super::errands::Errand;
 use super::slot::LiveDriver;
-use super::{Mode, Session, budget, plain};
+use super::{Mode, Sanitizer, Session, budget, plain};
 use crate::process::FailureKind;
 use crate::triage::Verdict;
 use crate::workspace::Kind;
@@ -46,6 +46,7 @@ pub enum Task {
     Errand(usize, Errand),
     AddLazy,
     Plain(usize),
+    Undefined(usize),
     Slice(usize, Duration),
 }
 
@@ -71,6 +72,8 @@ impl Board {
             Task::Examine(index, self.slots[index].queue.remove(position))
         } else if self.lazy_is_due(session) {
             Task::AddLazy
+        } else if let Some(index) = self.next_undefined(session) {
+            Task::Undefined(index)
         } else if let Some(index) = self.next_plain(session) {
             Task::Plain(index)
         } else {
@@ -88,6 +91,10 @@ impl Board {
             Task::Plain(index) => {
                 let slot = &mut self.slots[*index];
                 (slot.users, slot.plain_runs) = (slot.users + 1, slot.plain_runs + 1);
+            }
+            Task::Undefined(index) => {
+                let slot = &mut self.slots[*index];
+                (slot.users, slot.undefined_runs) = (slot.users + 1, slot.undefined_runs + 1);
             }
             Task::AddLazy => self.lazy_pending = false,
         }
@@ -221,6 +228,17 @@ impl Board {
             }
         }
         best.map(|(_, index, position)| (index, position))
+    }
+
+    /// Drivers take turns on the build with UndefinedBehaviorSanitizer, the more often the more they cover.
+    fn next_undefined(&self, session: &Session) -> Option<usize> {
+        let is_due = session.sanitizers.contains(&Sanitizer::Undefined)
+            && self.budget.allows(budget::UNDEFINED, self.spent.undefined + 2.0 * USUAL_BUILD)
+            && self.budget.has_room_for(SLOW_TRIAGE);
+        let is_free =
+            |slot: &LiveDriver| slot.is_ready() && slot.users == 0 && slot.kind() != Kind::Lazy && !slot.injects;
+        let free = self.slots.iter().enumerate().filter(|(_, slot)| is_due && is_free(slot) && slot.edges > 0);
+        free.max_by_key(|(_, slot)| (slot.edges << 10) / (slot.undefined_runs as usize + 1)).map(|(index, _)| index)
     }
 
     /// Of the drivers that are as an export would have them, the one that has had fewest plain runs.

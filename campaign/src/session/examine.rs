@@ -255,7 +255,7 @@ impl Session<'_> {
     }
 
     /// Keeps a diagnosis if it is the first of its cause, or better than the one there is.
-    fn record(&self, board: &mut Board, edition: &Edition, diagnosis: Diagnosis) -> Result<()> {
+    pub(super) fn record(&self, board: &mut Board, edition: &Edition, diagnosis: Diagnosis) -> Result<()> {
         let record = self.project.finding(&edition.driver, edition.checksum, &diagnosis);
         *board.diagnoses.entry(record.cause.clone()).or_default() += 1;
         let old = board.findings.get(&record.cause);

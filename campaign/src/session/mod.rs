@@ -18,6 +18,7 @@ mod samples;
 mod shared;
 mod slice;
 mod slot;
+mod undefined;
 
 pub(crate) use amend::Amendment;
 pub use limits::{check_jobs, default_jobs};
@@ -48,6 +49,13 @@ pub enum Mode {
     Fuzz,
 }
 
+/// A build to fuzz beside the one with AddressSanitizer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Sanitizer {
+    Undefined,
+}
+
 #[derive(Clone, Debug)]
 pub struct Options {
     pub mode: Mode,
@@ -62,6 +70,7 @@ struct Session<'a> {
     project: &'a Project,
     toolchain: &'a Toolchain,
     options: &'a Options,
+    sanitizers: &'a [Sanitizer],
     progress: &'a dyn Progress,
     scratch: &'a Path,
     /// The user's sample documents, and their digest.
@@ -76,12 +85,21 @@ struct Session<'a> {
 }
 
 /// Runs a session, and gives back the project for reporting on. Ctrl-C ends it early, and in good order.
-pub fn run(
+pub fn run(prepared: Prepared, toolchain: &Toolchain, options: &Options, progress: &dyn Progress) -> Result<Project> {
+    run_under(&[], prepared, toolchain, options, progress)
+}
+
+/// The same, with other builds of the library as well.
+pub fn run_under(
+    sanitizers: &[Sanitizer],
     mut prepared: Prepared,
     toolchain: &Toolchain,
     options: &Options,
     progress: &dyn Progress,
 ) -> Result<Project> {
+    if sanitizers.contains(&Sanitizer::Undefined) {
+        undefined::prepare(&prepared.project, toolchain, progress)?;
+    }
     rehearse::rehearse(&mut prepared, toolchain, options, progress)?;
     let Prepared { project, knowledge, roster, lazy, state } = prepared;
     let mut board = Board::new(&project, options, knowledge, roster, state)?;
@@ -96,6 +114,7 @@ pub fn run(
         project: &project,
         toolchain,
         options,
+        sanitizers,
         progress,
         scratch: scratch.path(),
         seeds_key: files::digest(&seeds),
@@ -157,6 +176,7 @@ impl Session<'_> {
                 Task::Examine(index, failure) => (self.examine(&mut kit, index, failure), Some(index)),
                 Task::Errand(index, errand) => (self.errand(&mut kit, index, errand), Some(index)),
                 Task::Plain(index) => (self.run_plain(index), Some(index)),
+                Task::Undefined(index) => (self.run_undefined(&mut kit, index), Some(index)),
                 Task::AddLazy => (self.add_lazy(), None),
                 Task::Slice(index, duration) => (self.slice(index, duration), Some(index)),
             };

@@ -103,6 +103,7 @@ pub struct LiveDriver {
     pub triage_seconds: f64,
     /// How many times it has been run without the runtime.
     pub plain_runs: u64,
+    pub undefined_runs: u64,
     /// What building it and reloading its corpus last took.
     pub build_seconds: f64,
     pub reload_seconds: f64,
@@ -152,6 +153,7 @@ impl LiveDriver {
             lost: None,
             triage_seconds: 0.0,
             plain_runs: 0,
+            undefined_runs: 0,
             build_seconds: 0.0,
             reload_seconds: 0.0,
             built_at: 0.0,

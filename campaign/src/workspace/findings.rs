@@ -15,6 +15,9 @@ const ID_LENGTH: usize = 10;
 /// In a list, a shorter start of an id would too often accept a new finding by chance.
 const SHORTEST_ID: usize = 4;
 
+/// The rules of findings that only UndefinedBehaviorSanitizer shows: those that reach a size or an index, and the others.
+pub(crate) const UNDEFINED_RULES: [&str; 2] = ["undefined-size-or-index", "undefined-behaviour"];
+
 /// What became of a finding when it was last checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -84,10 +87,16 @@ impl FindingRecord {
     pub fn rank(&self) -> (bool, u8, bool, bool) {
         let verdict = match self.verdict {
             Verdict::Bug => 0,
+            Verdict::Suspect if self.rule.as_deref() == Some(UNDEFINED_RULES[1]) => 2,
             Verdict::Suspect => 1,
-            Verdict::Resource => 2,
+            Verdict::Resource => 3,
         };
         (self.fate != Disposition::Open, verdict, self.lazy, self.needs != Needs::Data)
+    }
+
+    /// Whether the usual build passes its input, so that only a run with UndefinedBehaviorSanitizer can check it.
+    pub(crate) fn needs_ubsan(&self) -> bool {
+        self.rule.as_deref().is_some_and(|rule| UNDEFINED_RULES.contains(&rule))
     }
 
     pub fn verdict_word(&self) -> &'static str {

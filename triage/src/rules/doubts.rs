@@ -44,6 +44,7 @@ pub fn about_the_failing_call(lab: &Lab, failure: &Failure) -> Option<Doubt> {
 fn outside_the_library(_: &Lab, failure: &Failure) -> Option<(String, String)> {
     let text = match failure.fault {
         _ if failure.stack.is_empty() => "no frame of the library is on the stack",
+        Fault::Unknown => "the report is of a kind that no rule knows",
         Fault::GaveUp => "the library ends the process on purpose, which may be how it reports errors",
         _ => return None,
     };

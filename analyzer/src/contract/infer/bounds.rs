@@ -14,7 +14,8 @@ impl Inference<'_> {
         let own = words::split(&subject.declaration.name);
         let clue = |bound: &Subject| {
             let passed = bound.slots.iter().map(|wanted| {
-                let given = subject.slots.iter().find(|slot| slot.name() == wanted.name() && slot.name() != block.name())?;
+                let given =
+                    subject.slots.iter().find(|slot| slot.name() == wanted.name() && slot.name() != block.name())?;
                 (given.ty().shape == wanted.ty().shape).then(|| given.name().to_owned())
             });
             let params = passed.collect::<Option<Vec<_>>>().filter(|params| !params.is_empty())?;
@@ -22,15 +23,21 @@ impl Inference<'_> {
             let name = &bound.declaration.name;
             let stated = subject.prose.find(phrases::HAS_ROOM).into_iter().find(|said| {
                 let is_whole = !said.sentence.words().any(|word| ["+", "*", "plus", "times"].contains(&word));
-                said.blanks == [name] && said.is_about(block.name()) && !said.denied && !said.sentence.is_hedged() && is_whole
+                said.blanks == [name]
+                    && said.is_about(block.name())
+                    && !said.denied
+                    && !said.sentence.is_hedged()
+                    && is_whole
             });
-            let (measure, rest): (Vec<_>, Vec<_>) = words::split(name).into_iter().partition(|word| words::is(word, words::BOUND));
+            let (measure, rest): (Vec<_>, Vec<_>) =
+                words::split(name).into_iter().partition(|word| words::is(word, words::BOUND));
             match stated {
                 Some(said) => Some(Clue::because(room, Source::Documentation, &said.sentence.text)),
                 None => (!measure.is_empty() && rest == own).then(|| Clue::because(room, Source::Name, name)),
             }
         };
-        let bounds = self.subjects.iter().filter(|other| is_integer(&other.declaration.returns) && other.id() != subject.id());
+        let bounds =
+            self.subjects.iter().filter(|other| is_integer(&other.declaration.returns) && other.id() != subject.id());
         if let Some(fact) = Fact::resolve(bounds.filter_map(clue)) {
             contract.params.entry(block.name().to_owned()).or_default().role = Some(fact);
         }
