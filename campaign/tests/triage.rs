@@ -548,6 +548,8 @@ fn a_library_answers_for_its_own_memory_among_valid_objects() {
     found(rig, "style_new; style_set_prefix prefix=ab; page_new; page_set_text text=a!b; page_render", "bug only-data");
     let poured = "bag_new; bag_add; bag_new; bag_pour from=\x01";
     found(rig, &format!("{poured}; bag_clear; bag_has b=\x01"), "bug own-memory");
+    let shared = poured.replace("bag_pour", "bag_pour_by_reference");
+    found(rig, &format!("{shared}; bag_clear; bag_has b=\x01"), "suspect outlived-its-source");
     let released = rig.examine(&rig.calls(&format!("{poured}; bag_free; bag_has")));
     assert!(matches!(released, Outcome::Finding(_)), "moved memory is no loan: {released:?}");
 }

@@ -76,6 +76,7 @@ pub const SIZE: &str = "*len *length *size";
 pub const SIZES: &str = "*len *length *lengths *size *sizes *bytes n";
 /// Of a whole block, and never of one item in it.
 pub const TOTAL: &str = "*len *length *bytes";
+pub const SHARES: &str = "reference alias shallow";
 pub const BOUND: &str = "bound";
 pub const IN_BYTES: &str = "*bytes *size";
 pub const CAPACITY: &str = "len maxlen max";

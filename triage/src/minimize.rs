@@ -9,6 +9,8 @@ use fuzzwright_wire::input::{Input, number_bytes};
 
 /// Shortening bytes only makes a reproducer easier to read, so it stops after this many runs.
 const MAX_BYTE_RUNS: usize = 120;
+/// More bytes than this do not fit on a line.
+const LONG: usize = 64;
 
 /// Keeps `input` if it fails in the same way.
 fn adopt(lab: &mut Lab, failure: &mut Failure, input: Input) -> Result<bool> {
@@ -142,6 +144,15 @@ pub fn bytes(lab: &mut Lab, mut failure: Failure) -> Result<Failure> {
                 (end, runs) = (start, runs - 1);
             }
             width /= 2;
+        }
+        // Where only the length matters, zeros take no room in a reproducer.
+        let length = held(&mut failure.input, place).len();
+        for kept in [0, length / 8, length / 2].into_iter().filter(|kept| length - kept > LONG) {
+            let mut input = failure.input.clone();
+            held(&mut input, place)[kept..].fill(0);
+            if lab.oracle.time_left() != TimeLeft::Plenty || adopt(lab, &mut failure, input)? {
+                break;
+            }
         }
     }
     Ok(failure)

@@ -59,6 +59,13 @@ pub fn soak(shop: &mut Shop, harness: &mut Outgoing, shared: &mut Vec<Omission>,
         .iter()
         .filter(|_| harness.from.plan.script.is_none())
         .for_each(|omission| _ = harness.omit(omission.clone()));
+    // Seconds of soaking seldom get a size all the way up to the engine's limit, and hours will.
+    if State::load(&project.workspace)?.drivers.get(name).is_some_and(|saved| saved.is_greedy) {
+        harness.omit(Omission {
+            cut: Cut::HugeAllocations,
+            why: "an input chooses how much the library allocates".into(),
+        });
+    }
     let (known, inherited) = (known_failures(shop, name)?, harness.omissions.len());
     let mut mender = Mender::new(shop, part(0.1));
     for (path, kind) in known.into_iter().take_while(|_| Instant::now() < part(0.4)) {

@@ -286,6 +286,7 @@ impl LiveDriver {
             return Ok(());
         }
         self.calls.insert(failure.signature, failure.call);
+        self.state.is_greedy |= failure.kind == crate::process::FailureKind::Memory;
         let attempts = self.attempts.entry(failure.signature).or_default();
         if self.state.settled.contains(&failure.signature) || *attempts >= MAX_ATTEMPTS {
             return Ok(());

@@ -80,6 +80,8 @@ pub struct DriverState {
     pub sample_edges: Option<usize>,
     /// What shows that its inputs name files, commands or hosts in a way that no role describes.
     pub names_outside: Option<String>,
+    /// An input has made the library ask for a very large block.
+    pub is_greedy: bool,
 }
 
 impl Effort {

@@ -60,6 +60,9 @@ def parser() -> ArgumentParser:
 
     command = timed(add("coverage", "coverage against the maintainers' harnesses", coverage.main, everything), 60, True)
     command.add_argument("--schedule", metavar="POLICY")
+    command.add_argument("--seeded", action="store_true", help="both sides start from the recipe's sample files")
+    command.add_argument("--learn", action="store_true", help="fuzzwright learns from the tests; they get the samples")
+    command.add_argument("--minimal", action="store_true", help="score `export --minimal`")
     command.add_argument("--median", type=float, default=1.5, help="the least median ratio (%(default)s)")
     command.add_argument("--floor", type=float, default=0.9, help="the least ratio of any library (%(default)s)")
     timed(add("reference", "the maintainers' harnesses alone", coverage.references, everything), 60, True)

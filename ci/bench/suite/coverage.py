@@ -14,8 +14,8 @@ from .score import exported, score
 from .tools import LLVM, Failure, Json, heading, note, row, run, work_folder
 from .watch import children_cpu
 
-# Allowed beyond --time for analysis, compiling and export. Loose: it only stops fuzzing off the clock.
-SETUP_SECONDS, SETUP_SECONDS_PER_MB = 20, 25
+# Allowed beyond --time for analysis and compiling, and again for export. Loose: they only stop fuzzing off the clock.
+SETUP_SECONDS, EXPORT_SECONDS, SETUP_SECONDS_PER_MB = 20, 120, 25
 KINDS = ["entry", "sequence", "lazy"]
 
 
@@ -23,6 +23,8 @@ KINDS = ["entry", "sequence", "lazy"]
 class Result:
     branches: int
     total: int
+    theirs: int | None
+    together: int
     cpu_seconds: float
     report: Json
 
@@ -54,20 +56,24 @@ def private_calls(harness: Path, bitcode: Path, headers: Path, defines: list[str
 def measure(library: Library, work: Path, seed: int, args: Namespace) -> Result:
     campaign = Campaign(library, work)
     options = ["--schedule", args.schedule] if args.schedule else []
-    start = children_cpu()
+    options += campaign.given(args.seeded, args.learn)
+    start, by_size = children_cpu(), SETUP_SECONDS_PER_MB * campaign.bitcode.stat().st_size / 1e6
     report = campaign.run(args.seconds, seed, *options)
-    harnesses = exported(library, campaign.export())
-    cpu = children_cpu() - start
-    if cpu > args.seconds + SETUP_SECONDS + SETUP_SECONDS_PER_MB * campaign.bitcode.stat().st_size / 1e6:
+    if (cpu := children_cpu() - start) > args.seconds + SETUP_SECONDS + by_size:
         raise Failure(f"took {cpu:.0f} CPU seconds for --time {args.seconds}s")
-    scored = score(library, harnesses)
+    harnesses = exported(library, campaign.export(args.minimal))
+    if (exporting := children_cpu() - start - cpu) > EXPORT_SECONDS + by_size:
+        raise Failure(f"export took {exporting:.0f} CPU seconds")
+    seeded = args.seeded or args.learn
+    theirs, profile = reference.branches(library, args.seconds, seed, seeded) if library.recipe.reference else (None, None)
+    scored = score(library, harnesses, beside=profile)
     for harness in harnesses:
         replay = scored["harnesses"][harness.name]
         if "error" in replay or replay["inputs_failed"] > max(1, replay["inputs"] / 100):
             raise Failure(f"{harness.name} is broken: {replay}")
         if private := private_calls(harness.sources[0], campaign.bitcode, campaign.headers, campaign.defines):
             raise Failure(f"{harness.name} uses {sorted(private)}, which no public header declares")
-    return Result(scored["branches_covered"], scored["branches_total"], cpu, report)
+    return Result(scored["branches_covered"], scored["branches_total"], theirs, scored["branches_together"], cpu, report)
 
 
 def spread(values: list[float], form: str = ".0f") -> str:
@@ -94,7 +100,7 @@ def describe(results: list[Result]) -> list[str]:
 
 def main(args: Namespace) -> bool:
     heading(
-        "library", "branches", "ours", "maintainers'", "ratio", "public functions run", "findings",
+        "library", "branches", "ours", "maintainers'", "ratio", "of theirs held", "public functions run", "findings",
         "time lost to crashes", "edges by public calls", "edges by lazy drivers only", "CPU s",
     )  # fmt: skip
     medians, public, failures = [], [], []
@@ -109,11 +115,13 @@ def main(args: Namespace) -> bool:
                     failures.append(f"{name}, seed {seed}, scores 0: {error}")
                     note(failures[-1])
         ours = [results[seed].branches if seed in results else 0 for seed in args.seeds]
-        theirs = [reference.branches(library, args.seconds, seed) for seed in args.seeds if library.recipe.reference]
+        seeds = args.seeds if library.recipe.reference else []
+        theirs = [reference.branches(library, args.seconds, seed, args.seeded or args.learn)[0] for seed in seeds]
         ratios = [a / max(1, b) for a, b in zip(ours, theirs)]
         done = list(results.values())
         total = done[0].total if done else "-"
-        row(name, total, spread([*ours]), spread([*theirs]), spread(ratios, ".2f"), *describe(done))
+        held = spread([(it.branches + it.theirs - it.together) / it.theirs for it in done if it.theirs], ".1%")
+        row(name, total, spread([*ours]), spread([*theirs]), spread(ratios, ".2f"), held, *describe(done))
         medians += [statistics.median(ratios)] if ratios else []
         public.append(statistics.median([result.public_share() for result in done] or [0]))
     print(f"\n{args.seconds} s, seeds {args.seeds}. The median library ran {statistics.median(public):.0%} of its API.")
@@ -130,7 +138,7 @@ def references(args: Namespace) -> bool:
     for name in args.names:
         library = Library(name, unpatched=False)
         if library.recipe.reference:
-            row(name, *(reference.branches(library, args.seconds, seed) for seed in args.seeds))
+            row(name, *(reference.branches(library, args.seconds, seed, False)[0] for seed in args.seeds))
     return True
 
 

@@ -1,4 +1,4 @@
-"""Whether exported harnesses survive plain libFuzzer with ASan and LSan, apart from reported findings."""
+"""Whether exported harnesses survive plain libFuzzer with ASan and LSan, unless a reported bug stops them."""
 
 import re
 import subprocess
@@ -67,7 +67,7 @@ def reported(findings: list[Json], kind: str, function: str) -> Json | None:
 
 def main(args: Namespace) -> bool:
     heading("library", "harness", "result", "reported as")
-    count = unreported = 0
+    count = failed = unreported = 0
     for name in args.names:
         library = Library(name, unpatched=False)
         with work_folder(args.keep, f"{name}-exports") as work:
@@ -85,11 +85,12 @@ def main(args: Namespace) -> bool:
                         continue
                     kind, function = diagnose(library, log)
                     finding = reported(findings, kind, function)
-                    unreported += finding is None
+                    failed += 1
+                    unreported += finding is None or finding["verdict"] != "bug"
                     known = f"{finding['verdict']} {finding['id']}" if finding else "**not reported**"
                     row(name, harness.name, f"{kind} in {function or 'no library function'}", known)
             except Failure as error:
                 unreported += 1
                 row(name, "", f"failed: {error}", "")
-    print(f"\n{count} harnesses, {args.fuzz_seconds} s each: {unreported} failures that are not reported findings.")
+    print(f"\n{count} harnesses, {args.fuzz_seconds} s each: {failed} fail, {unreported} of them not in a bug.")
     return unreported == 0

@@ -15,6 +15,7 @@ from .tools import LLVM, ROOT, Failure, locked, note, run, scratch
 
 CACHE = Path(os.environ.get("BENCHMARK_CACHE") or "~/.cache/fuzzwright-benchmark").expanduser().resolve()
 APT = Path("/etc/apt")
+MAX_SAMPLE_BYTES = 64 * 1024
 
 COMMON_FLAGS = ["-w", "-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION"]
 VARIANT_FLAGS = {
@@ -53,6 +54,10 @@ class Reference:
     support: list[str] = field(default_factory=list)
     cflags: str = ""
     variants: list[str] = field(default_factory=lambda: [""])
+    samples: list[str] = field(default_factory=list)
+    sample_prefix: str = ""
+    sample_suffix: str = ""
+    dictionary: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,7 @@ class Recipe:
     defines: str = ""
     link: str = ""
     reference: Reference | None = None
+    project: dict[str, str] = field(default_factory=dict)
 
 
 def recipe_files() -> dict[str, Path]:
@@ -121,23 +127,33 @@ class Library:
     def __init__(self, name: str, unpatched: bool) -> None:
         self.name, self.unpatched, self.recipe = name, unpatched, load_recipe(name)
         inputs = asdict(self.recipe) | {"reference": None, "coverage": None}
+        del inputs["project"]
         key = hashlib.sha256(repr((inputs, COMMON_FLAGS, VARIANT_FLAGS, LLVM)).encode()).hexdigest()[:8]
         self.root = CACHE / f"{name}{'-unpatched' if unpatched else ''}-{key}"
         self.src, self.include = self.root / "src", self.root / "include"
         self.user_flags = [f"-I{self.include}", *shlex.split(self.recipe.defines)]
         self.link_flags = shlex.split(self.recipe.link)
 
+    def unpack(self, folder: Path) -> None:
+        dsc = download(self.recipe.package, self.recipe.version)
+        # Unlike --skip-patches, this also leaves out the single diff of a format 1.0 package.
+        skip = ["--skip-debianization"] if self.unpatched else []
+        run("dpkg-source", "--no-copy", *skip, "-x", dsc, folder, cwd=folder.parent)
+
+    def samples(self) -> list[Path]:
+        """The ordinary documents in the source package that both sides get in a seeded run."""
+        self.prepare()
+        files = expand(self.src, self.recipe.reference.samples if self.recipe.reference else [])
+        return [file for file in files if file.is_file() and file.stat().st_size <= MAX_SAMPLE_BYTES]
+
     def prepare(self) -> None:
         """Unpack and configure the source, and collect the public headers."""
         with locked(self.root):
             if self.include.exists():
                 return
-            dsc = download(self.recipe.package, self.recipe.version)
-            note(f"configuring {self.name}")
             shutil.rmtree(self.src, ignore_errors=True)
-            # Unlike --skip-patches, this also leaves out the single diff of a format 1.0 package.
-            skip = ["--skip-debianization"] if self.unpatched else []
-            run("dpkg-source", "--no-copy", *skip, "-x", dsc, self.src, cwd=self.root)
+            self.unpack(self.src)
+            note(f"configuring {self.name}")
             env = os.environ | {"CC": str(LLVM / "clang"), "CXX": str(LLVM / "clang++")}
             run("sh", "-ec", self.recipe.configure, cwd=self.src, env=env)
             with scratch(self.root) as work:

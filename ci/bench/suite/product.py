@@ -7,8 +7,17 @@ import shlex
 import shutil
 from pathlib import Path
 
-from .library import Library
+from .library import Library, expand
 from .tools import ROOT, Command, Failure, Json, note, run
+
+# Takes the place of the maintainers' harnesses, which would otherwise be recorded along with the tests.
+EMPTY_HARNESS = """#include <stdint.h>
+#include <stdlib.h>
+#ifdef __cplusplus
+extern "C"
+#endif
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) { return (void)data, (void)size, 0; }
+"""
 
 
 @functools.cache
@@ -42,8 +51,28 @@ class Campaign:
         (self.work / "summary.txt").write_text(run(*self.command(seconds, seed), *options, ok=(0, 1)))
         return report(self.out)
 
-    def export(self) -> Path:
-        run(self.program, "export", self.out, "--to", self.work / "export")
+    def given(self, seeded: bool, learn: bool) -> list[str]:
+        """The options that pass on the library's sample files, or what `capture` records of its tests."""
+        options = []
+        if seeded and (samples := self.library.samples()):
+            (self.work / "samples").mkdir()
+            for index, sample in enumerate(samples):
+                shutil.copy(sample, self.work / "samples" / f"{index}-{sample.name}")
+            options += ["--seeds", str(self.work / "samples")]
+        if learn:
+            recipe, tree = self.library.recipe, self.work / "tree"
+            if not recipe.project:
+                raise Failure(f"the recipe for {self.library.name} has no [project] table")
+            self.library.unpack(tree)
+            for harness in expand(tree, recipe.reference.harnesses if recipe.reference else []):
+                harness.write_text(EMPTY_HARNESS)
+            capture = ["capture", "--out", "tests.bc", "--tests", recipe.project["tests"]]
+            run(self.program, *capture, "--", "sh", "-ec", recipe.project["build"], cwd=tree)
+            options += ["--usage", str(tree / "tests.bc.usage")]
+        return options
+
+    def export(self, minimal: bool = False) -> Path:
+        run(self.program, "export", self.out, "--to", self.work / "export", *(["--minimal"] if minimal else []))
         return self.work / "export"
 
 

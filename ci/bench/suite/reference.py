@@ -1,4 +1,4 @@
-"""The mark to beat: the maintainers' own harnesses under plain libFuzzer, from an empty corpus."""
+"""The mark to beat: the maintainers' own harnesses under plain libFuzzer."""
 
 import hashlib
 import json
@@ -59,23 +59,22 @@ def fuzz_once(command: list[str | Path], seconds: float, deadline: float) -> tup
     return used, int(counts[-1]) if counts else 0, failed
 
 
-def fuzz(library: Library, harness: Harness, seconds: float, seed: int) -> Json:
+def fuzz(library: Library, harness: Harness, seconds: float, seed: int, extra: list[str]) -> Json:
     """Fill a harness's corpus for `seconds` of CPU time, restarting after every failure."""
     note(f"fuzzing {harness.name} for {seconds:.1f} s")
-    harness.corpus.mkdir(parents=True)
     used, executions, restarts = 0.0, 0, 0
     with scratch() as work:
         fuzzer = link_fuzzer(library, harness, work)
         artifacts = f"-artifact_prefix={harness.corpus.parent}/{harness.name}."
         deadline = time.monotonic() + 10 * seconds + 30  # for a harness that blocks without using CPU
         while used < seconds and time.monotonic() < deadline:
-            flags = [*FUZZER_FLAGS, artifacts, f"-seed={seed * 10_000 + restarts + 1}"]
+            flags = [*FUZZER_FLAGS, *extra, artifacts, f"-seed={seed * 10_000 + restarts + 1}"]
             cpu, count, failed = fuzz_once([fuzzer, *flags, harness.corpus], seconds - used, deadline)
             used, executions, restarts = used + cpu, executions + count, restarts + failed
     return {"executions": executions, "cpu_seconds": round(used, 2), "restarts": restarts}
 
 
-def measure(library: Library, seconds: float, seed: int) -> Json:
+def measure(library: Library, seconds: float, seed: int, seeded: bool, profile: Path) -> Json:
     reference = library.recipe.reference
     if reference is None:
         raise Failure(f"{library.name} has no reference: its source package ships no harness")
@@ -88,9 +87,14 @@ def measure(library: Library, seconds: float, seed: int) -> Json:
                 name = source.stem + re.sub(r"\W+", "-", variant)
                 flags = library.user_flags + shlex.split(f"{reference.cflags} {variant}")
                 corpus = work / f"{name}.corpus"
+                corpus.mkdir()
+                framing = bytes.fromhex(reference.sample_prefix), bytes.fromhex(reference.sample_suffix)
+                for index, sample in enumerate(library.samples() if seeded else []):
+                    (corpus / f"sample-{index}").write_bytes(sample.read_bytes().join(framing))
                 harnesses.append(Harness(name, [source, *support], flags, corpus))
-        runs = {h.name: fuzz(library, h, seconds / len(harnesses), seed) for h in harnesses}
-        result = score(library, harnesses)
+        extra = [f"-dict={library.src / reference.dictionary}"] if seeded and reference.dictionary else []
+        runs = {h.name: fuzz(library, h, seconds / len(harnesses), seed, extra) for h in harnesses}
+        result = score(library, harnesses, keep=profile)
     for name, stats in runs.items():
         if "error" in result["harnesses"][name]:
             raise Failure(f"the maintainers' {name} cannot be scored: {result['harnesses'][name]['error']}")
@@ -100,12 +104,13 @@ def measure(library: Library, seconds: float, seed: int) -> Json:
     return result
 
 
-def branches(library: Library, seconds: int, seed: int) -> int:
-    """The branches that the maintainers' harnesses cover. Measured once, then read from the cache."""
-    method = repr((library.recipe.reference, library.recipe.coverage, FUZZER_FLAGS))
+def branches(library: Library, seconds: int, seed: int, seeded: bool) -> tuple[int, Path]:
+    """The branches that the maintainers' harnesses cover, and their profile. Measured once, then read from the cache."""
+    method = repr((library.recipe.reference, library.recipe.coverage, FUZZER_FLAGS, seeded))
     folder = library.root / f"reference-{hashlib.sha256(method.encode()).hexdigest()[:8]}" / f"{seconds}s-seed{seed}"
     with locked(folder):
         if not (folder / "result.json").exists():
-            (folder / "new").write_text(json.dumps(measure(library, seconds, seed), indent=2))
+            result = measure(library, seconds, seed, seeded, folder / "profile")
+            (folder / "new").write_text(json.dumps(result, indent=2))
             (folder / "new").rename(folder / "result.json")
-        return int(json.loads((folder / "result.json").read_text())["branches_covered"])
+        return int(json.loads((folder / "result.json").read_text())["branches_covered"]), folder / "profile"

@@ -58,8 +58,11 @@ def summarize(library: Library, binary: Path, profiles: list[Path]) -> list[Json
     ]
 
 
-def score(library: Library, harnesses: list[Harness]) -> Json:
-    """The library coverage that the harnesses' inputs reach together."""
+def score(library: Library, harnesses: list[Harness], keep: Path | None = None, beside: Path | None = None) -> Json:
+    """The library coverage that the harnesses' inputs reach together.
+
+    Their profile is saved as `keep`. With the profile `beside`, the result also has the branches of the two together.
+    """
     library.build("coverage")
     details: dict[str, Json] = {}
     with scratch() as work:
@@ -78,7 +81,10 @@ def score(library: Library, harnesses: list[Harness]) -> Json:
         # llvm-cov drops an inline function that the profile has but the library never calls.
         whole = link_replayer(library, [driver, nothing], work / "whole")
         totals, reached = summarize(library, whole, []), summarize(library, whole, profiles)
-    result: Json = {"harnesses": details}
+        both = summarize(library, whole, [*profiles, beside]) if beside else reached
+        if keep:
+            run(LLVM / "llvm-profdata", "merge", "--num-threads=1", *profiles, "-o", keep)
+    result: Json = {"harnesses": details, "branches_together": sum(s["branches"]["covered"] for s in both)}
     for kind in ("branches", "functions"):
         result[f"{kind}_covered"] = sum(summary[kind]["covered"] for summary in reached)
         result[f"{kind}_total"] = sum(summary[kind]["count"] for summary in totals)

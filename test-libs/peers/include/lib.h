@@ -23,6 +23,7 @@ int bag_has(bag *b, int value);
 void bag_clear(bag *b);
 /* Moves every item of from to the end of to. Both bags stay usable. */
 void bag_pour(bag *to, bag *from);
+void bag_pour_by_reference(bag *to, bag *from);
 
 typedef struct style style;
 typedef struct page page;

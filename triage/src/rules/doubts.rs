@@ -245,6 +245,11 @@ fn outlived_its_source(lab: &Lab, failure: &Failure) -> Option<(String, String)>
     });
     let by_release = lifetime::in_release(lab, &failure.freed_by) && !lifetime::in_release(lab, &failure.stack);
     let by_release = by_release && !trace.calls.iter().any(|made| producers::is_said_to_copy(lab, lab.call(made)));
-    let slot = dependent.or(by_release.then_some(SlotId(0)))?;
+    // A call that is named for sharing has told its caller that the two objects have parts in common.
+    let shares = |made: &&Executed| {
+        words::has(&lab.call(made).function, words::SHARES) && made.step.uses.len() + made.step.makes.len() > 1
+    };
+    let shared = trace.calls.iter().find(shares).and_then(|made| made.step.uses.values().next().copied());
+    let slot = dependent.or(shared).or(by_release.then_some(SlotId(0)))?;
     Some((kind(&slot)?.to_owned(), "it takes several objects, and one may have had to outlive another".to_owned()))
 }

@@ -307,13 +307,19 @@ impl<'a> Teller<'_, 'a> {
     /// The content, the size of the block that holds it, and the size that the library is told.
     fn measure(&mut self, arg: &Arg, extent: &Extent) -> (Span, String, String) {
         match extent {
+            Extent::Exact { element, most } if !self.is_fuzzed(arg) => {
+                let bytes = self.bytes(arg);
+                let size = ((bytes.len() as u64 / element).min(*most) * element) as usize;
+                let used = bytes[..size].iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1);
+                let used = if size - used > SHORT / 2 { used } else { size };
+                (self.literal(&arg.name, &bytes[..used]), size.to_string(), size.to_string())
+            }
             Extent::Exact { element, most } => {
                 let (mut content, most) = (self.content(arg), most.saturating_mul(*element));
-                content.size = match known(&content.size) {
-                    Some(size) => (size as u64 / element * element).min(most).to_string(),
-                    None if most < AMPLE as u64 => format!("(size < {most} ? size / {element} * {element} : {most})"),
-                    None if *element == 1 => content.size,
-                    None => format!("size / {element} * {element}"),
+                content.size = match element {
+                    _ if most < AMPLE as u64 => format!("(size < {most} ? size / {element} * {element} : {most})"),
+                    1 => content.size,
+                    _ => format!("size / {element} * {element}"),
                 };
                 (content.clone(), content.size.clone(), content.size)
             }
