@@ -92,7 +92,7 @@ pub fn soak(shop: &mut Shop, harness: &mut Outgoing, shared: &mut Vec<Omission>,
         if length < LEAST.min(time.soak) {
             break Soaked::Fit(None);
         }
-        let so_far = (round > 0).then(|| format!(", after {}", count(round, "failure"))).unwrap_or_default();
+        let so_far = if round > 0 { format!(", after {}", count(round, "failure")) } else { String::new() };
         progress.stage(&format!("soaking {name} for {} s{so_far}", length.as_secs()));
         let asan = if harness.has(&Cut::HugeAllocations) { MODEST_HEAP } else { "" };
         let Some(stop) = seeds.fuzz(sandbox, &binary, asan, length, round as u64)? else {
