@@ -123,3 +123,14 @@ fn a_callback_calls_what_its_documentation_allows() {
         .stop()
         .expect(1, "in ring_timer");
 }
+
+#[test]
+fn a_setter_is_given_its_own_getters_result() {
+    let folder = Folder::of("export");
+    folder
+        .start("run label.c --headers label.h --out out --kind sequence")
+        .until(has_bug)
+        .stop()
+        .expect(1, "in label_set_name");
+    assert_eq!(folder.report()["findings"][0]["rule"], "own-value");
+}

@@ -82,6 +82,13 @@ impl Operands {
     }
 }
 
+impl Executed {
+    /// Whether it was given what a getter gave for its own object.
+    pub fn echoes(&self) -> bool {
+        self.operands.number(arg_key(ECHOES)) == Some(1)
+    }
+}
+
 impl Trace {
     pub fn read(plan: &Plan, notes: &[Note]) -> Self {
         let mut reader =

@@ -11,7 +11,7 @@ use crate::{Witness, program};
 use anyhow::Result;
 use fuzzwright_model::contract::{FunctionContract, Source};
 use fuzzwright_model::crash::SanitizerReport;
-use fuzzwright_model::plan::{Arg, DriverKind, Number, SlotId, Value};
+use fuzzwright_model::plan::{Arg, DriverKind, ECHOES, Number, SlotId, Value};
 use fuzzwright_model::trace::Trace;
 use fuzzwright_model::words;
 use fuzzwright_wire::input::{self, Input};
@@ -182,6 +182,20 @@ pub fn weigh(lab: &mut Lab, failure: &Failure, stated: Option<&str>) -> Result<R
         let difference = format!("it goes on to call `{subject}`, and {statement}");
         let witness = Witness { program: program::text(lab.plan, before), difference };
         return Ok(Ok(Conviction { rule: "stated-value", text: "it fails on what is stated to be legal", witness }));
+    }
+    if let Some((index, echo)) = trace.running().and_then(|at| Some((at, lab.call(&trace.calls[at]).echo.as_ref()?)))
+        && trace.calls[index].echoes()
+        && failure.fault == Fault::Stale
+    {
+        let difference = format!("`{}` of `{subject}` is what `{}` gave for that object", echo.arg, echo.getter);
+        let input = lab.changed(failure, index, input::arg_key(ECHOES), None);
+        if let Some(witness) = neighbour(lab, failure, input, difference)? {
+            return Ok(Ok(Conviction {
+                rule: "own-value",
+                text: "a setter frees the value that it is being given",
+                witness,
+            }));
+        }
     }
     let data = other_data(lab, failure)?;
     let (prepared, one_object) = (preparations(lab, failure), trace.objects.len() <= 1);

@@ -52,6 +52,8 @@ pub struct Call {
     /// The input may have one of its allocations or transfers fail.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fallible: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub echo: Option<Echo>,
     /// How many basic blocks it can reach.
     pub reach: u32,
 }
@@ -86,6 +88,14 @@ pub struct Override {
     pub is_const: bool,
     /// The expression that it returns, if any.
     pub answer: Option<String>,
+}
+
+/// If the input asks for it, the string `arg` is what `getter` gives for the call's own `object`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Echo {
+    pub arg: String,
+    pub object: String,
+    pub getter: String,
 }
 
 /// A second call, made at once if the first succeeds. An object that does not pass it may only be released.
@@ -170,6 +180,7 @@ impl Call {
             once: false,
             inspection: None,
             fallible: false,
+            echo: None,
             reach: 0,
         }
     }

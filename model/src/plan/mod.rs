@@ -66,6 +66,8 @@ pub const DEFAULT_ROUNDS: i64 = 256;
 pub const MAX_ROUNDS: i64 = 8192;
 /// The argument that gives the size of a chunk. The driver header has the same name.
 pub const CHUNK_SIZE: &str = "chunk size";
+/// The argument that is 1 if a call is given its [`Echo`].
+pub const ECHOES: &str = "own value";
 /// The argument that says which of a call's allocations and transfers fails. If it is negative, all later ones do too.
 pub const FAILING: &str = "failing allocation";
 

@@ -100,6 +100,9 @@ fn step_shape(call: &Call, when: When) -> CallShape {
     if call.repeats.is_some() {
         add(ROUNDS, 1, MAX_ROUNDS, DEFAULT_ROUNDS);
     }
+    if call.echo.is_some() {
+        add(ECHOES, 0, 1, 0);
+    }
     if when == When::EachChunk {
         add(CHUNK_SIZE, 0, 4095, 0);
     }

@@ -91,6 +91,15 @@ impl<'a> Scope<'a> {
         }
         args.iter().for_each(|arg| self.widen(w, arg, skip));
         self.guard(w, skip);
+        if let Some(Echo { arg, object, getter }) = &self.call.echo {
+            let (own, ty) = (self.names.fresh(&format!("own_{arg}")), self.call.arg(arg).map_or("", |arg| &arg.ty));
+            w.line(format!(
+                "{} = fw_range(\"{ECHOES}\", 0, 0, 1) ? {getter}({}) : NULL;",
+                declare(ty, &own),
+                self.value(object)
+            ));
+            self.values.insert(arg, format!("{own} ? {own} : ({ty}){}", self.value(arg)));
+        }
     }
 
     /// The arguments in two groups. A size may be worked out from structs and from other blocks, so those come first.
@@ -472,6 +481,7 @@ pub fn reserve_words(call: &Call, names: &mut Names) {
         }
     }
     call.terms().into_iter().flat_map(Term::callees).for_each(|callee| names.reserve(callee.name()));
+    call.echo.iter().for_each(|echo| names.reserve(&echo.getter));
     call.inspection.iter().for_each(|inspection| names.reserve(inspection.function().0));
     for (_, product) in call.products() {
         if let Some(Release::Call { name, .. }) = &product.release {

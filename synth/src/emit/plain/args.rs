@@ -199,7 +199,15 @@ impl<'a> Teller<'_, 'a> {
     }
 
     fn independent(&mut self, arg: &'a Arg) {
+        let echo = self.told.call.echo.as_ref().filter(|_| self.told.operands.number(arg_key(ECHOES)) == Some(1));
         match &arg.value {
+            Value::Memory { extent, or_null, .. } if let Some(echo) = echo.filter(|echo| echo.arg == arg.name) => {
+                self.memory(arg, extent, *or_null);
+                let own = format!("{}({})", echo.getter, self.scope.value(&echo.object));
+                self.scope
+                    .values
+                    .insert(&arg.name, format!("{own} ? {own} : ({}){}", arg.ty, self.scope.value(&arg.name)));
+            }
             Value::Memory { extent, or_null, .. } => self.memory(arg, extent, *or_null),
             Value::Array { terminated } => {
                 let Span { start, size } = self.content(arg);

@@ -1,5 +1,6 @@
 //! From a declaration and its contract to the ways a driver can call it.
 
+mod echo;
 mod products;
 mod providers;
 mod rules;
@@ -145,6 +146,7 @@ impl<'a> Binder<'a> {
         self.rules(&mut call, function, contract, &members)?;
         self.outlive(&mut call, &members)?;
         settle(&mut call, &members);
+        call.echo = self.echo(&call);
         variadic::variants(call, function, contract, &members)
     }
 
