@@ -34,7 +34,11 @@ fn offset(function: &Function, address: Value) -> i32 {
 /// The slots that an access names, which differ for a load since it also sees stores whose struct is not known.
 fn slots(function: &Function, access: &MemoryAccess, load: bool) -> Vec<PointerHome> {
     match (access.address, access.member) {
-        (Value::Global(global, at), _) if load => vec![PointerHome::Global(global, at)],
+        // A struct inside a global is often filled by copying a whole table, which no store of a member shows.
+        (Value::Global(global, at), member) if load => [PointerHome::Global(global, at)]
+            .into_iter()
+            .chain(member.filter(|m| m.outer != m.record).map(|m| PointerHome::Untyped(m.offset)))
+            .collect(),
         (Value::Global(global, at), member) => [PointerHome::Global(global, at)]
             .into_iter()
             .chain(member.map(|m| PointerHome::Member(m.record, m.offset)))

@@ -21,6 +21,10 @@ const STILL_WORTH_BY_ANOTHER_INTERFACE: f64 = 0.2;
 const MIN_SHARE: f64 = 0.06;
 /// Two functions that share this much of their code are one entry.
 const SAME: f64 = 0.93;
+/// How many functions are chosen for what they run within so many calls, and the share of all reached code that must be.
+const MAX_NEAR_ENTRIES: usize = 2;
+const NEAR: usize = 3;
+const NEAR_SHARE: f64 = 0.08;
 /// How many other tables of functions a call is tried with.
 const MAX_TABLES: usize = 8;
 /// How many entries the combined driver calls in turn.
@@ -111,6 +115,7 @@ fn choose<'a>(catalogue: &Catalogue, chosen: &mut Vec<Candidate<'a>>, mut others
             * candidate.reached.iter().map(|f| worth[f].max(least) * f64::from(reach.weight(f))).sum::<f64>()
     };
     let best = others.iter().chain(chosen.iter()).map(|candidate| promise(&worth, &[], candidate)).fold(0.0, f64::max);
+    let mut alike = Vec::new();
     for at in 0.. {
         if at == chosen.len() {
             let promises = others.iter().map(|candidate| promise(&worth, chosen, candidate));
@@ -125,12 +130,31 @@ fn choose<'a>(catalogue: &Catalogue, chosen: &mut Vec<Candidate<'a>>, mut others
         for function in latest.reached.iter() {
             worth[function] *= if gated && own.contains(function) { STILL_WORTH_BEHIND_A_GATE } else { STILL_WORTH };
         }
-        others.retain(|other| {
+        alike.extend(others.extract_if(.., |other| {
             let shared: u32 =
                 other.reached.iter().filter(|f| latest.reached.contains(*f)).map(|f| reach.weight(f)).sum();
             let (theirs, ours) = (reach.blocks(&other.reached), reach.blocks(&latest.reached));
-            f64::from(shared + 1) < SAME * f64::from(theirs.max(ours))
-        });
+            f64::from(shared + 1) >= SAME * f64::from(theirs.max(ours))
+        }));
+    }
+    choose_near(catalogue, chosen, alike);
+}
+
+/// Where every call can reach an interpreter by some long way, all look `alike`. This adds those that go straight there.
+fn choose_near<'a>(catalogue: &Catalogue, chosen: &mut Vec<Candidate<'a>>, mut alike: Vec<Candidate<'a>>) {
+    let (reach, calls) = (&catalogue.reach, &catalogue.calls);
+    for _ in 0..MAX_NEAR_ENTRIES.min(MAX_ENTRIES.saturating_sub(chosen.len())) {
+        // A wrapper of a chosen function is a call or two nearer to the same code.
+        let mut known = Functions::default();
+        chosen.iter().for_each(|one| known.add(&reach.near(&calls[one.index], NEAR + 2)));
+        let gain = |one: &Candidate| {
+            let near = reach.near(&calls[one.index], NEAR);
+            let new = f64::from(near.iter().filter(|f| !known.contains(*f)).map(|f| reach.weight(f)).sum::<u32>());
+            (new >= NEAR_SHARE * f64::from(reach.blocks(&one.reached))).then_some(new * one.fitness)
+        };
+        let gains = alike.iter().enumerate().filter_map(|(at, one)| Some((at, gain(one)?)));
+        let Some((best, _)) = gains.max_by(|a, b| a.1.total_cmp(&b.1)) else { return };
+        chosen.push(alike.remove(best));
     }
 }
 

@@ -5,7 +5,7 @@ use super::memory::Pointer;
 use super::subject::*;
 use super::words;
 use crate::api::{Shape, Type};
-use crate::contract::{Clue, Direction, Fact, Role, Size, Source, Term};
+use crate::contract::{Clue, Direction, Domain, Fact, Role, Size, Source, Term, Values};
 use crate::effects::{ANY, Use};
 
 /// Whether a pointer leads to a struct, or is a `void *` with a name of its own.
@@ -195,8 +195,16 @@ impl Group<'_, '_> {
                 continue;
             }
             let name = self.slots[pointer.at].name().to_owned();
-            let role =
-                if checked || length.is_none() || !indexes { Role::Offset(name) } else { super::numbers::exactly(0) };
+            let role = match () {
+                () if checked || length.is_none() || !indexes => Role::Offset(name),
+                // A count that the code compares with -1 takes that for "the rest".
+                () if slot.is_named(words::LENGTH) && slot.now.compared.contains(&-1) => Role::Number(Values {
+                    domain: Domain::Range { min: -1, max: 0 },
+                    default: -1,
+                    compared: Vec::new(),
+                }),
+                () => super::numbers::exactly(0),
+            };
             self.roles[at] = Some(Fact::new(role, if indexes { Source::Code } else { Source::Name }));
         }
     }

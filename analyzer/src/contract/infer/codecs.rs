@@ -6,7 +6,7 @@ use super::{Inference, role_of, words};
 use crate::api::Shape;
 use crate::contract::{Fact, Fate, FunctionContract, Op, Product, Role, Size, Source, Term, Test};
 use crate::effects::{Operand, Path, Root, Summary, Use};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 impl Group<'_, '_> {
     pub fn is_place(&self, at: usize) -> bool {
@@ -105,6 +105,39 @@ impl Inference<'_> {
             if paired {
                 let fate = Some(Fact::new(Fate::Destroyed, Source::Name));
                 contracts[index].params.entry(slot.name().to_owned()).or_default().fate = fate;
+            }
+        }
+    }
+
+    /// A kind with a destructor must have owners. If no call is known to give one away, those do that leave one of unknown
+    /// origin in an out-parameter.
+    pub fn own_what_can_be_destroyed(&self, contracts: &mut [FunctionContract]) {
+        let roles = contracts.iter().flat_map(|contract| contract.params.values().flat_map(|param| &param.role));
+        let left = roles.filter_map(|role| if let Role::Out(product) = &role.value { product.as_ref() } else { None });
+        let returned = contracts.iter().filter_map(|contract| Some(&contract.returns.as_ref()?.value));
+        let owned_kind = |product: &Product| match product {
+            Product::Object { kind, destructor: Some(_) } => Some(kind.clone()),
+            _ => None,
+        };
+        let owned: BTreeSet<_> = left.chain(returned).filter_map(owned_kind).collect();
+        let mut destructors = BTreeMap::new();
+        for (subject, contract) in self.subjects.iter().zip(&*contracts) {
+            if let [slot] = &subject.slots[..]
+                && let Some(Role::Object(kind)) = role_of(contract, slot).filter(|_| subject.is_named(words::DESTROY))
+                && contract.params[slot.name()].fate.as_ref().is_some_and(|fate| fate.value == Fate::Destroyed)
+                && !owned.contains(kind)
+            {
+                destructors.entry(kind.clone()).or_insert(subject.id());
+            }
+        }
+        for (_, contract) in self.subjects.iter().zip(contracts).filter(|(maker, _)| !maker.is_named(words::ASKS)) {
+            for role in contract.params.values_mut().flat_map(|param| &mut param.role) {
+                if let (Role::Out(Some(Product::Object { kind, destructor })), Source::Name) =
+                    (&mut role.value, role.source)
+                    && let Some(name) = destructors.get(kind)
+                {
+                    *destructor = Some((*name).to_owned());
+                }
             }
         }
     }

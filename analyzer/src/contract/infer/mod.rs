@@ -89,6 +89,7 @@ impl Inference<'_> {
         let owners = ownership::Owners::new(&self, &contracts);
         contracts.iter_mut().enumerate().for_each(|(index, contract)| owners.complete(index, contract));
         self.pair_by_name(&mut contracts);
+        self.own_what_can_be_destroyed(&mut contracts);
         self.commits(&mut contracts);
         self.open_closed_kinds(&mut contracts);
         let records = self.records(&mut contracts);

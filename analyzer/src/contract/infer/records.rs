@@ -5,9 +5,12 @@ use super::group::Group;
 use super::subject::*;
 use super::{Inference, role_of, words};
 use crate::api::{Param, Record, Shape};
-use crate::contract::{Callback, Fact, FunctionContract, Product, Role, Size, Source};
+use crate::contract::{Callback, Fact, FunctionContract, Op, Product, Relation, Role, Size, Source, Term};
 use crate::effects::{Path, Summary, Use, Uses};
 use std::collections::BTreeMap;
+
+/// At eight bytes to a pixel, a square of this side takes half of ample room.
+const MAX_SIDE: i64 = 256;
 
 type Fields = BTreeMap<String, Fact<Role>>;
 
@@ -39,7 +42,8 @@ impl<'a> Inference<'a> {
             let mut used = Fields::new();
             for &(index, position) in sites {
                 let slot = &self.subjects[index].slots[position];
-                let sets = self.sets(index, position, record, &fields, &contracts[index]);
+                let mut sets = self.sets(index, position, record, &fields, &contracts[index]);
+                leave_dimensions(&self.subjects[index], slot, &mut sets, &mut contracts[index]);
                 used.extend(sets.iter().map(|name| (name.clone(), fields[name].clone())));
                 if let Some(param) = contracts[index].params.get_mut(slot.name()).filter(|_| !sets.is_empty()) {
                     param.sets = Some(Fact::new(sets, Source::Code));
@@ -125,9 +129,7 @@ impl<'a> Inference<'a> {
             Shape::Record(inner) if !self.kinds.is_object(inner) => declared(Role::Struct),
             Shape::Array { of, len: Some(1..) } if is_text(of) => declared(Role::String),
             Shape::Array { of, len: Some(1..) } if is_number(of) => {
-                declared(Role::Buffer(Size::Product(vec![crate::contract::Term::Constant(
-                    size_of(self.api, slot.ty()) as i64,
-                )])))
+                declared(Role::Buffer(Size::Product(vec![Term::Constant(size_of(self.api, slot.ty()) as i64)])))
             }
             Shape::Pointer(to) => match &to.shape {
                 Shape::Record(inner) if inner != record && slot.ever.has(Use::ACCESS) => declared(Role::Struct),
@@ -312,6 +314,21 @@ impl<'a> Inference<'a> {
         let mut names: Vec<String> = record.fields.iter().filter(wanted).map(|field| field.name.clone()).collect();
         names.extend(names.clone().iter().filter_map(|name| length_of(&fields[name].value)).map(str::to_owned));
         names
+    }
+}
+
+/// A call that reads into memory of unknown size takes its object's dimensions from the document. They are not the
+/// caller's to change, and the call is made only for a picture that ample room will hold.
+fn leave_dimensions(subject: &Subject, object: &Slot, sets: &mut Vec<String>, contract: &mut FunctionContract) {
+    let fills = subject.is_named(words::FILLS) || subject.is_named("decode");
+    let has_output = subject.slots.iter().any(|slot| role_of(contract, slot) == Some(&Role::Output(Size::Unknown)));
+    if !fills || !has_output || !matches!(role_of(contract, object), Some(Role::Object(_))) {
+        return;
+    }
+    for field in sets.extract_if(.., |field| words::has(field, words::DIMENSION)) {
+        let left = Term::Field { param: object.name().to_owned(), field };
+        let requires = contract.requires.get_or_insert(Fact::new(Vec::new(), Source::Name));
+        requires.value.push(Relation { left, op: Op::Le, right: Term::Constant(MAX_SIDE) });
     }
 }
 

@@ -40,7 +40,13 @@ impl<'a> Builder<'a> {
     }
 
     pub fn takes_document(&self) -> bool {
-        !self.carriers.is_empty()
+        // A block that a call frees, with no object to come of it, is only resized or released.
+        let only_frees = |call: &Call| {
+            call.document().is_some_and(|arg| arg.given_away == Some(Handover::Always))
+                && call.objects().is_empty()
+                && call.made_objects().is_empty()
+        };
+        self.carriers.iter().any(|carrier| !only_frees(&self.catalogue.calls[*carrier]))
     }
 
     /// How likely the fuzzer is to get as far as the target, and quickly.
@@ -233,6 +239,7 @@ impl<'a> Builder<'a> {
             let copies = call.products().iter().any(|(_, product)| product.kind() == Some(&object.kind));
             score *= match (copies, object.nullable, at_hand) {
                 (true, ..) => 0.1,
+                (.., false) if wants_document && call.document().is_none() && self.wraps_document(object) => 1.5,
                 (_, true, _) => 1.0,
                 (.., true) => 1.25,
                 _ => 0.4,
@@ -257,6 +264,17 @@ impl<'a> Builder<'a> {
             score *= 100.0;
         }
         score * self.affinity(index)
+    }
+
+    /// Whether such an object does no more than hold bytes that it was made from, for another call to read.
+    fn wraps_document(&self, object: &Object) -> bool {
+        let (calls, reach) = (&self.catalogue.calls, &self.catalogue.reach);
+        self.catalogue.makers(&object.kind).map(|maker| &calls[maker]).any(|maker| {
+            let bytes = maker.document().map(|arg| &arg.value);
+            matches!(bytes, Some(Value::Memory { extent: Extent::Exact { element: 1, .. }, .. }))
+                && maker.objects().is_empty()
+                && 10 * reach.blocks(&reach.direct(maker)) <= calls[self.target].reach
+        })
     }
 
     /// Where one type has several producers, as for reading and for writing, the names tend to say which goes with the target.
@@ -303,6 +321,16 @@ impl<'a> Builder<'a> {
         let whole = |index: &usize| is_whole(&self.catalogue.calls[*index]);
         if self.carriers.iter().any(whole) {
             self.carriers.retain(whole);
+        }
+        // Beside a call that makes something of bytes in memory, a file is only the place that its object works in.
+        let calls = &self.catalogue.calls;
+        let takes = |index: &usize| calls[*index].document().map(|arg| &arg.value);
+        let parses = |index: &usize| {
+            matches!(takes(index), Some(Value::Memory { extent: Extent::Exact { element: 1, .. }, .. }))
+                && !calls[*index].made_objects().is_empty()
+        };
+        if self.carriers.iter().any(parses) {
+            self.carriers.retain(|index| !matches!(takes(index), Some(Value::File { .. })));
         }
     }
 
@@ -433,10 +461,11 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// Whether the call takes a document as it is, rather than to fill memory of some other size.
+/// Whether the call takes a document as it is, rather than to fill an array of structs or memory of some other size.
 pub fn is_whole(call: &Call) -> bool {
-    let filler = |arg: &Arg| {
-        matches!(arg.value, Value::Memory { extent: Extent::Product(_) | Extent::Ample | Extent::Rows, .. })
+    let filler = |arg: &Arg| match &arg.value {
+        Value::Memory { extent: Extent::Exact { element, .. }, .. } => *element > 8,
+        other => matches!(other, Value::Memory { extent: Extent::Product(_) | Extent::Ample | Extent::Rows, .. }),
     };
     call.document().is_some_and(|arg| !filler(arg))
 }

@@ -9,6 +9,7 @@ const MAX_CONSUMERS: usize = 12;
 const MAX_NEAR_CONSUMERS: usize = 4;
 const NEAR: usize = 3;
 const MAX_EXTRA_OBJECTS: usize = 2;
+const MAX_SOURCES: usize = 2;
 const MAX_ALTERNATIVES: usize = 4;
 /// A call that is fitter than this has no argument that is guessed or slow.
 const SURE: f64 = 0.8;
@@ -134,12 +135,18 @@ impl Builder<'_> {
                 !(catalogue.reach.is_among(call, &filling) && is_made(&call.objects()[0].1.kind))
             });
         }
-        // Callbacks first, since the target may depend on one. Then plain switches, which change its path most surely.
+        // First what fills the target's other objects, and callbacks, since it may depend on those. Then plain switches,
+        // which change its path most surely.
+        let others = catalogue.calls[self.target].objects().into_iter().skip(1);
+        let sources = others.flat_map(|(_, object)| catalogue.sources.get(&object.kind).into_iter().flatten().copied());
+        let mut sources: Vec<_> = sources.filter(|index| options.contains(index)).collect();
+        sources.sort_by(|a, b| self.source_score(*b).total_cmp(&self.source_score(*a)));
+        sources.truncate(MAX_SOURCES);
         options.sort_by_cached_key(|index| {
             let args = catalogue.calls[*index].all_args();
             let calls_back = args.iter().any(|arg| matches!(arg.value, Value::Callback(_)));
             (
-                !calls_back,
+                !calls_back && !sources.contains(index),
                 catalogue.calls[*index].reach <= 1,
                 args.iter().filter(|arg| arg.content().is_some() || arg.guessed).count(),
             )
