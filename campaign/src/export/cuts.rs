@@ -148,10 +148,48 @@ pub fn cheapest(plan: &Plan, built: &Plan, reduced: &Reduced, worth: &Worth, tim
     }
 }
 
+/// The optional call, other than the failing one, that most of the `earlier` programs with this cause made too. Cutting
+/// the cheapest would otherwise take its many partners one by one.
+pub fn common(plan: &Plan, program: &[String], earlier: &[Vec<String>], worth: &Worth) -> Option<Cut> {
+    let calls =
+        plan.calls.iter().filter(|call| program.split_last().is_some_and(|(_, rest)| rest.contains(&call.label)));
+    let calls = calls.filter(|call| is_optional(plan, &call.label) && worth.of(call) * DEAR <= worth.total);
+    let met = calls.map(|call| (earlier.iter().filter(|other| other.contains(&call.label)).count(), call));
+    let (times, call) = met.max_by_key(|(times, call)| (*times, std::cmp::Reverse(worth.of(call))))?;
+    (times > 0).then(|| Cut::Call(call.label.clone()))
+}
+
 /// A cut of a call that is always made, unless the harness would have no purpose without it.
 pub fn step(plan: &Plan, label: &str) -> Option<Cut> {
     let cut = Cut::Step(label.to_owned());
     let rest = cut.applied(plan.clone());
     let has_purpose = !rest.entries.is_empty() && rest.calls.iter().any(|call| call.document().is_some());
     (has_purpose && rest.calls.len() < plan.calls.len()).then_some(cut)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use fuzzwright_synth::plan::{Callee, DriverKind};
+
+    #[test]
+    fn a_failure_that_returns_costs_the_call_that_its_programs_share() {
+        let call = |name: &str| Call::new(name, name, Callee::Function(name.to_owned()));
+        let plan = Plan {
+            name: String::new(),
+            kind: DriverKind::Sequence,
+            language: Language::C,
+            entries: Vec::new(),
+            calls: ["list", "array", "sort", "add", "put"].map(call).into(),
+            init: Vec::new(),
+            shutdown: Vec::new(),
+            chains: Vec::new(),
+            passes_as: Default::default(),
+            script: None,
+        };
+        let program = |names: &str| names.split(' ').map(str::to_owned).collect::<Vec<_>>();
+        let cut = |earlier: &[Vec<String>]| common(&plan, &program("array sort put"), earlier, &Worth::default());
+        assert_eq!(cut(&[program("list sort add")]), Some(Cut::Call("sort".into())));
+        assert_eq!(cut(&[program("list put")]), None);
+    }
 }

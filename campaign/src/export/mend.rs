@@ -25,6 +25,8 @@ const REDUCING: Duration = Duration::from_millis(1500);
 const TRIAGE: Duration = Duration::from_secs(3);
 /// After this many recorded programs have failed in one way, the failing call goes from all of them.
 const PROGRAMS: u32 = 3;
+/// A leak that is back after this many cuts has more ways in than a soak will find.
+const LEAKS: u32 = 5;
 
 /// What all the harnesses of an export share.
 pub struct Shop<'a> {
@@ -62,8 +64,8 @@ pub enum Mended {
 pub struct Mender<'s, 'a> {
     pub shop: &'s mut Shop<'a>,
     stand: Option<Stand<'a>>,
-    /// By cause, how many times it has been met.
-    met: HashMap<String, u32>,
+    /// By cause, the calls of each program that has met it.
+    met: HashMap<String, Vec<Vec<String>>>,
     /// Triage is slower than leaving something out, so it stops at this time.
     pub triage_until: Instant,
 }
@@ -144,14 +146,18 @@ impl<'s, 'a> Mender<'s, 'a> {
         {
             return Ok(Mended::NotReproduced);
         }
-        let times = *self.met.entry(reduced.cause.clone()).and_modify(|times| *times += 1).or_default();
+        let Some(Stand { plan: built, .. }) = &self.stand else { return Ok(Mended::NotReproduced) };
+        let program: Vec<_> = reduced.trace.calls.iter().map(|made| built.call(made.step.call).label.clone()).collect();
+        let earlier = self.met.get(&reduced.cause).cloned().unwrap_or_default();
+        self.met.entry(reduced.cause.clone()).or_default().push(program.clone());
+        let times = earlier.len() as u32;
         let lapse = Lapse { input: &input, ..lapse };
         if times == 0 && !self.shop.findings.contains_key(&reduced.cause) && self.triage(harness, lapse)? {
             return Ok(Mended::Changed);
         }
         let (plan, why) = (harness.plan(), self.shop.describe(&reduced));
         let Some(Stand { plan: built, .. }) = &self.stand else { return Ok(Mended::NotReproduced) };
-        let last = reduced.trace.calls.last().map(|executed| built.call(executed.step.call).label.clone());
+        let last = program.last().cloned();
         let is_bug = self.shop.findings.get(&reduced.cause).is_some_and(|record| record.verdict == Verdict::Bug);
         let cuts = match &plan.script {
             Some(_) if reduced.is_greedy => vec![Some(Cut::HugeAllocations), last.map(Cut::Call)],
@@ -159,6 +165,8 @@ impl<'s, 'a> Mender<'s, 'a> {
             Some(_) if times >= PROGRAMS => vec![last.map(Cut::Call)],
             Some(_) => vec![Some(Cut::Program(script::outline(&Input::decode(plan.layout(), &input))))],
             None => vec![
+                (is_leak && times >= LEAKS).then_some(Cut::LeakChecks),
+                cuts::common(&plan, &program, &earlier, &harness.worth),
                 cuts::cheapest(&plan, built, &reduced, &harness.worth, times),
                 cuts::cheapest(&plan, built, &reduced, &harness.worth, u32::MAX),
                 is_leak.then_some(Cut::LeakChecks),

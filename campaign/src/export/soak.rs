@@ -9,6 +9,7 @@ use crate::check::soak::{Seeded, Stop};
 use crate::compile::{Built, first_error};
 use crate::crash::Symbolizer;
 use crate::process::FailureKind;
+use crate::project::Driver;
 use crate::text::count;
 use crate::workspace::files;
 use crate::workspace::queue;
@@ -37,9 +38,15 @@ pub enum Soaked {
 }
 
 /// The failing inputs that the workspace has for a driver. Slow ones are left to the soak, which has the user's limit.
-fn known_failures(shop: &Shop, driver: &str) -> Result<Vec<(PathBuf, FailureKind)>> {
-    let workspace = &shop.compiler.project.workspace;
-    let mut findings: Vec<_> = shop.findings.values().filter(|record| record.driver == driver).collect();
+fn known_failures(shop: &Shop, harness: &Outgoing) -> Result<Vec<(PathBuf, FailureKind)>> {
+    let (workspace, driver, own) = (&shop.compiler.project.workspace, harness.name(), &harness.whole);
+    // A driver that calls several entries in turn takes the inputs of each entry's own.
+    let is_part = |name: &str| {
+        let plan = shop.driver(name).and_then(Driver::plan).filter(|plan| plan.chains.len() == 1);
+        own.chains.len() > 1 && plan.is_some_and(|plan| plan.entries.iter().all(|entry| own.entries.contains(entry)))
+    };
+    let findings = shop.findings.values().filter(|record| record.driver == driver || is_part(&record.driver));
+    let mut findings: Vec<_> = findings.collect();
     findings.sort_by_key(|record| (record.rank(), &record.id));
     let findings = findings.iter().map(|record| (record.input_path(workspace), queue::kind_of(&record.kind)));
     let explained = State::load(workspace)?.explained.into_iter().filter(|explained| explained.driver == driver);
@@ -66,7 +73,7 @@ pub fn soak(shop: &mut Shop, harness: &mut Outgoing, shared: &mut Vec<Omission>,
             why: "an input chooses how much the library allocates".into(),
         });
     }
-    let (known, inherited) = (known_failures(shop, name)?, harness.omissions.len());
+    let (known, inherited) = (known_failures(shop, harness)?, harness.omissions.len());
     let mut mender = Mender::new(shop, part(0.1));
     for (path, kind) in known.into_iter().take_while(|_| Instant::now() < part(0.4)) {
         let Some(input) = files::read_optional(&path)? else { continue };
