@@ -86,6 +86,7 @@ impl Rig {
         }
         contracts.overlay(&Contracts::from_toml(hints, &library.api).unwrap());
         let plan = plan(&library, &contracts, &request).plans.remove(0);
+        let plan = if variant == "injecting" { plan.with_failures() } else { plan };
         instrument(&folder.join("lib.bc"), &folder.join("counted.bc")).unwrap();
         clang(&[COMPILE_FLAGS, &["-c", "counted.bc", "-o", "lib.o"][..]].concat());
         fs::write(folder.join(emit::HEADER_NAME), emit::HEADER).unwrap();
@@ -592,4 +593,35 @@ fn the_examples_are_what_fuzzwright_writes() {
         }
         assert_eq!(fs::read_to_string(path).unwrap(), text);
     }
+}
+
+#[test]
+fn what_a_function_asserts_of_a_table_of_numbers_is_no_bug() {
+    finding("sheet_weigh rows=ab", "suspect arbitrary-array", "sheet_weigh", Needs::Data);
+}
+
+#[test]
+fn a_look_in_front_of_every_argument_is_no_bug() {
+    finding("sheet_option name=a key=a", "suspect no-witness", "sheet_option", Needs::Data);
+}
+
+#[test]
+fn a_shared_stand_in_is_no_producer_to_prefer() {
+    lesson(&BLAME, "plug_new; plug_spare", "always-fails");
+}
+
+#[test]
+fn a_stand_in_that_the_driver_frees_as_plain_memory_is_no_bug() {
+    let believed = r#"
+        [functions.plug_or_none]
+        returns = { is = "object", kind = "plug", destructor = "port_forget" }
+        [functions.port_forget]
+        params.block.role = { is = "object", kind = "allocation" }
+        params.block.fate = "destroyed"
+    "#;
+    let rig = Rig::with("blame", "injecting", sequence(), believed);
+    let mut input = rig.calls("plug_or_none");
+    input.calls[0].set(arg_key(fuzzwright_synth::plan::FAILING), vec![1]);
+    let ruling = rig.examine(&input).ruling().map(|(verdict, rule)| format!("{verdict} {rule}"));
+    assert_eq!(ruling.as_deref(), Some("suspect unvouched-cleanup"));
 }

@@ -367,3 +367,23 @@ void shelf_free(shelf *s) {
     free(s->values[SHELF_MARK]);
     free(s);
 }
+
+int sheet_weigh(const int rows[1][2]) {
+    int first = rows[0][0];
+    assert(first < 256);
+    return first;
+}
+
+/* Only a name that the library made has options in front of it. */
+int sheet_option(const char *name, const char *key) { return *key ? name[-1] : 0; }
+
+static plug none;
+plug *plug_none(void) { return &none; }
+int plug_spare(plug *g) { return g == &none ? 0 : *(volatile int *)(size_t)g->pins; }
+
+plug *plug_or_none(void) {
+    plug *g = calloc(2, sizeof *g);
+    return g ? g : &none;
+}
+
+void port_forget(void *block) { free(((plug *)block)[1].pins ? NULL : block); }

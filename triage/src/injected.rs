@@ -9,7 +9,8 @@ use crate::rules::doubts;
 use crate::witness::Conviction;
 use crate::{Witness, program};
 use anyhow::Result;
-use fuzzwright_model::plan::FAILING;
+use fuzzwright_model::contract::{ALLOCATION, Role};
+use fuzzwright_model::plan::{FAILING, Release};
 use fuzzwright_wire::input::{Input, arg_key};
 
 /// Whether the failure is the library's choice, or only a sign that it does not check.
@@ -44,9 +45,22 @@ pub fn needed(lab: &mut Lab, failure: Failure) -> Result<Failure> {
     })
 }
 
+/// The kind of the object whose release failed, if the driver used the library's general deallocator for that.
+fn released_as_plain_memory<'f>(lab: &Lab, failure: &'f Failure) -> Option<&'f str> {
+    let slot = failure.trace.released.last().filter(|_| failure.running().is_none())?;
+    let product = &failure.trace.objects[slot.0].product;
+    let Some(Release::Call { name, .. }) = &product.release else { return None };
+    let param = lab.case.contracts.functions.get(name)?.params.values().find_map(|param| param.role.as_ref())?;
+    product.kind().filter(|kind| *kind != ALLOCATION && param.value == Role::Object(ALLOCATION.to_owned()))
+}
+
 pub fn weigh(lab: &mut Lab, failure: &Failure) -> Result<Result<Conviction, Doubt>> {
     if let Some(doubt) = doubts::first(lab, failure) {
         return Ok(Err(doubt));
+    }
+    if let Some(kind) = released_as_plain_memory(lab, failure) {
+        let text = format!("it fails when a `{kind}` is released by a function that is not made for one");
+        return Ok(Err(Doubt { rule: "unvouched-cleanup", subject: kind.to_owned(), text }));
     }
     let (Attempt::Passed { trace, .. }, Some((call, count))) =
         (lab.attempt(uninjected(failure), failure)?, failure.trace.injection())

@@ -10,7 +10,7 @@ use crate::lab::{Attempt, Failure, Fault, Lab, first_maker, preparations, unusua
 use crate::{Witness, program};
 use anyhow::Result;
 use fuzzwright_model::contract::{FunctionContract, Source};
-use fuzzwright_model::crash::SanitizerReport;
+use fuzzwright_model::crash::{Place, SanitizerReport};
 use fuzzwright_model::plan::{Arg, DriverKind, ECHOES, Number, SlotId, Value};
 use fuzzwright_model::trace::Trace;
 use fuzzwright_model::words;
@@ -238,6 +238,10 @@ pub fn weigh(lab: &mut Lab, failure: &Failure, stated: Option<&str>) -> Result<R
         || (unset && (extra > 1 || trace.objects.len() > 2));
     let by_data = match data.cure {
         DataCure::Nothing => Err(("no-witness", "no change of data cures it, so the calls themselves may be wrong")),
+        _ if !data.telling && looks_before_an_argument(failure) => Err((
+            "no-witness",
+            "it looks in front of an argument whenever it does its work, so that may have to come from the library",
+        )),
         _ if trace.objects.is_empty() || (own && !borrowed) => Ok(()),
         _ if !data.telling && (unset || data.cure == DataCure::Emptiness) => {
             Err(("no-witness", "any data that it works on causes it, so the calls themselves may be wrong"))
@@ -276,6 +280,12 @@ pub fn weigh(lab: &mut Lab, failure: &Failure, stated: Option<&str>) -> Result<R
         }
     }
     doubt(refusal.0, refusal.1)
+}
+
+fn looks_before_an_argument(failure: &Failure) -> bool {
+    let place = failure.report.address.zip(failure.report.region.as_ref());
+    place.is_some_and(|(address, region)| region.place == Place::Heap && address < region.start)
+        && failure.allocated_by.is_empty()
 }
 
 /// Few functions say whether one object may stand for two of their arguments.

@@ -137,5 +137,11 @@ int shelf_mark(shelf *s);
 int shelf_skim(shelf *s, int length);
 void shelf_clear(shelf *s);
 int sheet_reduce(const char *text, const short *weights);
+int sheet_weigh(const int rows[1][2]);
+int sheet_option(const char *name, const char *key);
+plug *plug_none(void);
+int plug_spare(plug *g);
+plug *plug_or_none(void);
+void port_forget(void *block);
 
 #endif

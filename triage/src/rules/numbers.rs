@@ -61,12 +61,15 @@ pub fn arbitrary_array(lab: &mut Lab, failure: &Failure) -> Proposals {
     Ok(Teacher::all(arguments.filter_map(|(_, executed, arg)| {
         let (call, Value::Memory { extent, content, .. }) = (lab.call(executed), &arg.value) else { return None };
         let (Shape::Pointer(of) | Shape::Array { of, .. }) = &lab.declared(call, arg)?.shape else { return None };
+        let of = if let Shape::Array { of: cell, .. } = &of.shape { cell } else { of };
+        // What a public function asserts of such numbers is a duty of its caller.
+        let is_asserted = failure.fault == Fault::Assertion && failure.stack.len() == 1;
         let named = of.typedefs.first().is_some_and(|name| words::has(name, words::CODE_TYPE));
         let (coded, wide) = match of.shape {
             Shape::Enum(_) => (true, true),
             Shape::Record(_) => (false, true),
             Shape::Int { bits, character, .. } => {
-                (named || (bits > 8 && !character && *content != Content::Document), bits >= 32)
+                (named || (bits > 8 && !character && (*content != Content::Document || is_asserted)), bits >= 32)
             }
             _ => return None,
         };

@@ -3,7 +3,7 @@
 use crate::lab::{Attempt, Failure, Lab, first_maker};
 use crate::lesson::Teacher;
 use anyhow::Result;
-use fuzzwright_model::plan::{Call, DriverKind, Plan};
+use fuzzwright_model::plan::{Call, DriverKind, Plan, Product};
 use fuzzwright_model::trace::Trace;
 use fuzzwright_model::words;
 use fuzzwright_wire::input;
@@ -28,9 +28,13 @@ pub fn wrong_producer<'a>(lab: &mut Lab<'_, 'a>, failure: &Failure, decisive: bo
     {
         return Ok(None);
     }
+    // What is lent by a call with no arguments is a shared stand-in, on which calls pass by doing nothing.
+    let is_like = |other: &Call, product: &Product| {
+        product.kind() == handle.product.kind()
+            && (product.release.is_some() || !other.args.is_empty() || handle.product.release.is_none())
+    };
     let makes = |other: &&Call| {
-        other.function != producer.function
-            && other.made_objects().iter().any(|(_, product)| product.kind() == handle.product.kind())
+        other.function != producer.function && other.made_objects().iter().any(|(_, product)| is_like(other, product))
     };
     let mut others: Vec<_> = lab.plan.calls.iter().filter(makes).collect();
     others.sort_by_key(|other| other.objects().iter().any(|(_, object)| !object.nullable));
