@@ -159,6 +159,18 @@ pub fn common(plan: &Plan, program: &[String], earlier: &[Vec<String>], worth: &
     (times > 0).then(|| Cut::Call(call.label.clone()))
 }
 
+/// The optional calls that are variants of this one: they take the same arguments, and one name extends the other.
+pub fn siblings<'p>(plan: &'p Plan, label: &str) -> Vec<&'p Call> {
+    let Some(own) = plan.calls.iter().find(|call| call.label == label) else { return Vec::new() };
+    let is_variant = |other: &&Call| {
+        other.label != label
+            && (other.label.starts_with(label) || label.starts_with(&other.label))
+            && other.args.iter().map(|arg| &arg.name).eq(own.args.iter().map(|arg| &arg.name))
+            && is_optional(plan, &other.label)
+    };
+    plan.calls.iter().filter(is_variant).collect()
+}
+
 /// A cut of a call that is always made, unless the harness would have no purpose without it.
 pub fn step(plan: &Plan, label: &str) -> Option<Cut> {
     let cut = Cut::Step(label.to_owned());
@@ -172,21 +184,32 @@ mod tests {
     use super::*;
     use fuzzwright_synth::plan::{Callee, DriverKind};
 
-    #[test]
-    fn a_failure_that_returns_costs_the_call_that_its_programs_share() {
+    fn sequence() -> Plan {
         let call = |name: &str| Call::new(name, name, Callee::Function(name.to_owned()));
-        let plan = Plan {
+        Plan {
             name: String::new(),
             kind: DriverKind::Sequence,
             language: Language::C,
             entries: Vec::new(),
-            calls: ["list", "array", "sort", "add", "put"].map(call).into(),
+            calls: ["list", "array", "sort", "sort_exactly", "add", "put"].map(call).into(),
             init: Vec::new(),
             shutdown: Vec::new(),
             chains: Vec::new(),
             passes_as: Default::default(),
             script: None,
-        };
+        }
+    }
+
+    #[test]
+    fn a_variant_is_a_sibling_either_way() {
+        let plan = sequence();
+        let of = |label| siblings(&plan, label).into_iter().map(|call| call.label.as_str()).collect::<Vec<_>>();
+        assert_eq!([of("sort"), of("sort_exactly"), of("add")], [vec!["sort_exactly"], vec!["sort"], vec![]]);
+    }
+
+    #[test]
+    fn a_failure_that_returns_costs_the_call_that_its_programs_share() {
+        let plan = sequence();
         let program = |names: &str| names.split(' ').map(str::to_owned).collect::<Vec<_>>();
         let cut = |earlier: &[Vec<String>]| common(&plan, &program("array sort put"), earlier, &Worth::default());
         assert_eq!(cut(&[program("list sort add")]), Some(Cut::Call("sort".into())));

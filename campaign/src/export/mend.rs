@@ -15,8 +15,9 @@ use crate::workspace::queue::QueuedFailure;
 use anyhow::Result;
 use fuzzwright_analyzer::contract::{Contracts, Fact, Source};
 use fuzzwright_model::script;
+use fuzzwright_synth::plan::Plan;
 use fuzzwright_triage::Reduced;
-use fuzzwright_wire::input::Input;
+use fuzzwright_wire::input::{Input, call_key};
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
@@ -173,13 +174,39 @@ impl<'s, 'a> Mender<'s, 'a> {
                 last.filter(|_| !is_bug).and_then(|label| cuts::step(&plan, &label)),
             ],
         };
-        if cuts.into_iter().flatten().any(|cut| harness.omit(Omission { cut, why: why.clone() })) {
+        let omit = |cut: &Cut| harness.omit(Omission { cut: cut.clone(), why: why.clone() });
+        if let Some(cut) = cuts.into_iter().flatten().find(omit) {
+            self.cut_siblings(harness, &plan, Omission { cut, why }, lapse, &reduced.cause)?;
             return Ok(Mended::Changed);
         }
         if harness.open.iter().all(|(known, _)| *known != why) {
             harness.open.push((why, is_bug));
         }
         Ok(Mended::Open(is_bug))
+    }
+
+    /// Leaves out the calls that lead to the same failure in place of the one that was cut from `plan`.
+    fn cut_siblings(
+        &mut self,
+        harness: &mut Outgoing,
+        plan: &Plan,
+        first: Omission,
+        lapse: Lapse,
+        cause: &str,
+    ) -> Result<()> {
+        let Cut::Call(label) = &first.cut else { return Ok(()) };
+        for sibling in cuts::siblings(plan, label) {
+            let mut input = Input::decode(plan.layout(), lapse.input);
+            input.calls.iter_mut().filter(|call| call.key == call_key(label)).for_each(|call| call.key = sibling.key());
+            let input = input.encode(plan.layout());
+            let again = self.reduce(harness, Lapse { input: &input, is_new: false, ..lapse })?;
+            let Some(((_, again), stand)) = again.zip(self.stand.as_ref()) else { continue };
+            let makes_it = again.trace.calls.iter().any(|made| stand.plan.call(made.step.call).label == sibling.label);
+            if again.cause == cause && makes_it {
+                harness.omit(Omission { cut: Cut::Call(sibling.label.clone()), why: first.why.clone() });
+            }
+        }
+        Ok(())
     }
 
     /// The input as the stand takes it, and what is left of it once it is cut down.
