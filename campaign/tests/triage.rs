@@ -470,6 +470,7 @@ fn a_length_with_no_data_may_have_to_fit_room_that_was_asked_for() {
     finding("shelf_new; shelf_stack; shelf_commit", "suspect bare-length", "shelf_commit", Needs::Arguments);
     finding("shelf_new; shelf_stack; shelf_take; shelf_top", "suspect bare-length", "shelf_top", Needs::Arguments);
     finding("shelf_new; shelf_stack; shelf_skim", "bug own-memory", "shelf_skim", Needs::Arguments);
+    finding("slip_init; slip_skip; slip_find key=a", "suspect bare-length", "slip_find", Needs::Arguments);
 }
 
 #[test]
@@ -551,6 +552,8 @@ fn a_library_answers_for_its_own_memory_among_valid_objects() {
     found(rig, &format!("{poured}; bag_clear; bag_has b=\x01"), "bug own-memory");
     let shared = poured.replace("bag_pour", "bag_pour_by_reference");
     found(rig, &format!("{shared}; bag_clear; bag_has b=\x01"), "suspect outlived-its-source");
+    found(rig, &format!("{poured}; bag_refill from=\x01"), "bug own-memory");
+    found(rig, &format!("{shared}; bag_refill from=\x01"), "suspect outlived-its-source");
     let released = rig.examine(&rig.calls(&format!("{poured}; bag_free; bag_has")));
     assert!(matches!(released, Outcome::Finding(_)), "moved memory is no loan: {released:?}");
 }

@@ -387,3 +387,7 @@ plug *plug_or_none(void) {
 }
 
 void port_forget(void *block) { free(((plug *)block)[1].pins ? NULL : block); }
+
+void slip_init(slip *s) { *s = (slip){0}; }
+void slip_skip(slip *s, int count) { s->at += 3 * count; }
+int slip_find(slip *s, const char *key) { return *key == 'a' ? s->text[s->at] : 0; }

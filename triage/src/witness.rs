@@ -283,9 +283,13 @@ pub fn weigh(lab: &mut Lab, failure: &Failure, stated: Option<&str>) -> Result<R
 }
 
 fn looks_before_an_argument(failure: &Failure) -> bool {
-    let place = failure.report.address.zip(failure.report.region.as_ref());
-    place.is_some_and(|(address, region)| region.place == Place::Heap && address < region.start)
-        && failure.allocated_by.is_empty()
+    failure.report.address.zip(in_callers_heap(failure)).is_some_and(|(address, start)| address < start)
+}
+
+/// The start of the block at fault, if the driver allocated it.
+fn in_callers_heap(failure: &Failure) -> Option<u64> {
+    let region = failure.report.region.as_ref()?;
+    (region.place == Place::Heap && failure.allocated_by.is_empty()).then_some(region.start)
 }
 
 /// Few functions say whether one object may stand for two of their arguments.
@@ -300,6 +304,7 @@ fn passed_twice(trace: &Trace) -> bool {
 /// or in any call if the memory is the caller's.
 /// Such a number may count what the caller has put into room that it asked the object for.
 fn needs_bare_length(lab: &mut Lab, failure: &Failure) -> Result<bool> {
+    let is_callers = lab.culprit(failure).is_some() || in_callers_heap(failure).is_some();
     for (index, executed, arg) in lab.arguments(failure) {
         let call = lab.call(executed);
         let unchecked = lab.role(call, arg).is_some_and(|role| role.source == Source::Experiment);
@@ -307,7 +312,7 @@ fn needs_bare_length(lab: &mut Lab, failure: &Failure) -> Result<bool> {
             && words::has(&arg.name, words::LENGTH)
             && call.args.iter().all(|other| other.content().is_none())
             && !executed.step.uses.is_empty()
-            && (Some(index) == failure.trace.running() || unchecked || lab.culprit(failure).is_some())
+            && (Some(index) == failure.trace.running() || unchecked || is_callers)
             && holds(lab, failure, lab.with_number(failure, index, arg, 0), &Prediction::Cures)?
         {
             return Ok(true);

@@ -144,4 +144,9 @@ int plug_spare(plug *g);
 plug *plug_or_none(void);
 void port_forget(void *block);
 
+typedef struct { int at; char text[12]; } slip;
+void slip_init(slip *s);
+void slip_skip(slip *s, int count);
+int slip_find(slip *s, const char *key);
+
 #endif

@@ -24,6 +24,7 @@ void bag_clear(bag *b);
 /* Moves every item of from to the end of to. Both bags stay usable. */
 void bag_pour(bag *to, bag *from);
 void bag_pour_by_reference(bag *to, bag *from);
+int bag_refill(bag *to, bag *from);
 
 typedef struct style style;
 typedef struct page page;

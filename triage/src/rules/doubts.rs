@@ -230,10 +230,16 @@ fn earlier_data(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
 fn outlived_its_source(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
     let trace = Some(&failure.trace).filter(|trace| failure.fault == Fault::Stale && trace.objects.len() > 1)?;
     let freeing = lab.call_of(trace, &failure.freed_by, trace.calls.len());
-    if freeing.is_some() && freeing == trace.running() {
+    let kind = |slot: &SlotId| trace.objects[slot.0].product.kind();
+    // A call that is named for sharing has told its caller that the two objects have parts in common.
+    let shares = |made: &&Executed| {
+        words::has(&lab.call(made).function, words::SHARES) && made.step.uses.len() + made.step.makes.len() > 1
+    };
+    let shared = trace.calls.iter().find(shares).and_then(|made| made.step.uses.values().next().copied());
+    let takes_both = shared.is_some() && failure.running().is_some_and(|running| running.step.uses.len() > 1);
+    if freeing.is_some() && freeing == trace.running() && !takes_both {
         return None;
     }
-    let kind = |slot: &SlotId| trace.objects[slot.0].product.kind();
     let used =
         failure.running().map_or(trace.released.clone(), |running| running.step.uses.values().copied().collect());
     let dependent = used.into_iter().find(|slot| {
@@ -245,11 +251,6 @@ fn outlived_its_source(lab: &Lab, failure: &Failure) -> Option<(String, String)>
     });
     let by_release = lifetime::in_release(lab, &failure.freed_by) && !lifetime::in_release(lab, &failure.stack);
     let by_release = by_release && !trace.calls.iter().any(|made| producers::is_said_to_copy(lab, lab.call(made)));
-    // A call that is named for sharing has told its caller that the two objects have parts in common.
-    let shares = |made: &&Executed| {
-        words::has(&lab.call(made).function, words::SHARES) && made.step.uses.len() + made.step.makes.len() > 1
-    };
-    let shared = trace.calls.iter().find(shares).and_then(|made| made.step.uses.values().next().copied());
     let slot = dependent.or(shared).or(by_release.then_some(SlotId(0)))?;
     Some((kind(&slot)?.to_owned(), "it takes several objects, and one may have had to outlive another".to_owned()))
 }
