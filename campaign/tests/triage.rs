@@ -628,3 +628,9 @@ fn a_stand_in_that_the_driver_frees_as_plain_memory_is_no_bug() {
     let ruling = rig.examine(&input).ruling().map(|(verdict, rule)| format!("{verdict} {rule}"));
     assert_eq!(ruling.as_deref(), Some("suspect unvouched-cleanup"));
 }
+
+#[test]
+fn a_duty_that_goes_with_an_option_casts_doubt_only_where_that_is_used() {
+    finding(r"port_scan data=a\", "bug only-data", "port_parse", Needs::Data);
+    finding(r"port_scan_fast data=a\", "suspect unread-obligation", "port_parse", Needs::Data);
+}

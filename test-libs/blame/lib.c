@@ -391,3 +391,6 @@ void port_forget(void *block) { free(((plug *)block)[1].pins ? NULL : block); }
 void slip_init(slip *s) { *s = (slip){0}; }
 void slip_skip(slip *s, int count) { s->at += 3 * count; }
 int slip_find(slip *s, const char *key) { return *key == 'a' ? s->text[s->at] : 0; }
+
+int port_scan(const unsigned char *data, size_t size, int flags) { return port_parse(data, size) + flags; }
+int port_scan_fast(const unsigned char *data, size_t size, int flags) { return port_scan(data, size, flags); }

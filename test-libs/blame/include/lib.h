@@ -143,6 +143,10 @@ plug *plug_none(void);
 int plug_spare(plug *g);
 plug *plug_or_none(void);
 void port_forget(void *block);
+/* The library must be built with tables in order to use PORT_FAST. */
+int port_scan(const unsigned char *data, size_t size, int flags);
+/* The library must be built with tables in order to use PORT_FAST. */
+int port_scan_fast(const unsigned char *data, size_t size, int flags);
 
 typedef struct { int at; char text[12]; } slip;
 void slip_init(slip *s);

@@ -7,7 +7,7 @@ use fuzzwright_model::api::{Origin, Shape};
 use fuzzwright_model::contract::{Contracts, Product, Source};
 use fuzzwright_model::crash::Place;
 use fuzzwright_model::library::Function;
-use fuzzwright_model::plan::{Action, Arg, Callback, Callee, Extent, Release, SlotId, Value, When};
+use fuzzwright_model::plan::{Action, Arg, Callback, Callee, Extent, Number, Release, SlotId, Value, When};
 use fuzzwright_model::trace::Executed;
 use fuzzwright_model::words;
 use std::collections::BTreeSet;
@@ -91,6 +91,7 @@ fn unread_obligation(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
                 || sentence.contains(|letter: char| letter.is_ascii_digit() || letter == '_')
                 || words::has(sentence, words::LATER_OR_LIMIT);
             words::obliges(sentence)
+                && (about_it || !is_about_unused_options(lab, executed, &names))
                 && reaches
                 && !hinted
                 && (about_it || function.doc.len() < LONG_COMMENT)
@@ -253,4 +254,19 @@ fn outlived_its_source(lab: &Lab, failure: &Failure) -> Option<(String, String)>
     let by_release = by_release && !trace.calls.iter().any(|made| producers::is_said_to_copy(lab, lab.call(made)));
     let slot = dependent.or(shared).or(by_release.then_some(SlotId(0)))?;
     Some((kind(&slot)?.to_owned(), "it takes several objects, and one may have had to outlive another".to_owned()))
+}
+
+/// Whether these words name some of a call's options, and it was given none of those.
+fn is_about_unused_options(lab: &Lab, executed: &Executed, names: &[&str]) -> bool {
+    let mut used = Vec::new();
+    for arg in &lab.call(executed).args {
+        let Some(number @ (Number::Flags { flags: constants, .. } | Number::Choice(constants))) = &arg.number() else {
+            continue;
+        };
+        let value = executed.operands.number(arg.key()).unwrap_or(number.default_bits());
+        let mask = |constant: i64| if matches!(number, Number::Flags { .. }) { constant } else { -1 };
+        let named = constants.iter().filter(|constant| names.contains(&constant.name.as_str()));
+        used.extend(named.map(|constant| value & mask(constant.value) == constant.value));
+    }
+    !used.is_empty() && !used.contains(&true)
 }
