@@ -73,3 +73,23 @@ fn a_bug_that_the_soak_finds_on_the_main_path_is_reported_and_flagged() {
     assert!(has_bug(&folder.report()) && folder.read("fuzz/entry_memo_load.c").contains("memo_load(m, "));
     assert!(!lasts(&folder, "fuzz/entry_memo_load", "memo.c"));
 }
+
+#[test]
+fn a_hang_that_the_workspace_knows_is_tried_although_no_soak_would_find_it() {
+    let folder = Folder::of("export");
+    folder.write(
+        "spin.c",
+        "#include <stddef.h>
+        int spin(const unsigned char *data, size_t size) {
+            unsigned long long sum = 0;
+            for (size_t at = 0; at < size; at++) sum = sum * 1000003 + data[at];
+            for (volatile int stuck = sum == 97 * 1000003ull * 1000003 + 98 * 1000003ull + 99; stuck;) {}
+            return sum & 1;
+        }",
+    );
+    folder.write("seeds/stuck", "abc");
+    let is_known = |report: &serde_json::Value| list(report, "findings").iter().any(|found| found["kind"] == "timeout");
+    folder.start("run spin.c --seeds seeds --out out --kind entry").until(is_known).stop();
+    let written = folder.run("export out --to fuzz --soak 2s").expect(0, "timeout in spin").stdout;
+    assert!(!written.contains("lasted"), "{written}");
+}

@@ -21,6 +21,8 @@ use std::time::{Duration, Instant};
 
 /// A shorter run is all loading.
 const LEAST: Duration = Duration::from_secs(2);
+/// Each known slow input may cost seconds.
+const MAX_SLOW: usize = 3;
 
 /// How long a harness is to last, and when its mending must end.
 #[derive(Clone, Copy)]
@@ -37,7 +39,7 @@ pub enum Soaked {
     Unbuildable(String),
 }
 
-/// The failing inputs that the workspace has for a driver. Slow ones are left to the soak, which has the user's limit.
+/// The failing inputs that the workspace has for a driver.
 fn known_failures(shop: &Shop, harness: &Outgoing) -> Result<Vec<(PathBuf, FailureKind)>> {
     let (workspace, driver, own) = (&shop.compiler.project.workspace, harness.name(), &harness.whole);
     // A driver that calls several entries in turn takes the inputs of each entry's own.
@@ -53,8 +55,7 @@ fn known_failures(shop: &Shop, harness: &Outgoing) -> Result<Vec<(PathBuf, Failu
     let explained = explained.filter_map(|it| Some((workspace.path(it.input?), queue::kind_of(&it.kind))));
     let mut queued = queue::load(workspace, driver);
     queued.sort_by_key(|failure| failure.attempt);
-    let all = findings.chain(explained).chain(queued.into_iter().map(|failure| (failure.path, failure.kind)));
-    Ok(all.filter(|(_, kind)| *kind != FailureKind::Timeout).collect())
+    Ok(findings.chain(explained).chain(queued.into_iter().map(|failure| (failure.path, failure.kind))).collect())
 }
 
 /// `shared` are the cuts that entry harnesses have needed, which hold for all. This harness's own are added.
@@ -73,7 +74,12 @@ pub fn soak(shop: &mut Shop, harness: &mut Outgoing, shared: &mut Vec<Omission>,
             why: "an input chooses how much the library allocates".into(),
         });
     }
-    let (known, inherited) = (known_failures(shop, harness)?, harness.omissions.len());
+    // Slow inputs are left to the plain build, whose limit is longer than a campaign's.
+    let (slow, known): (Vec<_>, Vec<_>) =
+        known_failures(shop, harness)?.into_iter().partition(|(_, kind)| *kind == FailureKind::Timeout);
+    let slow = slow.iter().take(MAX_SLOW).filter(|_| harness.sketch.is_none());
+    let slow = slow.filter_map(|(path, _)| files::read_optional(path).transpose()).collect::<Result<Vec<_>>>()?;
+    let inherited = harness.omissions.len();
     let mut mender = Mender::new(shop, part(0.1));
     for (path, kind) in known.into_iter().take_while(|_| Instant::now() < part(0.4)) {
         let Some(input) = files::read_optional(&path)? else { continue };
@@ -88,6 +94,7 @@ pub fn soak(shop: &mut Shop, harness: &mut Outgoing, shared: &mut Vec<Omission>,
     mender.triage_until = part(0.6);
     let scratch = project.workspace.scratch()?;
     let seeds = Seeded::new(&scratch.path().join("seeds"), &harness.inputs, &harness.dictionary(project))?;
+    let mut slow = (!slow.is_empty()).then(|| Seeded::new(&scratch.path().join("slow"), &slow, "")).transpose()?;
     let binary = scratch.path().join("fuzzer");
     let mut round = 0;
     let soaked = loop {
@@ -95,14 +102,20 @@ pub fn soak(shop: &mut Shop, harness: &mut Outgoing, shared: &mut Vec<Omission>,
         if let Built::Refused(log) = build(compiler, harness, &binary)? {
             return Ok(Soaked::Unbuildable(first_error(&log)));
         }
+        let asan = if harness.has(&Cut::HugeAllocations) { MODEST_HEAP } else { "" };
+        let hung = match slow.as_ref().filter(|_| Instant::now() < part(0.5)) {
+            Some(slow) => slow.fuzz(sandbox, &binary, asan, Duration::from_secs(1), 0)?,
+            None => None,
+        };
+        slow = slow.filter(|_| hung.is_some());
         let length = time.soak.min(time.until.saturating_duration_since(Instant::now()));
-        if length < LEAST.min(time.soak) {
+        if hung.is_none() && length < LEAST.min(time.soak) {
             break Soaked::Fit(None);
         }
         let so_far = if round > 0 { format!(", after {}", count(round, "failure")) } else { String::new() };
         progress.stage(&format!("soaking {name} for {} s{so_far}", length.as_secs()));
-        let asan = if harness.has(&Cut::HugeAllocations) { MODEST_HEAP } else { "" };
-        let Some(stop) = seeds.fuzz(sandbox, &binary, asan, length, round as u64)? else {
+        let stop = if hung.is_some() { hung } else { seeds.fuzz(sandbox, &binary, asan, length, round as u64)? };
+        let Some(stop) = stop else {
             break Soaked::Fit(Some(length));
         };
         round += 1;
