@@ -634,3 +634,8 @@ fn a_duty_that_goes_with_an_option_casts_doubt_only_where_that_is_used() {
     finding(r"port_scan data=a\", "bug only-data", "port_parse", Needs::Data);
     finding(r"port_scan_fast data=a\", "suspect unread-obligation", "port_parse", Needs::Data);
 }
+
+#[test]
+fn blank_bytes_in_place_of_a_struct_may_mislead_a_library_about_its_own_memory() {
+    finding("port_event name=a", "suspect guessed-argument", "port_event", Needs::Data);
+}

@@ -394,3 +394,12 @@ int slip_find(slip *s, const char *key) { return *key == 'a' ? s->text[s->at] : 
 
 int port_scan(const unsigned char *data, size_t size, int flags) { return port_parse(data, size) + flags; }
 int port_scan_fast(const unsigned char *data, size_t size, int flags) { return port_scan(data, size, flags); }
+
+/* The context holds a capacity, which a real one never leaves at zero. */
+int port_event(void *context, const char *name) {
+    size_t capacity = *(size_t *)context;
+    char *grown = malloc(2 * capacity + 1);
+    if (*name == 'a') *(volatile char *)&grown[capacity + 1] = 0;
+    free(grown);
+    return 0;
+}

@@ -143,6 +143,7 @@ plug *plug_none(void);
 int plug_spare(plug *g);
 plug *plug_or_none(void);
 void port_forget(void *block);
+int port_event(void *context, const char *name);
 /* The library must be built with tables in order to use PORT_FAST. */
 int port_scan(const unsigned char *data, size_t size, int flags);
 /* The library must be built with tables in order to use PORT_FAST. */

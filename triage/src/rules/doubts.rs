@@ -138,9 +138,11 @@ fn guessed_argument(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
         let has_pointers =
             arg.fields.iter().any(|field| !matches!(field.value, Value::Number(_) | Value::Array { .. }));
         let is_empty = executed.operands.bytes(arg.key()).is_none_or(<[u8]>::is_empty);
+        let stands_for_struct =
+            matches!(arg.value, Value::Memory { extent: Extent::Product(_), .. }) && arg.ty == "void *";
         let text = match &arg.value {
-            // NULL or blank room cannot have misled the library about a block of its own.
-            Value::Memory { .. } if is_empty && own => return None,
+            // NULL or blank room cannot have misled the library about a block of its own, unless it was read as a struct.
+            Value::Memory { .. } if is_empty && own && !stands_for_struct => return None,
             _ if arg.guessed => format!("the way to build {what} is a guess"),
             Value::Struct if has_pointers && through_pointer => format!("the driver filled the struct {what} itself"),
             Value::Memory { extent: Extent::Strings, .. } if !is_empty && !own => {
