@@ -23,6 +23,8 @@ const SOAK: Duration = Duration::from_secs(10);
 const WHOLE_TIME: Duration = Duration::from_secs(100);
 /// A soak that the user asks for may take this many times its length, with the mending.
 const PATIENCE: u32 = 3;
+/// A sequence with less time than this is seldom mended.
+const LEAST_FOR_SEQUENCE: Duration = Duration::from_secs(15);
 /// A sequence of calls has far more ways to fail than a chain.
 const SEQUENCE_WEIGHT: u32 = 4;
 
@@ -177,12 +179,22 @@ fn tried<'a>(
     let end = started + WHOLE_TIME + asked.unwrap_or_default() * PATIENCE * waiting.len() as u32;
     let weight = |harness: &Outgoing| if harness.from.driver.kind == Kind::Sequence { SEQUENCE_WEIGHT } else { 1 };
     let (mut fit, mut failing, mut dropped, mut shared) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut unproven = Vec::new();
     // What entry harnesses must leave out, sequences must too. And those get the time that is left over.
     waiting.sort_by_key(weight);
     while !waiting.is_empty() {
         let share = end.saturating_duration_since(Instant::now()) * weight(&waiting[0])
             / waiting.iter().map(weight).sum::<u32>();
         let mut harness = waiting.remove(0);
+        // It is better that a few sequences last than that each is half mended.
+        let is_optional =
+            weight(&harness) > 1 && !fit.is_empty() && lineup != Lineup::All && asked != Some(Duration::ZERO);
+        let left = end.saturating_duration_since(Instant::now());
+        let share = if is_optional { share.max(left.min(LEAST_FOR_SEQUENCE)) } else { share };
+        if is_optional && left < SOAK / 2 {
+            unproven.push(harness.name());
+            continue;
+        }
         let (name, until) = (harness.name(), end.min(Instant::now() + share * 2));
         shop.progress.stage(&format!("checking {name}"));
         let length = asked.unwrap_or((SOAK * weight(&harness).min(2)).min(share * 2 / 3).max(SOAK / 5));
@@ -195,6 +207,10 @@ fn tried<'a>(
         match soaked {
             Soaked::Fit(_) if harness.sketch.is_some() && !is_short() => {
                 shop.progress.note(&format!("left out {name}, which needs more than {MINIMAL_LINES} lines"));
+            }
+            Soaked::Fit(None) if is_optional && harness.open.iter().all(|(_, is_bug)| !is_bug) => {
+                unproven.push(name);
+                continue;
             }
             Soaked::Fit(lasted) => {
                 fit.push((harness, lasted));
@@ -214,8 +230,16 @@ fn tried<'a>(
             let left = drivers.iter().filter(|from| !dropped.contains(&from.driver.name.as_str())).collect();
             waiting = full(left, lineup, &mut HashSet::new());
             waiting.retain(|harness| fit.iter().all(|(done, _): &(Outgoing, _)| done.name() != harness.name()));
+            waiting.retain(|harness| !unproven.contains(&harness.name()));
             waiting.sort_by_key(weight);
         }
+    }
+    if !unproven.is_empty() {
+        shop.progress.note(&format!(
+            "left out {}, for want of time to make {} last; more `fuzz` or a longer --soak helps, and --all writes every driver",
+            unproven.join(", "),
+            if unproven.len() == 1 { "it" } else { "them" }
+        ));
     }
     // A harness that fails is better than none.
     let mut written = if fit.is_empty() { failing.into_iter().take(1).collect() } else { fit };
