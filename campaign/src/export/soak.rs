@@ -67,8 +67,9 @@ pub fn soak(shop: &mut Shop, harness: &mut Outgoing, shared: &mut Vec<Omission>,
         .iter()
         .filter(|_| harness.from.plan.script.is_none())
         .for_each(|omission| _ = harness.omit(omission.clone()));
-    // Seconds of soaking seldom get a size all the way up to the engine's limit, and hours will.
-    if State::load(&project.workspace)?.drivers.get(name).is_some_and(|saved| saved.is_greedy) {
+    // Seconds of soaking seldom get a size all the way up to the engine's limit, and hours will. Where one driver has, so
+    // may others that give the library such documents.
+    if State::load(&project.workspace)?.drivers.values().any(|saved| saved.is_greedy) {
         harness.omit(Omission {
             cut: Cut::HugeAllocations,
             why: "an input chooses how much the library allocates".into(),
