@@ -171,3 +171,22 @@ fn a_block_to_resize_is_no_document() {
     let plans = subject.plan(&[], "").plans;
     assert_eq!(plans.iter().map(|plan| plan.name.as_str()).collect::<Vec<_>>(), ["entry_feed", "sequence"]);
 }
+
+#[test]
+fn a_passing_mention_does_not_choose_a_destructor_that_needs_another_object() {
+    let folder = tempfile::tempdir().unwrap();
+    let declarations = "typedef struct pen pen; typedef struct ink ink;
+        pen *pen_new(void);
+        /* See also pen_destroy. */
+        ink *ink_new(void);
+        void pen_destroy(pen **p, ink **i); void ink_destroy(ink **i); int ink_mix(ink *i, const char *text);";
+    let definitions = "#include <stdlib.h>
+        struct pen { int width; }; struct ink { int colour; };
+        pen *pen_new(void) { return calloc(1, sizeof(pen)); }
+        ink *ink_new(void) { return calloc(1, sizeof(ink)); }
+        void pen_destroy(pen **p, ink **i) { if (p) { if (i) free(*i); free(*p); } }
+        void ink_destroy(ink **i) { free(*i); }
+        int ink_mix(ink *i, const char *text) { return i->colour += *text; }";
+    let plan = improvised(folder.path(), declarations, definitions).entry("ink_mix").to_string();
+    assert!(plan.contains("for ink_destroy"), "{plan}");
+}

@@ -62,7 +62,6 @@ impl Owners<'_, '_> {
                 .iter()
                 .filter(|&&offset| other.summary.of(destructor.object.at(offset)).has(Use::FREED))
                 .count();
-            let documented = self.mention(subject, &other.declaration.name);
             let plain = target(&other.declaration.returns).is_none();
             let needless =
                 other.slots.iter().filter(|slot| !subject.slots.iter().any(|own| own.ty() == slot.ty())).count();
@@ -74,6 +73,10 @@ impl Owners<'_, '_> {
             let frees_another =
                 |found: &Destructor| found.function == destructor.function && found.position != destructor.position;
             let alone = !self.destructors.values().flatten().any(frees_another);
+            // So it takes more than a passing mention to prefer it.
+            let documented = Some(self.mention(subject, &other.declaration.name))
+                .filter(|strength| alone || *strength > 1)
+                .unwrap_or(0);
             (
                 (
                     whole,
