@@ -59,7 +59,9 @@ fn the_first_releases_campaign_goes_on_with_all_that_it_had() {
     }
     assert!(inputs.is_subset(&folder.inputs()));
     let learned = folder.read("out/learned.toml");
-    assert_eq!(lessons.lines().find(|line| !learned.contains(line)), None);
+    // A new failure may correct what was learned of a function, but none can come from one that is excluded.
+    let mut lasting = lessons.lines().filter(|line| line.starts_with('[') || line.starts_with("exclude"));
+    assert_eq!(lasting.find(|line| !learned.contains(line)), None);
     assert!(folder.read("out/contracts.toml").contains("it only reads a counter"));
     folder.run("repro out df61a1f70e").expect(1, "read_quoted");
 }
