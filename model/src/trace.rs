@@ -80,12 +80,10 @@ impl Operands {
     pub fn bytes(&self, key: u16) -> Option<&[u8]> {
         self.bytes.get(&key).map(Vec::as_slice)
     }
-}
 
-impl Executed {
-    /// Whether it was given what a getter gave for its own object.
+    /// Whether the call was given what a getter gave for its own object.
     pub fn echoes(&self) -> bool {
-        self.operands.number(arg_key(ECHOES)) == Some(1)
+        self.number(arg_key(ECHOES)) == Some(1)
     }
 }
 

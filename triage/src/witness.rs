@@ -184,7 +184,7 @@ pub fn weigh(lab: &mut Lab, failure: &Failure, stated: Option<&str>) -> Result<R
         return Ok(Ok(Conviction { rule: "stated-value", text: "it fails on what is stated to be legal", witness }));
     }
     if let Some((index, echo)) = trace.running().and_then(|at| Some((at, lab.call(&trace.calls[at]).echo.as_ref()?)))
-        && trace.calls[index].echoes()
+        && trace.calls[index].operands.echoes()
         && failure.fault == Fault::Stale
     {
         let difference = format!("`{}` of `{subject}` is what `{}` gave for that object", echo.arg, echo.getter);

@@ -40,7 +40,7 @@ pub enum Soaked {
 }
 
 /// The failing inputs that the workspace has for a driver.
-fn known_failures(shop: &Shop, harness: &Outgoing) -> Result<Vec<(PathBuf, FailureKind)>> {
+fn known_failures(shop: &Shop, harness: &Outgoing, state: State) -> Vec<(PathBuf, FailureKind)> {
     let (workspace, driver, own) = (&shop.compiler.project.workspace, harness.name(), &harness.whole);
     // A driver that calls several entries in turn takes the inputs of each entry's own.
     let is_part = |name: &str| {
@@ -51,11 +51,11 @@ fn known_failures(shop: &Shop, harness: &Outgoing) -> Result<Vec<(PathBuf, Failu
     let mut findings: Vec<_> = findings.collect();
     findings.sort_by_key(|record| (record.rank(), &record.id));
     let findings = findings.iter().map(|record| (record.input_path(workspace), queue::kind_of(&record.kind)));
-    let explained = State::load(workspace)?.explained.into_iter().filter(|explained| explained.driver == driver);
+    let explained = state.explained.into_iter().filter(|explained| explained.driver == driver);
     let explained = explained.filter_map(|it| Some((workspace.path(it.input?), queue::kind_of(&it.kind))));
     let mut queued = queue::load(workspace, driver);
     queued.sort_by_key(|failure| failure.attempt);
-    Ok(findings.chain(explained).chain(queued.into_iter().map(|failure| (failure.path, failure.kind))).collect())
+    findings.chain(explained).chain(queued.into_iter().map(|failure| (failure.path, failure.kind))).collect()
 }
 
 /// `shared` are the cuts that entry harnesses have needed, which hold for all. This harness's own are added.
@@ -67,9 +67,10 @@ pub fn soak(shop: &mut Shop, harness: &mut Outgoing, shared: &mut Vec<Omission>,
         .iter()
         .filter(|_| harness.from.plan.script.is_none())
         .for_each(|omission| _ = harness.omit(omission.clone()));
+    let state = State::load(&project.workspace)?;
     // Seconds of soaking seldom get a size all the way up to the engine's limit, and hours will. Where one driver has, so
     // may others that give the library such documents.
-    if State::load(&project.workspace)?.drivers.values().any(|saved| saved.is_greedy) {
+    if state.drivers.values().any(|saved| saved.is_greedy) {
         harness.omit(Omission {
             cut: Cut::HugeAllocations,
             why: "an input chooses how much the library allocates".into(),
@@ -77,7 +78,7 @@ pub fn soak(shop: &mut Shop, harness: &mut Outgoing, shared: &mut Vec<Omission>,
     }
     // Slow inputs are left to the plain build, whose limit is longer than a campaign's.
     let (slow, known): (Vec<_>, Vec<_>) =
-        known_failures(shop, harness)?.into_iter().partition(|(_, kind)| *kind == FailureKind::Timeout);
+        known_failures(shop, harness, state).into_iter().partition(|(_, kind)| *kind == FailureKind::Timeout);
     let slow = slow.iter().take(MAX_SLOW).filter(|_| harness.sketch.is_none());
     let slow = slow.filter_map(|(path, _)| files::read_optional(path).transpose()).collect::<Result<Vec<_>>>()?;
     let inherited = harness.omissions.len();

@@ -199,7 +199,7 @@ impl<'a> Teller<'_, 'a> {
     }
 
     fn independent(&mut self, arg: &'a Arg) {
-        let echo = self.told.call.echo.as_ref().filter(|_| self.told.operands.number(arg_key(ECHOES)) == Some(1));
+        let echo = self.told.call.echo.as_ref().filter(|_| self.told.operands.echoes());
         match &arg.value {
             Value::Memory { extent, or_null, .. } if let Some(echo) = echo.filter(|echo| echo.arg == arg.name) => {
                 self.memory(arg, extent, *or_null);

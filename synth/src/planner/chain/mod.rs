@@ -270,8 +270,7 @@ impl<'a> Builder<'a> {
     fn wraps_document(&self, object: &Object) -> bool {
         let (calls, reach) = (&self.catalogue.calls, &self.catalogue.reach);
         self.catalogue.makers(&object.kind).map(|maker| &calls[maker]).any(|maker| {
-            let bytes = maker.document().map(|arg| &arg.value);
-            matches!(bytes, Some(Value::Memory { extent: Extent::Exact { element: 1, .. }, .. }))
+            takes_bytes(maker)
                 && maker.objects().is_empty()
                 && 10 * reach.blocks(&reach.direct(maker)) <= calls[self.target].reach
         })
@@ -324,13 +323,10 @@ impl<'a> Builder<'a> {
         }
         // Beside a call that makes something of bytes in memory, a file is only the place that its object works in.
         let calls = &self.catalogue.calls;
-        let takes = |index: &usize| calls[*index].document().map(|arg| &arg.value);
-        let parses = |index: &usize| {
-            matches!(takes(index), Some(Value::Memory { extent: Extent::Exact { element: 1, .. }, .. }))
-                && !calls[*index].made_objects().is_empty()
-        };
+        let parses = |index: &usize| takes_bytes(&calls[*index]) && !calls[*index].made_objects().is_empty();
         if self.carriers.iter().any(parses) {
-            self.carriers.retain(|index| !matches!(takes(index), Some(Value::File { .. })));
+            self.carriers
+                .retain(|index| !matches!(calls[*index].document().map(|arg| &arg.value), Some(Value::File { .. })));
         }
     }
 
@@ -441,10 +437,7 @@ impl<'a> Builder<'a> {
     /// Whether the step adds bytes to an object's state, rather than making something of them.
     fn accepts_chunks(&self, step: &Step) -> bool {
         let call = self.call(step);
-        let bytes = matches!(
-            call.document().map(|arg| &arg.value),
-            Some(Value::Memory { extent: Extent::Exact { element: 1, .. }, .. } | Value::Commit { .. })
-        );
+        let bytes = takes_bytes(call) || matches!(call.document().map(|arg| &arg.value), Some(Value::Commit { .. }));
         let stateful =
             call.objects().first().is_some_and(|(arg, object)| object.writes && step.uses.contains_key(&arg.name));
         // A call that is also given a name for its bytes, or answers with data, starts afresh each time.
@@ -459,6 +452,14 @@ impl<'a> Builder<'a> {
             && !call.not_after.contains(&call.function)
             && self.carriers.len() == 1
     }
+}
+
+/// Whether the call's document is bytes in memory, with a length.
+fn takes_bytes(call: &Call) -> bool {
+    matches!(
+        call.document().map(|arg| &arg.value),
+        Some(Value::Memory { extent: Extent::Exact { element: 1, .. }, .. })
+    )
 }
 
 /// Whether the call takes a document as it is, rather than to fill an array of structs or memory of some other size.
