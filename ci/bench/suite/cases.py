@@ -16,7 +16,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from .product import fuzzwright
-from .tools import LLVM, NO_NETWORK, ROOT, Failure, heading, row, work_folder
+from .tools import LLVM, ROOT, Failure, confined, heading, row, work_folder
 
 FLAGS = ["-w", "-g", "-O1", "-fno-inline-functions"]
 PROFILED = ["-fsanitize=address,fuzzer", "-fprofile-instr-generate"]
@@ -63,7 +63,7 @@ class Case:
 
     def faulting_function(self, *command: str | Path) -> str | None:
         """The innermost of the library's functions in the report with which ASan ends a program."""
-        log = self.run(*NO_NETWORK, *command, ok=None).stderr
+        log = self.run(*confined(self.work), *command, ok=None).stderr
         frames = re.findall(r"(?m)^ +#\d+ \w+ in (.*) \S*/lib\.cc?:\d+", log)
         return bare(frames[0]) if "ERROR: AddressSanitizer" in log and frames else None
 
@@ -82,7 +82,7 @@ class Case:
         proof = self.link(self.source.with_stem("proof"), library, *PROFILED)
         inputs = self.source.with_name("proof.inputs")
         for function in self.expect["reaches"]:
-            self.run(*NO_NETWORK, proof, inputs / f"reach-{function}")
+            self.run(*confined(self.work), proof, inputs / f"reach-{function}")
             if function not in self.functions_run():
                 raise Failure(f"the proof does not reach {function}")
         for function in self.expect["bugs"]:
@@ -119,12 +119,12 @@ class Case:
         if not harnesses:
             raise Failure("no harness was exported")
         for harness in harnesses:
-            self.run(*NO_NETWORK, self.link(harness, library, *PROFILED), "-runs=0", harness.with_suffix(".corpus"))
+            self.run(*confined(self.work), self.link(harness, library, *PROFILED), "-runs=0", harness.with_suffix(".corpus"))
         if missed := sorted(set(self.expect["reaches"]) - self.functions_run()):
             raise Failure(f"the exported harnesses never run {missed}")
         for harness in [] if self.expect["bugs"] else harnesses:
             fuzzer = self.link(harness, library, *PROFILED)
-            self.run(*NO_NETWORK, fuzzer, "-max_total_time=2", "-timeout=10", harness.with_suffix(".corpus"))
+            self.run(*confined(self.work), fuzzer, "-max_total_time=2", "-timeout=10", harness.with_suffix(".corpus"))
 
 
 def main(args: Namespace) -> bool:

@@ -11,10 +11,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from . import cases, coverage, exports, fixed_bugs, resources, rules
+from . import cases, coverage, defects, exports, fixed_bugs, resources, rules
 from .library import VARIANT_FLAGS, Library, load_recipe, recipe_files
 from .product import fuzzwright
-from .tools import NO_NETWORK, ROOT, Failure, note, run
+from .tools import ROOT, Failure, confined, note, run
 
 # Programs in ci/bench that read their own arguments.
 SCRIPTS = {
@@ -72,6 +72,8 @@ def parser() -> ArgumentParser:
     command.add_argument("--fuzz-seconds", type=int, default=30, help="the time for each harness (%(default)s)")
     command.add_argument("--reuse", type=Path, metavar="DIR", help="take the exports that `coverage --keep DIR` left")
     timed(add("fixed-bugs", "bugs that Debian has fixed, found again", fixed_bugs.main, fixed_bugs.LIBRARIES), 300)
+    command = timed(add("defects", "Debian 11's defects that Debian 13 lacks", defects.main, defects.LIBRARIES), 300)
+    command.add_argument("--side", action="append", choices=defects.SIDES, help="may be repeated; default: both")
     command = add("rules", "how often each triage rule decides, and is wrong", rules.main, everything)
     command.add_argument("--folder", type=Path, required=True, metavar="DIR", help="holds the recordings and labels")
     command.add_argument("--record", action="store_true", help="record again, though DIR has recordings")
@@ -104,7 +106,7 @@ def main() -> int:
         args = parser().parse_args()
         for name in getattr(args, "names", []):
             load_recipe(name)
-        run(*NO_NETWORK, "true")  # Without isolation, stop rather than report a score of zero.
+        run(*confined(), "true")  # Without isolation, stop rather than report a score of zero.
         return 0 if args.action(args) else 1
     except (Failure, OSError) as error:
         note(str(error))

@@ -10,7 +10,7 @@ from .library import Library
 from .product import Campaign, report
 from .reference import link_fuzzer
 from .score import Harness, exported, harness_env
-from .tools import LLVM, NO_NETWORK, Command, Failure, Json, heading, row, scratch, work_folder
+from .tools import LLVM, Command, Failure, Json, confined, heading, row, scratch, work_folder
 
 # libFuzzer's own limits on one input, in seconds: the value that OSS-Fuzz uses, and a margin for it to stop in.
 TIMEOUT, GRACE = 25, 120
@@ -29,7 +29,7 @@ def fuzz(library: Library, harness: Harness, args: Namespace, evidence: Path) ->
         env = harness_env(cwd, ASAN_OPTIONS="detect_leaks=1", ASAN_SYMBOLIZER_PATH=str(LLVM / "llvm-symbolizer"))
         try:
             done = subprocess.run(
-                [*NO_NETWORK, *command], cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True,
+                [*confined(work, evidence), *command], cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True,
                 text=True, errors="replace", timeout=args.fuzz_seconds + GRACE, check=False,
             )  # fmt: skip
         except subprocess.TimeoutExpired:

@@ -15,7 +15,9 @@ from .tools import LLVM, ROOT, Failure, locked, note, run, scratch
 
 CACHE = Path(os.environ.get("BENCHMARK_CACHE") or "~/.cache/fuzzwright-benchmark").expanduser().resolve()
 APT = Path("/etc/apt")
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 MAX_SAMPLE_BYTES = 64 * 1024
+SUITES = {"older": "bullseye", "newer": "trixie"}
 
 COMMON_FLAGS = ["-w", "-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION"]
 VARIANT_FLAGS = {
@@ -75,6 +77,8 @@ class Recipe:
     link: str = ""
     reference: Reference | None = None
     project: dict[str, str] = field(default_factory=dict)
+    suite: str = ""
+    borrow: list[str] = field(default_factory=list)
 
 
 def recipe_files() -> dict[str, Path]:
@@ -82,28 +86,49 @@ def recipe_files() -> dict[str, Path]:
     return {file.stem: file for folder in [ROOT / "test-libs/recipes", *extra] for file in sorted(folder.glob("*.toml"))}
 
 
-def load_recipe(name: str) -> Recipe:
+def load_recipe(name: str, release: str = "") -> Recipe:
+    """With a `release`, the keys of that table take the place of the recipe's own."""
     files = recipe_files()
     if name not in files:
         raise Failure(f"no recipe for {name}; known: {', '.join(files)}")
     try:
         table = tomllib.loads(files[name].read_text())
-        reference = table.pop("reference", None)
+        releases = {key: table.pop(key, None) for key in SUITES}
+        reference = table.pop("reference", {})
+        if release:
+            if (changes := releases[release]) is None:
+                raise Failure(f"the recipe for {name} has no [{release}] table")
+            reference |= changes.pop("reference", {})
+            table |= changes | {"suite": SUITES[release]}
         return Recipe(**table, reference=Reference(**reference) if reference else None)
     except (tomllib.TOMLDecodeError, TypeError) as error:
         raise Failure(f"{files[name]}: {error}") from error
 
 
-def download(package: str, version: str) -> Path:
-    """Fetch a Debian source package, using private apt state, and return its .dsc file."""
-    apt = CACHE / "apt"
+def debian_mirror() -> str:
+    """Where this machine gets Debian's own packages."""
+    sites = run("apt-get", "indextargets", "--format", "$(SITE)", "Label: Debian").split()
+    if not sites:
+        raise Failure("apt knows no mirror of Debian; run `apt-get update`")
+    return sites[0]
+
+
+def download(package: str, version: str, suite: str) -> Path:
+    """Fetch a Debian source package, using private apt state, and return its .dsc file.
+
+    Of the older release only the upstream tarball is fetched: mirrors keep that longer than the rest.
+    """
+    upstream = suite == SUITES["older"]
+    apt = CACHE / f"apt{suite and f'-{suite}'}"
     folder = apt / "packages" / f"{package}_{version.replace(':', '%')}"
     with locked(apt):
         if not folder.exists():
             note(f"downloading {package} {version}")
             for part in ("parts", "lists/partial", "cache/archives/partial", "packages"):
                 (apt / part).mkdir(parents=True, exist_ok=True)
-            for file in [*APT.glob("sources.list"), *APT.glob("sources.list.d/*")]:
+            if suite:
+                (apt / "parts/debian.list").write_text(f"deb-src [signed-by={KEYRING}] {debian_mirror()} {suite} main\n")
+            for file in [] if suite else [*APT.glob("sources.list"), *APT.glob("sources.list.d/*")]:
                 sources = re.sub(r"(?m)^(Types: )?deb(?: deb-src)?(?=\s)", r"\1deb-src", file.read_text())
                 (apt / "parts" / file.name).write_text(sources)
             apt_get = [
@@ -116,16 +141,22 @@ def download(package: str, version: str) -> Path:
             run(*apt_get, "update")
             with scratch(apt) as work:
                 (files := work / "files").mkdir()
-                run(*apt_get, "source", "--only-source", "--download-only", f"{package}={version}", cwd=files)
+                source = [*apt_get, "source", "--only-source", "--download-only", f"{package}={version}"]
+                if upstream:
+                    for uri, name, _, digest in map(shlex.split, run(*source, "--print-uris").splitlines()):
+                        if re.search(r"\.orig\.tar\.\w+$", name):
+                            run("/usr/lib/apt/apt-helper", "download-file", uri, files / name, digest)
+                else:
+                    run(*source, cwd=files)
                 files.rename(folder)
-    return next(folder.glob("*.dsc"))
+    return next(folder.glob("*.orig.tar.*" if upstream else "*.dsc"))
 
 
 class Library:
     """One recipe's files in the cache, each made the first time it is asked for."""
 
-    def __init__(self, name: str, unpatched: bool) -> None:
-        self.name, self.unpatched, self.recipe = name, unpatched, load_recipe(name)
+    def __init__(self, name: str, unpatched: bool, release: str = "") -> None:
+        self.name, self.unpatched, self.recipe = name, unpatched, load_recipe(name, release)
         inputs = asdict(self.recipe) | {"reference": None, "coverage": None}
         del inputs["project"]
         key = hashlib.sha256(repr((inputs, COMMON_FLAGS, VARIANT_FLAGS, LLVM)).encode()).hexdigest()[:8]
@@ -135,7 +166,11 @@ class Library:
         self.link_flags = shlex.split(self.recipe.link)
 
     def unpack(self, folder: Path) -> None:
-        dsc = download(self.recipe.package, self.recipe.version)
+        dsc = download(self.recipe.package, self.recipe.version, self.recipe.suite)
+        if dsc.suffix != ".dsc":
+            folder.mkdir()
+            run("tar", "--strip-components=1", "--no-same-owner", "-xf", dsc, cwd=folder)
+            return
         # Unlike --skip-patches, this also leaves out the single diff of a format 1.0 package.
         skip = ["--skip-debianization"] if self.unpatched else []
         run("dpkg-source", "--no-copy", *skip, "-x", dsc, folder, cwd=folder.parent)
@@ -153,6 +188,9 @@ class Library:
                 return
             shutil.rmtree(self.src, ignore_errors=True)
             self.unpack(self.src)
+            for path in self.recipe.borrow:
+                (lender := Library(self.name, unpatched=False)).prepare()
+                shutil.copytree(lender.src / path, self.src / path, dirs_exist_ok=True)
             note(f"configuring {self.name}")
             env = os.environ | {"CC": str(LLVM / "clang"), "CXX": str(LLVM / "clang++")}
             run("sh", "-ec", self.recipe.configure, cwd=self.src, env=env)

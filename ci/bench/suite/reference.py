@@ -2,18 +2,20 @@
 
 import hashlib
 import json
+import os
 import re
 import shlex
 import signal
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from .library import VARIANT_FLAGS, Library, compile_all, expand
 from .score import LINK, Harness, harness_env, score
-from .tools import NO_NETWORK, Failure, Json, locked, note, run, scratch
-from .watch import cpu_seconds
+from .tools import Command, Failure, Json, confined, locked, note, run, scratch
+from .watch import family
 
 FUZZER_FLAGS = [
     "-timeout=5",
@@ -32,20 +34,22 @@ def link_fuzzer(library: Library, harness: Harness, work: Path) -> Path:
     return work / "fuzzer"
 
 
-def fuzz_once(command: list[str | Path], seconds: float, deadline: float) -> tuple[float, int, bool]:
+def fuzz_once(command: list[str | Path], folder: Path, seconds: float, deadline: float) -> tuple[float, int, bool]:
     """Fuzz until a failure or `seconds` of CPU time. Returns (CPU time, executions, failed)."""
     with scratch() as cwd, tempfile.TemporaryFile() as log:
         env = harness_env(cwd, ASAN_OPTIONS="detect_leaks=0:symbolize=0")
         with subprocess.Popen(
-            [*NO_NETWORK, *command], cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            [*confined(cwd, folder), *command], cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
         ) as fuzzer:
             try:
                 used = 0.0
                 while used < seconds and time.monotonic() < deadline and fuzzer.poll() is None:
                     time.sleep(0.05)
-                    used = cpu_seconds(fuzzer.pid)  # still readable after it exits, until poll() reaps it
+                    used = max(used, 0.05, sum(process.cpu_seconds for process in family(fuzzer.pid)))
                 failed = fuzzer.poll() is not None
-                fuzzer.send_signal(signal.SIGINT)  # libFuzzer prints its totals and exits
+                for process in [] if failed else family(fuzzer.pid)[1:]:
+                    with suppress(ProcessLookupError):
+                        os.kill(process.pid, signal.SIGINT)  # libFuzzer prints its totals and exits
                 fuzzer.wait(5)
             except subprocess.TimeoutExpired:
                 pass
@@ -59,6 +63,16 @@ def fuzz_once(command: list[str | Path], seconds: float, deadline: float) -> tup
     return used, int(counts[-1]) if counts else 0, failed
 
 
+def failing_inputs(harness: Harness) -> list[Path]:
+    return sorted(harness.corpus.parent.glob(f"{harness.name}.*-*"))
+
+
+def drop_failed(harness: Harness) -> None:
+    """Takes out the inputs that failed, which would stop every restart. libFuzzer names both by their SHA-1."""
+    for file in failing_inputs(harness):
+        (harness.corpus / file.name.rpartition("-")[2]).unlink(missing_ok=True)
+
+
 def fuzz(library: Library, harness: Harness, seconds: float, seed: int, extra: list[str]) -> Json:
     """Fill a harness's corpus for `seconds` of CPU time, restarting after every failure."""
     note(f"fuzzing {harness.name} for {seconds:.1f} s")
@@ -69,31 +83,38 @@ def fuzz(library: Library, harness: Harness, seconds: float, seed: int, extra: l
         deadline = time.monotonic() + 10 * seconds + 30  # for a harness that blocks without using CPU
         while used < seconds and time.monotonic() < deadline:
             flags = [*FUZZER_FLAGS, *extra, artifacts, f"-seed={seed * 10_000 + restarts + 1}"]
-            cpu, count, failed = fuzz_once([fuzzer, *flags, harness.corpus], seconds - used, deadline)
+            command: Command = [fuzzer, *flags, harness.corpus]
+            cpu, count, failed = fuzz_once(command, harness.corpus.parent, seconds - used, deadline)
+            drop_failed(harness)
             used, executions, restarts = used + cpu, executions + count, restarts + failed
     return {"executions": executions, "cpu_seconds": round(used, 2), "restarts": restarts}
 
 
-def measure(library: Library, seconds: float, seed: int, seeded: bool, profile: Path) -> Json:
+def fuzz_all(library: Library, seconds: float, seed: int, seeded: bool, work: Path) -> list[tuple[Harness, Json]]:
+    """Shares the time among the maintainers' harnesses. Their corpora and failing inputs are left in `work`."""
     reference = library.recipe.reference
     if reference is None:
         raise Failure(f"{library.name} has no reference: its source package ships no harness")
     library.prepare()
-    support = expand(library.src, reference.support)
+    support, harnesses = expand(library.src, reference.support), []
+    framing = bytes.fromhex(reference.sample_prefix), bytes.fromhex(reference.sample_suffix)
+    for source in expand(library.src, reference.harnesses):
+        for variant in reference.variants:
+            name = source.stem + re.sub(r"\W+", "-", variant)
+            flags = library.user_flags + shlex.split(f"{reference.cflags} {variant}")
+            (corpus := work / f"{name}.corpus").mkdir()
+            for sample in library.samples() if seeded else []:
+                framed = sample.read_bytes().join(framing)
+                (corpus / hashlib.sha1(framed).hexdigest()).write_bytes(framed)
+            harnesses.append(Harness(name, [source, *support], flags, corpus))
+    extra = [f"-dict={library.src / reference.dictionary}"] if seeded and reference.dictionary else []
+    return [(harness, fuzz(library, harness, seconds / len(harnesses), seed, extra)) for harness in harnesses]
+
+
+def measure(library: Library, seconds: float, seed: int, seeded: bool, profile: Path) -> Json:
     with scratch() as work:
-        harnesses = []
-        for source in expand(library.src, reference.harnesses):
-            for variant in reference.variants:
-                name = source.stem + re.sub(r"\W+", "-", variant)
-                flags = library.user_flags + shlex.split(f"{reference.cflags} {variant}")
-                corpus = work / f"{name}.corpus"
-                corpus.mkdir()
-                framing = bytes.fromhex(reference.sample_prefix), bytes.fromhex(reference.sample_suffix)
-                for index, sample in enumerate(library.samples() if seeded else []):
-                    (corpus / f"sample-{index}").write_bytes(sample.read_bytes().join(framing))
-                harnesses.append(Harness(name, [source, *support], flags, corpus))
-        extra = [f"-dict={library.src / reference.dictionary}"] if seeded and reference.dictionary else []
-        runs = {h.name: fuzz(library, h, seconds / len(harnesses), seed, extra) for h in harnesses}
+        fuzzed = fuzz_all(library, seconds, seed, seeded, work)
+        harnesses, runs = [harness for harness, _ in fuzzed], {harness.name: stats for harness, stats in fuzzed}
         result = score(library, harnesses, keep=profile)
     for name, stats in runs.items():
         if "error" in result["harnesses"][name]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .library import Library, compile_all, matches
-from .tools import LLVM, NO_NETWORK, Failure, Json, note, run, scratch
+from .tools import LLVM, Failure, Json, confined, note, run, scratch
 
 LINK = [str(LLVM / "clang++"), "-fuse-ld=lld", "-Wl,--threads=1"]
 
@@ -39,7 +39,7 @@ def replay(library: Library, harness: Harness, driver: Path, profile: Path) -> J
         (work / "inputs").write_bytes(b"".join(bytes(path) + b"\0" for path in inputs))
         (cwd := work / "cwd").mkdir()
         env = harness_env(cwd, LLVM_PROFILE_FILE=str(work / "raw"))
-        run(*NO_NETWORK, binary, work / "inputs", work / "failed", cwd=cwd, env=env)
+        run(*confined(work), binary, work / "inputs", work / "failed", cwd=cwd, env=env)
         run(LLVM / "llvm-profdata", "merge", "--num-threads=1", "-sparse", work / "raw", "-o", profile)
         return {"inputs": len(inputs), "inputs_failed": int((work / "failed").read_text())}
 

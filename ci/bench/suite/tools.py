@@ -13,7 +13,6 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[3]
 LLVM = Path(os.environ.get("FUZZWRIGHT_LLVM") or "/usr/lib/llvm-22")
 LLVM = LLVM if LLVM.name == "bin" else LLVM / "bin"
-NO_NETWORK = ["unshare", "-n"] if os.geteuid() == 0 else ["unshare", "-r", "-n"]
 
 Json = dict[str, Any]
 Command = list[str | Path]
@@ -39,6 +38,13 @@ def run(
         output = (done.stdout + done.stderr)[-2000:].strip()
         raise Failure(f"{Path(command[0]).name} exited with {done.returncode}:\n{output}")
     return done.stdout
+
+
+def confined(*writable: Path) -> Command:
+    """The start of a command that has no network, and can write only in these folders."""
+    binds = [word for folder in writable for word in ("--bind", str(folder), str(folder))]
+    return ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", *binds, "--unshare-net", "--cap-drop", "ALL",
+            "--die-with-parent"]  # fmt: skip
 
 
 @contextmanager
