@@ -51,9 +51,12 @@ pub struct Seen<'a> {
 impl<'a> Seen<'a> {
     pub fn arg(&self, param: &Param) -> &'a Value {
         // An inline function has no code in the library from which to tell where its arguments go.
-        let is_plain = self.function.params.iter().all(|other| other.ir_index.is_none())
-            && self.function.params.len() + self.extras().len() == self.call.args.len();
-        let position = || self.function.params.iter().position(|other| other.name == param.name).filter(|_| is_plain);
+        let Declaration { params, returns, form, .. } = self.function;
+        let builds =
+            matches!(form, Form::Constructor { .. }) || matches!(returns.shape, Shape::Record(_) | Shape::Standard(_));
+        let hidden = self.call.args.len().checked_sub(params.len() + self.extras().len());
+        let hidden = hidden.filter(|&it| it <= usize::from(builds) && params.iter().all(|it| it.ir_index.is_none()));
+        let position = || Some(hidden? + params.iter().position(|other| other.name == param.name)?);
         let index = param.ir_index.map(|index| index as usize).or_else(position);
         index.and_then(|index| self.call.args.get(index)).unwrap_or(&Value::Other)
     }
