@@ -122,6 +122,12 @@ fn a_lazy_crash_is_a_suspect_with_its_values_shown() {
     let folder = workspace.path("out/findings").join(finding["id"].as_str().unwrap());
     let text = std::fs::read_to_string(folder.join("report.txt")).unwrap();
     assert!(text.contains("object2+8 = &object3\n  object3+4 = 2050789861 (0x7a3c91e5, i32)"), "{text}");
+
+    // Public drivers will be steered there, with that number to hand.
+    let state: Value = serde_json::from_slice(&std::fs::read(workspace.path("out/state.json")).unwrap()).unwrap();
+    assert_eq!(state["quarries"][0]["symbol"], "codec_weight");
+    let wanted = Value::from(0x7a3c_91e5_u32.to_be_bytes().to_vec());
+    assert!(state["quarries"][0]["values"].as_array().unwrap().contains(&wanted), "{state}");
 }
 
 #[test]

@@ -50,6 +50,11 @@ impl Chooser {
         self.names.push(name.to_owned());
     }
 
+    /// Steers `percent` of the time towards the functions with these `entries`.
+    pub(crate) fn aim(&mut self, entries: &[BlockId], percent: u32) {
+        self.drivers.aim(&self.graph, entries, f64::from(percent) / 100.0);
+    }
+
     /// Gives a driver no more time.
     pub fn retire(&mut self, name: &str) {
         if let Some(driver) = self.index(name) {

@@ -179,6 +179,8 @@ pub const RUNS_LOOP: &str = "dispatch loop run wait poll";
 pub const ADVANCES: &str = "next step pull poll";
 pub const PULLS: &str = "next pull poll";
 pub const CONSUMES: &str = "*read scan parse decode";
+/// Makes an object as it was when it was new. `clear` often means that it is finished with.
+pub const RESETS: &str = "*reset reinit reinitialize restart";
 pub const CONFIGURES: &str = "set reset header info";
 pub const OF_MANY: &str = "list all";
 

@@ -54,6 +54,10 @@ impl Picker {
         self.timed(1, |inputs| inputs.covered_elsewhere(counters));
     }
 
+    pub(crate) fn aim(&mut self, entries: &[u32], part: f64) {
+        self.timed(1, |inputs| inputs.aim(entries, part));
+    }
+
     /// Tells of one execution: the library's raw counters and its trace hash. Cheap enough to call after every one.
     pub fn observe(&mut self, counters: &[u8], trace: u32) {
         let (Some(inputs), Method::Importance) = (&mut self.inputs, self.method) else { return };

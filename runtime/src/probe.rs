@@ -11,7 +11,7 @@ use std::{io, process};
 
 use fuzzwright_wire::message::board::{self, Word};
 use fuzzwright_wire::message::{Command, PROBE_CLONE_FLAGS, Reply, fd};
-use fuzzwright_wire::note::{Note, OUTSIDE, WITH_BYTES};
+use fuzzwright_wire::note::{Note, OUTPUT, OUTSIDE, WITH_BYTES};
 
 use crate::host::{self, readable};
 use crate::sys::{self, SignalContext, Timer, call};
@@ -164,7 +164,8 @@ extern "C" fn record_counters() {
 pub fn note(tag: u32, key: u32, value: u64, address: usize, size: usize) {
     let _turn = NOTING.lock();
     if (link::word(Word::Length).load(Relaxed) as usize) < MAX_NOTES_SIZE {
-        let bytes = if tag & WITH_BYTES == 0 { Vec::new() } else { readable(address, size.min(MAX_NOTE_BYTES)) };
+        let has_bytes = tag & WITH_BYTES != 0 || tag == OUTPUT;
+        let bytes = if has_bytes { readable(address, size.min(MAX_NOTE_BYTES)) } else { Vec::new() };
         let (tag, address, size) = (tag & !WITH_BYTES, address as u64, size as u64);
         record(&Reply::Note(Note { tag, key, value, address, size, bytes }));
     }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use crate::importance::seeds::{rarity_factor, score_factor};
 use crate::importance::{Importance, unadjusted_score};
 use crate::reach::{Reach, Scoring};
-use crate::{BlockId, Coverage, Graph, Method};
+use crate::{Aim, BlockId, Coverage, Graph, Method};
 
 /// The part of the time that is shared evenly, whatever the weights.
 const EVEN_PART: f64 = 0.1;
@@ -56,6 +56,8 @@ struct ScoredDriver {
     recent_finds: f64,
     recent_seconds: f64,
     credit: f64,
+    /// Its part of the pull of what is aimed at.
+    pull: f64,
     standing: DriverScore,
 }
 
@@ -67,6 +69,7 @@ pub struct Drivers {
     covered: Coverage,
     covered_lazily: Coverage,
     importance: Option<Importance>,
+    aim: Option<Aim>,
     elapsed: Duration,
     changed: bool,
 }
@@ -79,6 +82,7 @@ impl Drivers {
             covered: Coverage::new(graph),
             covered_lazily: Coverage::new(graph),
             importance: (method == Method::Importance).then(|| Importance::new(graph)),
+            aim: None,
             elapsed: Duration::ZERO,
             changed: false,
         }
@@ -96,11 +100,17 @@ impl Drivers {
             recent_finds: 0.0,
             recent_seconds: 0.0,
             credit: 0.0,
+            pull: 0.0,
             standing: DriverScore::default(),
         });
         self.changed = true;
         self.share_out();
         self.drivers.len() - 1
+    }
+
+    /// Gives this `part` of the time to the drivers that reach the functions with these `entries`, or come nearest.
+    pub fn aim(&mut self, graph: &Graph, entries: &[BlockId], part: f64) {
+        (self.aim, self.changed) = (Aim::new(graph, entries, part), true);
     }
 
     /// Takes a driver out of the choice, or puts it back.
@@ -153,6 +163,12 @@ impl Drivers {
             group.iter_mut().for_each(|driver| driver.border.retain(|&block| covered.borders(graph, block)));
             let reaches = Scoring::new(graph, covered, group.iter().map(|driver| &driver.border[..])).finish(graph);
             group.into_iter().zip(reaches).for_each(|(driver, reach)| driver.standing.reach = reach);
+        }
+        self.drivers.iter_mut().for_each(|driver| driver.pull = 0.0);
+        for (block, pull) in self.aim.as_mut().map(|aim| aim.pulls(graph, &self.covered)).unwrap_or_default() {
+            let holds = |driver: &ScoredDriver| driver.active && !driver.lazy && driver.own.contains(block);
+            let holders = self.drivers.iter().filter(|driver| holds(driver)).count() as f64;
+            self.drivers.iter_mut().filter(|driver| holds(driver)).for_each(|driver| driver.pull += pull / holders);
         }
         if let Some(importance) = &mut self.importance {
             if importance.is_due(self.elapsed) {
@@ -219,7 +235,11 @@ impl Drivers {
                 }
             }
         };
-        let weights: Vec<f64> = self.drivers.iter().map(weight).collect();
+        let mut weights: Vec<f64> = self.drivers.iter().map(weight).collect();
+        if let Some(aim) = &self.aim {
+            let pulled: Vec<_> = self.drivers.iter().map(|it| if it.active { it.pull } else { 0.0 }).collect();
+            Aim::blend(aim.part(), &mut weights, &pulled);
+        }
         let total = |lazy| weights.iter().zip(&self.drivers).filter(|(_, d)| d.lazy == lazy).map(|(w, _)| w).sum();
         let (public, lazy): (f64, f64) = (total(false), total(true));
         let most_lazy = public * LAZY_PART / (1.0 - LAZY_PART);

@@ -4,6 +4,7 @@
 //! mixes, at the two levels. Nothing here reads a file or a clock, and the crate has no dependencies, because it is
 //! also compiled into the runtime that is linked into each driver.
 
+mod aim;
 mod blockers;
 mod coverage;
 mod drivers;
@@ -14,6 +15,7 @@ mod policy;
 mod random;
 pub mod reach;
 
+pub use aim::Aim;
 pub use blockers::{Blocker, blockers};
 pub use coverage::Coverage;
 pub use drivers::{DriverScore, Drivers};

@@ -15,6 +15,7 @@ use fuzzwright_model::crash::SanitizerReport;
 use fuzzwright_model::lazy::LazyPlan;
 use fuzzwright_model::library::{Function, Library};
 use fuzzwright_wire::lazy::{ARENA_END, Built, Site};
+use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use values::LazyCall;
 
@@ -61,11 +62,31 @@ impl LazyCrash {
     }
 }
 
+/// A memory error in the library's own memory, which a public driver may be able to show as well.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Quarry {
+    /// The function that it is in.
+    pub symbol: String,
+    /// The numbers and the short buffers that the lazy driver built, as they might stand in a document.
+    pub values: Vec<Vec<u8>>,
+}
+
 pub fn examine(
     case: &LazyCase,
     input: &[u8],
     oracle: &mut dyn Oracle,
     through_callers: &mut ThroughCallers,
+) -> Result<Outcome> {
+    examine_for_quarry(case, input, oracle, through_callers, &mut None)
+}
+
+/// The same. Whether the crash is dismissed or not, it may leave a `quarry`.
+pub fn examine_for_quarry(
+    case: &LazyCase,
+    input: &[u8],
+    oracle: &mut dyn Oracle,
+    through_callers: &mut ThroughCallers,
+    quarry: &mut Option<Quarry>,
 ) -> Result<Outcome> {
     let probe = oracle.run(input, PROBE)?;
     let (ending, key) = (probe.ending, LazyCall::last(&probe.notes).key);
@@ -95,6 +116,7 @@ pub fn examine(
     let kind = crash.report.kind.clone();
     let stack = oracle.frames(&crash.report.stack)?;
     let first = LibraryFrames::new(case.library).filter(&stack).into_iter().next();
+    let symbol = first.as_ref().map_or(&entry.symbol, |frame| &frame.symbol).clone();
     let function = first.map_or_else(|| entry.name.clone(), |frame| frame.function);
     let cause = cause(&crash.report, &function);
     if (case.known)(&cause).is_some() {
@@ -114,6 +136,12 @@ pub fn examine(
         return Ok(Outcome::Finding(diagnosis));
     }
 
+    if is_memory_error(&kind) && !callers.is_empty() {
+        // A function that was inlined has no blocks of its own.
+        let is_whole = stack.iter().any(|frame| frame.symbol == symbol && !frame.inlined);
+        let symbol = if is_whole { symbol } else { entry.symbol.clone() };
+        *quarry = Some(Quarry { symbol, values: crash.call.words(input) });
+    }
     if crash.report.assertion.is_some() || (!is_memory_error(&kind) && !entry.public) {
         return dismiss(&function, &kind, "the library checks or assumes a state that its own callers set up");
     }

@@ -20,6 +20,7 @@ mod program;
 mod recorded;
 pub mod recording;
 mod reduced;
+pub mod results;
 mod rules;
 mod stated;
 mod verdict;

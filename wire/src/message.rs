@@ -87,6 +87,16 @@ pub struct Setup {
     pub policy: String,
 }
 
+/// Functions that deserve more than their usual part of the time.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Targets {
+    /// Their entry blocks in the graph.
+    pub entries: Vec<u32>,
+    pub percent: u32,
+    /// Values that a failure there is known to need.
+    pub words: Vec<Vec<u8>>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
     /// Starts a fuzzing process.
@@ -96,6 +106,8 @@ pub enum Command {
     Covered(Vec<u32>),
     /// What mutants must obey from now on, in place of what they had to.
     Restrict(Restrictions),
+    /// Where to steer from now on.
+    Aim(Targets),
     /// Answered by [`Reply::Parked`] or [`Reply::Retired`].
     Run {
         micros: u64,
@@ -164,6 +176,9 @@ impl Command {
             Self::Probe { input, timeout_micros, leaks } => {
                 Writer::new(out, 4).bytes(input).number(*timeout_micros).number(*leaks)
             }
+            Self::Aim(Targets { entries, percent, words }) => {
+                words.iter().fold(Writer::new(out, 6).words(entries).number(*percent), |frame, word| frame.bytes(word))
+            }
             Self::Restrict(restrictions) => {
                 restrictions.all().iter().fold(Writer::new(out, 5), |frame, (call, rule)| {
                     frame
@@ -194,6 +209,11 @@ impl Command {
             5 => {
                 let next = || (!frame.0.is_empty()).then(|| frame.restriction());
                 Self::Restrict(std::iter::from_fn(next).collect::<Result<_, _>>()?)
+            }
+            6 => {
+                let (entries, percent) = (frame.words()?, frame.number()? as u32);
+                let words = std::iter::from_fn(|| (!frame.0.is_empty()).then(|| frame.bytes()));
+                Self::Aim(Targets { entries, percent, words: words.collect::<Result<_, _>>()? })
             }
             _ => return Err(Garbled),
         }))

@@ -4,6 +4,7 @@
 
 pub mod batch;
 mod checkout;
+mod property;
 mod rebuilt;
 pub mod replay;
 pub(crate) mod soak;
@@ -127,6 +128,9 @@ pub fn reproduce(compiler: &Compiler, sandbox: &Sandbox, record: &FindingRecord)
     let own_build = compiler.object == workspace.object().path;
     if own_build && !project.has_object() && (!record.lazy || record.reproducer.is_some()) {
         bail!("the library in {0} is not compiled; `fuzzwright fuzz {0}` will finish that", workspace.name());
+    }
+    if record.is_wrong_result() {
+        return property::recheck(compiler, sandbox, record);
     }
     if let Some(source) = record.reproducer_path(workspace) {
         return rerun_file(compiler, sandbox, &source, scratch.path());

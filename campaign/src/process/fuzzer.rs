@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use fuzzwright_wire::message::board::Word;
-use fuzzwright_wire::message::{Command, FUZZ, FailureKind, Reply, Setup};
+use fuzzwright_wire::message::{Command, FUZZ, FailureKind, Reply, Setup, Targets};
 use fuzzwright_wire::restriction::Restrictions;
 use fuzzwright_wire::schema::Schema;
 
@@ -138,6 +138,10 @@ impl Fuzzer {
     /// Has every mutant obey these, in place of any earlier ones. Inputs that are fed run as they are.
     pub fn restrict(&mut self, restrictions: Restrictions) {
         self.driver.send(&Command::Restrict(restrictions));
+    }
+
+    pub(crate) fn aim(&mut self, targets: Targets) {
+        self.driver.send(&Command::Aim(targets));
     }
 
     /// Tells the driver of counters that other drivers have hit. Calls add up.

@@ -14,6 +14,8 @@ use crate::workspace::{Kind, queue};
 use anyhow::Result;
 use fuzzwright_analyzer::contract::Contracts;
 use fuzzwright_report::{Accounts, Sample};
+use fuzzwright_triage::results::Inquiry;
+use fuzzwright_wire::message::Targets;
 use fuzzwright_wire::seed;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -37,6 +39,7 @@ pub struct Spent {
     pub plain: f64,
     pub undefined: f64,
     pub injecting: f64,
+    pub results: f64,
     /// The part of `triage` that went on timeouts and huge allocations.
     pub slow_failures: f64,
 }
@@ -66,6 +69,9 @@ pub struct Board {
     pub public: Counters,
     pub any: Counters,
     pub documents: Documents,
+    pub targets: Arc<Targets>,
+    /// Absent while a job works on it.
+    pub inquiry: Option<Box<Inquiry>>,
     /// The drivers in it are those with no slot: each slot holds its own.
     pub state: State,
     pub spent: Spent,
@@ -109,6 +115,8 @@ impl Board {
             public: Counters::new(project.graph.counters()),
             any: Counters::new(project.graph.counters()),
             documents: Documents::default(),
+            targets: Arc::default(),
+            inquiry: Some(Box::default()),
             epoch: state.timeline.last().map_or(0.0, |sample| sample.seconds),
             state,
             spent: Spent::default(),
@@ -122,6 +130,7 @@ impl Board {
             board.add(project, Edition::new(driver))?;
         }
         board.note_stale_findings(project);
+        board.aim(project);
         Ok(board)
     }
 

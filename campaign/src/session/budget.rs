@@ -33,6 +33,8 @@ pub const REFRESH: Share = Share { advance: 0.0, growing: 0.02, stalled: 0.20 };
 pub const PLAIN: Share = Share { advance: 0.0, growing: 0.02, stalled: 0.04 };
 /// Fuzzing the build with UndefinedBehaviorSanitizer, if the user asks for it.
 pub const UNDEFINED: Share = Share { advance: 0.0, growing: 0.25, stalled: 0.40 };
+/// Looking for wrong results.
+pub const RESULTS: Share = Share { advance: 0.0, growing: 0.015, stalled: 0.12 };
 /// Compiling drivers for the first time, so that in a short session some get to run.
 pub const FIRST_BUILDS: Share = Share { advance: 0.10, growing: 0.25, stalled: 0.50 };
 /// All that is done for lazy drivers, beside others.

@@ -1,17 +1,18 @@
 //! Decides what a free job does next. In order: run errands, plan lessons in, rebuild failing drivers, check old findings, examine
-//! new failures, add lazy drivers, try a plain build, and otherwise fuzz. Each but the last is held to its part of the [`budget`]. A session
+//! new failures, add lazy drivers, look for wrong results, try a plain build, and otherwise fuzz. Each but the last is held to its part of the [`budget`]. A session
 //! opens with a slice of a driver that is built already, so that the first input waits for nothing else.
 
 use super::board::Board;
 use super::errands::Errand;
 use super::slot::LiveDriver;
-use super::{Mode, Sanitizer, Session, budget, plain};
+use super::{Mode, Sanitizer, Session, budget, plain, results};
 use crate::process::FailureKind;
 use crate::triage::Verdict;
 use crate::workspace::Kind;
 use crate::workspace::findings::{Disposition, FindingRecord};
 use crate::workspace::queue::{self, QueuedFailure};
 use crate::workspace::state::Standing;
+use fuzzwright_triage::results::Inquiry;
 use std::time::Duration;
 
 /// No task is worth starting with less time than this, in seconds.
@@ -47,6 +48,8 @@ pub enum Task {
     AddLazy,
     Plain(usize),
     Undefined(usize),
+    /// With the slots whose drivers it may run.
+    Results(Box<Inquiry>, Vec<usize>),
     Slice(usize, Duration),
 }
 
@@ -74,6 +77,8 @@ impl Board {
             Task::AddLazy
         } else if let Some(index) = self.next_undefined(session) {
             Task::Undefined(index)
+        } else if let Some(task) = self.next_results(session) {
+            task
         } else if let Some(index) = self.next_plain(session) {
             Task::Plain(index)
         } else {
@@ -96,6 +101,7 @@ impl Board {
                 let slot = &mut self.slots[*index];
                 (slot.users, slot.undefined_runs) = (slot.users + 1, slot.undefined_runs + 1);
             }
+            Task::Results(_, slots) => slots.iter().for_each(|index| self.slots[*index].users += 1),
             Task::AddLazy => self.lazy_pending = false,
         }
         Some(task)
@@ -239,6 +245,16 @@ impl Board {
             |slot: &LiveDriver| slot.is_ready() && slot.users == 0 && slot.kind() != Kind::Lazy && !slot.injects;
         let free = self.slots.iter().enumerate().filter(|(_, slot)| is_due && is_free(slot) && slot.edges > 0);
         free.max_by_key(|(_, slot)| (slot.edges << 10) / (slot.undefined_runs as usize + 1)).map(|(index, _)| index)
+    }
+
+    fn next_results(&mut self, session: &Session) -> Option<Task> {
+        let length = results::LENGTH.as_secs_f64();
+        let is_due = session.options.mode == Mode::Fuzz
+            && self.budget.allows(budget::RESULTS, self.spent.results + length)
+            && self.budget.has_room_for(length);
+        let is_usable = |slot: &LiveDriver| slot.is_ready() && slot.kind() != Kind::Lazy && !slot.injects;
+        let slots: Vec<_> = (0..self.slots.len()).filter(|&index| is_due && is_usable(&self.slots[index])).collect();
+        Some(Task::Results(self.inquiry.take_if(|_| !slots.is_empty())?, slots))
     }
 
     /// Of the drivers that are as an export would have them, the one that has had fewest plain runs.

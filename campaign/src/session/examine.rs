@@ -207,10 +207,11 @@ impl Session<'_> {
                     shown_by = public;
                     Ok(Some(diagnosis))
                 };
-                lazy::examine(
-                    &mut lazy::Bench { library, plan, binary, prober, symbolizer, known, through_callers, deadline },
-                    input,
-                )?
+                let (mut bench, mut quarry) =
+                    (lazy::Bench { library, plan, binary, prober, symbolizer, known, through_callers, deadline }, None);
+                let outcome = lazy::examine_for_quarry(&mut bench, input, &mut quarry)?;
+                quarry.into_iter().for_each(|quarry| self.board().follow(self.project, quarry));
+                outcome
             }
         };
         Ok((outcome, shown_by))
@@ -275,6 +276,7 @@ impl Session<'_> {
         }
         board.rechecks.remove(&record.cause);
         board.findings.insert(record.cause.clone(), record);
+        board.aim(self.project);
         Ok(())
     }
 
@@ -299,9 +301,13 @@ impl Session<'_> {
             Some(path) => {
                 check::rerun(&self.compiler(), &self.options.sandbox, &files::read_text(&path)?)?.shows(&record)
             }
+            None if record.is_wrong_result() => {
+                check::reproduce(&self.compiler(), &self.options.sandbox, &record)?.shows(&record)
+            }
             None => None,
         };
         let fails = match &edition {
+            _ if record.is_wrong_result() => reproduces,
             Some(edition) => {
                 let input = files::read(&record.input_path(workspace))?;
                 Some(kit.tools(self, edition)?.0.run(&input, check::probe_options(&record))?.ending != Ending::Returned)

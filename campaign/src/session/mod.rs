@@ -14,10 +14,12 @@ mod once;
 mod plain;
 mod rehearse;
 mod repair;
+mod results;
 mod samples;
 mod shared;
 mod slice;
 mod slot;
+mod targets;
 mod undefined;
 
 pub(crate) use amend::Amendment;
@@ -177,6 +179,7 @@ impl Session<'_> {
                 Task::Errand(index, errand) => (self.errand(&mut kit, index, errand), Some(index)),
                 Task::Plain(index) => (self.run_plain(index), Some(index)),
                 Task::Undefined(index) => (self.run_undefined(&mut kit, index), Some(index)),
+                Task::Results(inquiry, slots) => (self.check_results(&mut kit, inquiry, &slots), None),
                 Task::AddLazy => (self.add_lazy(), None),
                 Task::Slice(index, duration) => (self.slice(index, duration), Some(index)),
             };

@@ -12,6 +12,7 @@ use crate::workspace::files::checksum;
 use crate::workspace::state::Standing;
 use crate::workspace::{Kind, queue};
 use anyhow::Result;
+use fuzzwright_wire::message::Targets;
 use fuzzwright_wire::restriction::Restrictions;
 use fuzzwright_wire::seed::{self, Seeder};
 use std::ops::Range;
@@ -43,6 +44,7 @@ pub struct Process {
     counters: usize,
     journal: usize,
     restrictions: Restrictions,
+    targets: Arc<Targets>,
     /// Inputs that it was fed and may not have run, other than the corpus.
     pub unrun: Vec<Vec<u8>>,
     /// It has not yet run all that it started with.
@@ -84,6 +86,7 @@ struct Brief {
     /// stored input gets no second run.
     for_fed: Restrictions,
     for_mutants: Restrictions,
+    targets: Arc<Targets>,
 }
 
 #[derive(Default)]
@@ -170,13 +173,17 @@ impl Session<'_> {
                     Fuzzer::start_by(&self.options.sandbox, &launch, brief.warm_up.as_deref(), self.deadline)?;
                 fuzzer.feed(stock.corpus.minimized().map(<[u8]>::to_vec).map(obeying));
                 let (number, journal) = (brief.number, stock.journal.len());
-                let (restrictions, loading) = (Restrictions::default(), Some(brief.start));
-                Process { fuzzer, number, counters: 0, journal, restrictions, unrun: Vec::new(), loading }
+                let ((restrictions, targets), loading) = (Default::default(), Some(brief.start));
+                Process { fuzzer, number, counters: 0, journal, restrictions, targets, unrun: Vec::new(), loading }
             }
         };
         if process.restrictions != brief.for_mutants {
             process.restrictions.clone_from(&brief.for_mutants);
             process.fuzzer.restrict(brief.for_mutants.clone());
+        }
+        if process.targets != brief.targets && edition.driver.kind != Kind::Lazy {
+            process.targets = brief.targets.clone();
+            process.fuzzer.aim(Targets::clone(&brief.targets));
         }
         let variants = |most| if edition.driver.kind == Kind::Sequence { most } else { 1 };
         let mut seeder = None;
@@ -286,6 +293,7 @@ impl Board {
             counters: (counters, cursor),
             for_fed: slot.amendment.restrictions.clone(),
             for_mutants: slot.restrictions(),
+            targets: self.targets.clone(),
             process,
         }
     }

@@ -8,7 +8,7 @@ use crate::process::Prober;
 use anyhow::Result;
 use fuzzwright_model::lazy::LazyPlan;
 use fuzzwright_model::library::Library;
-use fuzzwright_triage::lazy::{self, LazyCase};
+use fuzzwright_triage::lazy::{self, LazyCase, Quarry};
 use std::path::Path;
 use std::time::Instant;
 
@@ -27,8 +27,12 @@ pub struct Bench<'a> {
 }
 
 pub fn examine(bench: &mut Bench<'_>, input: &[u8]) -> Result<Outcome> {
+    examine_for_quarry(bench, input, &mut None)
+}
+
+pub(crate) fn examine_for_quarry(bench: &mut Bench<'_>, input: &[u8], quarry: &mut Option<Quarry>) -> Result<Outcome> {
     let Bench { library, plan, binary, known, deadline, .. } = *bench;
     let (prober, symbolizer) = (&mut *bench.prober, &mut *bench.symbolizer);
     let mut live = Live { binary, prober, symbolizer, deadline, program: None, checked: None };
-    lazy::examine(&LazyCase { library, plan, known }, input, &mut live, bench.through_callers)
+    lazy::examine_for_quarry(&LazyCase { library, plan, known }, input, &mut live, bench.through_callers, quarry)
 }

@@ -82,6 +82,11 @@ pub fn id_of(cause: &str) -> String {
     files::digest([cause])[..ID_LENGTH].to_owned()
 }
 
+/// Where a wrong result keeps the property that it breaks.
+pub(crate) fn property_path(workspace: &Workspace, id: &str) -> PathBuf {
+    workspace.path("findings").join(id).join("property.json")
+}
+
 impl FindingRecord {
     /// Lower is better: the order of a report, and which of two diagnoses of one cause is kept.
     pub fn rank(&self) -> (bool, u8, bool, bool) {
@@ -97,6 +102,11 @@ impl FindingRecord {
     /// Whether the usual build passes its input, so that only a run with UndefinedBehaviorSanitizer can check it.
     pub(crate) fn needs_ubsan(&self) -> bool {
         self.rule.as_deref().is_some_and(|rule| UNDEFINED_RULES.contains(&rule))
+    }
+
+    /// Whether nothing crashes, and its input is a document for which a property does not hold.
+    pub(crate) fn is_wrong_result(&self) -> bool {
+        self.kind == fuzzwright_triage::results::KIND
     }
 
     pub fn verdict_word(&self) -> &'static str {

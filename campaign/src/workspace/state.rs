@@ -3,6 +3,7 @@
 use super::{Workspace, files};
 use anyhow::Result;
 use fuzzwright_report::{Accounts, Explained, Sample};
+use fuzzwright_triage::lazy::Quarry;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,6 +28,8 @@ pub struct State {
     pub runs: u64,
     /// Absent until drivers have been run.
     pub last_run: Option<Run>,
+    /// The crashes of lazy drivers that the others are steered towards, newest first.
+    pub quarries: Vec<Quarry>,
 }
 
 /// How well one session went, for its warnings.

@@ -148,6 +148,10 @@ impl FuzzLoop {
                     // What still fails in an old place now does so for another reason.
                     self.failures = Failures::default();
                 }
+                Command::Aim(targets) => {
+                    self.picker.aim(&targets.entries, f64::from(targets.percent) / 100.0);
+                    self.mutator.favour(targets.words);
+                }
                 Command::Run { micros } => break micros,
                 Command::Setup(_) | Command::Probe { .. } => sys::quit(link::BROKEN),
             }

@@ -104,6 +104,11 @@ impl Mutator {
         self.restrictions = restrictions;
     }
 
+    /// Has these words used more often than any others, in place of earlier ones.
+    pub(crate) fn favour(&mut self, words: Vec<Vec<u8>>) {
+        self.stock.favoured = words;
+    }
+
     /// Whether the last input came from an earlier find, and not from the parent that was offered.
     pub fn followed_up(&self) -> bool {
         matches!(self.balance.last(), Some(Move::Replace | Move::Prefix))

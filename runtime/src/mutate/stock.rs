@@ -19,6 +19,8 @@ const MAX_KEPT_LEN: usize = 16 << 10;
 pub struct Ingredients {
     /// Sorted.
     tokens: Vec<Vec<u8>>,
+    /// Values that a failure is known to need.
+    pub favoured: Vec<Vec<u8>>,
     /// Values that the library compared part of an input with.
     words: Vec<Excerpt>,
     /// One bit for each hash of a word, so that none is added twice.
@@ -40,6 +42,7 @@ impl Ingredients {
         tokens.sort_unstable();
         Self {
             tokens,
+            favoured: Vec::new(),
             words: Vec::with_capacity(MAX_WORDS),
             known_words: vec![0; 1024],
             swaps: Vec::with_capacity(MAX_SWAPS),
@@ -52,7 +55,9 @@ impl Ingredients {
 
     /// A token of the dictionary or a compared value.
     pub fn word(&self, random: &mut Random) -> Option<&[u8]> {
-        if !self.words.is_empty() && (self.tokens.is_empty() || random.one_in(2)) {
+        if !self.favoured.is_empty() && random.one_in(4) {
+            random.pick(&self.favoured).map(Vec::as_slice)
+        } else if !self.words.is_empty() && (self.tokens.is_empty() || random.one_in(2)) {
             random.pick(&self.words).map(|word| &**word)
         } else {
             random.pick(&self.tokens).map(Vec::as_slice)

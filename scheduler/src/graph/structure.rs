@@ -88,17 +88,15 @@ pub fn offspring(graph: &Graph) -> Vec<f64> {
     total.into_iter().map(|ranks| ((SAMPLES - 1) as f64 / ranks - 1.0).clamp(0.0, count as f64)).collect()
 }
 
-/// Walks the graph backwards.
-struct Ancestors {
+/// The graph's edges, backwards.
+pub(crate) struct Predecessors {
     /// `predecessors[starts[b]..starts[b + 1]]` are those of block `b`.
     starts: Vec<u32>,
     predecessors: Vec<BlockId>,
-    seen: Marks,
-    pending: Vec<BlockId>,
 }
 
-impl Ancestors {
-    fn new(graph: &Graph) -> Ancestors {
+impl Predecessors {
+    pub fn new(graph: &Graph) -> Predecessors {
         let edges =
             || (0..graph.blocks() as BlockId).flat_map(|from| graph.edges(from).iter().map(move |&to| (from, to)));
         let mut starts = vec![0; graph.blocks() + 1];
@@ -109,7 +107,24 @@ impl Ancestors {
             starts[to as usize] -= 1;
             predecessors[starts[to as usize] as usize] = from;
         }
-        Ancestors { starts, predecessors, seen: Marks::new(graph), pending: Vec::new() }
+        Predecessors { starts, predecessors }
+    }
+
+    pub fn of(&self, block: BlockId) -> &[BlockId] {
+        &self.predecessors[self.starts[block as usize] as usize..self.starts[block as usize + 1] as usize]
+    }
+}
+
+/// Walks the graph backwards.
+struct Ancestors {
+    predecessors: Predecessors,
+    seen: Marks,
+    pending: Vec<BlockId>,
+}
+
+impl Ancestors {
+    fn new(graph: &Graph) -> Ancestors {
+        Ancestors { predecessors: Predecessors::new(graph), seen: Marks::new(graph), pending: Vec::new() }
     }
 
     /// Visits `block` and the blocks that can reach it, except those already seen.
@@ -118,8 +133,7 @@ impl Ancestors {
         while let Some(block) = self.pending.pop() {
             if self.seen.insert(block) {
                 visitor(block);
-                let (start, end) = (self.starts[block as usize], self.starts[block as usize + 1]);
-                self.pending.extend(&self.predecessors[start as usize..end as usize]);
+                self.pending.extend(self.predecessors.of(block));
             }
         }
     }

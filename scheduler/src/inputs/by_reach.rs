@@ -19,7 +19,7 @@ impl Scorer for ByReach {
     }
 
     fn rescore(&mut self, corpus: &mut Scored, _elapsed: Duration) -> Option<Vec<f64>> {
-        let Scored { graph, covered, inputs, changed } = corpus;
+        let Scored { graph, covered, inputs, changed, .. } = corpus;
         let scoring = self.under_way.get_or_insert_with(|| {
             *changed = false;
             let mut borders = vec![None; graph.blocks()];

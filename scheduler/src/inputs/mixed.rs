@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use super::{Scored, ScoredInput, Scorer};
 use crate::reach::Search;
-use crate::{BlockId, Coverage, Graph};
+use crate::{Aim, BlockId, Coverage, Graph};
 
 /// The uncovered blocks to look at from a bordering block. With depth weighting, the rest would add little.
 const HORIZON: usize = 64;
@@ -93,11 +93,23 @@ impl Scorer for Mixed {
                 holders[block as usize].spent += spent as f32;
             }
         }
-        let part_for_quality = |(block, holders): (BlockId, &Holders)| match holders.quality > 0.0 {
-            true => self.worth(corpus, block) / (PATIENCE + f64::from(holders.spent)) / f64::from(holders.quality),
-            false => 0.0,
+        let fading = |block: BlockId| {
+            let Holders { quality, spent } = holders[block as usize];
+            (quality > 0.0).then(|| 1.0 / (PATIENCE + f64::from(spent)))
         };
-        let parts: Vec<f64> = (0..).zip(&holders).map(part_for_quality).collect();
+        let part = |block| fading(block).map_or(0.0, |fading| self.worth(corpus, block) * fading);
+        let mut parts: Vec<f64> = (0..holders.len() as BlockId).map(part).collect();
+        if let Some(aim) = &mut corpus.aim {
+            let mut pulled = vec![0.0; parts.len()];
+            for (block, pull) in aim.pulls(&corpus.graph, &self.own) {
+                // Inputs keep only some of their blocks, but whatever ran a block ran its dominators.
+                let mut above = std::iter::successors(Some(block), |&block| corpus.graph.dominator(block));
+                let held = above.find_map(|block| Some((block, fading(block)?)));
+                held.into_iter().for_each(|(block, fading)| pulled[block as usize] += pull * fading);
+            }
+            Aim::blend(aim.part(), &mut parts, &pulled);
+        }
+        parts.iter_mut().zip(&holders).for_each(|(part, it)| *part /= f64::from(it.quality.max(f32::MIN_POSITIVE)));
         let weight = |input: &ScoredInput| {
             let time = f64::from(quality(input)) * input.blocks.iter().map(|&block| parts[block as usize]).sum::<f64>();
             time / (energy(input) * input.cost)

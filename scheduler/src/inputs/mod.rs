@@ -11,7 +11,7 @@ mod mixed;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use crate::{BlockId, Coverage, Graph, Method, SplitMix};
+use crate::{Aim, BlockId, Coverage, Graph, Method, SplitMix};
 
 /// The executions that a choice lasts, before any factor. Enough to make the cost of choosing vanish.
 const ENERGY: u32 = 32;
@@ -49,6 +49,7 @@ struct Scored {
     inputs: Vec<ScoredInput>,
     /// Whether inputs or coverage have been added since the scorer last cleared this.
     changed: bool,
+    aim: Option<Aim>,
 }
 
 /// One method of weighing inputs.
@@ -97,13 +98,13 @@ impl Inputs {
             Method::Importance => Box::new(by_importance::ByImportance::new(&graph)),
             Method::Auto => Box::new(mixed::Mixed::new(&graph)),
         };
-        let corpus = Scored { covered: Coverage::new(&graph), graph, inputs: Vec::new(), changed: false };
+        let corpus = Scored { covered: Coverage::new(&graph), graph, inputs: Vec::new(), changed: false, aim: None };
         Some(Inputs { corpus, scorer, indices: HashMap::new(), totals: Vec::new(), random: SplitMix::new(seed) })
     }
 
     /// Adds an input, or replaces the one with the same id.
     pub fn add(&mut self, seed: Seed<'_>) {
-        let Scored { graph, covered, inputs, changed } = &mut self.corpus;
+        let Scored { graph, covered, inputs, changed, .. } = &mut self.corpus;
         let blocks = covered.blocks(graph, seed.counters);
         covered.extend(graph, &blocks);
         *changed = true;
@@ -123,6 +124,12 @@ impl Inputs {
     /// Takes `counters` off the list of code that is worth reaching.
     pub fn covered_elsewhere(&mut self, counters: &[u32]) {
         self.corpus.changed |= self.corpus.covered.add(&self.corpus.graph, counters) > 0;
+    }
+
+    /// Gives this `part` of the time to the inputs that reach the functions with these `entries`, or come nearest. Only
+    /// [`Method::Auto`] heeds it.
+    pub fn aim(&mut self, entries: &[BlockId], part: f64) {
+        (self.corpus.aim, self.corpus.changed) = (Aim::new(&self.corpus.graph, entries, part), true);
     }
 
     /// Takes note of one execution, given the library's raw counters after it.

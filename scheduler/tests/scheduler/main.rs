@@ -1,5 +1,6 @@
 //! The scheduler on graphs small enough to work out on paper.
 
+mod aim;
 mod drivers;
 mod graph;
 mod importance;

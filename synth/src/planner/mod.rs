@@ -9,6 +9,7 @@ mod chain;
 mod entry;
 mod reach;
 mod recorded;
+mod reuse;
 mod routes;
 mod sequence;
 mod stages;
@@ -62,6 +63,7 @@ pub fn plan_following(library: &Library, contracts: &Contracts, request: &Reques
     }
     if request.entry && request.entries.is_empty() {
         planned.plans.extend(routes::plans(&catalogue, &lead.routes));
+        planned.plans.extend(reuse::plan(&catalogue, &planned.plans));
     }
     if request.sequence {
         planned.plans.extend(sequence::plans(&catalogue));

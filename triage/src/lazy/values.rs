@@ -9,6 +9,8 @@ use std::ops::Range;
 /// More than this many lines would not be read.
 const MAX_LINES: usize = 60;
 const MAX_SHOWN_BYTES: usize = 96;
+const MAX_WORD: usize = 32;
+const MAX_WORDS: usize = 24;
 
 /// The last call that a run began, which for a crash is the one that crashed.
 #[derive(Debug, Default)]
@@ -56,6 +58,19 @@ impl LazyCall {
         let mut documents: Vec<_> = buffers.into_values().filter(|buffer| buffer.len() > 1).collect();
         documents.sort_by_key(|document| std::cmp::Reverse(document.len()));
         documents
+    }
+
+    /// Each number in both byte orders and in decimal, and each short run of bytes.
+    pub fn words(&self, input: &[u8]) -> Vec<Vec<u8>> {
+        let mut words: Vec<_> = self.runs(input).into_iter().map(|run| run.bytes).collect();
+        for value in self.numbers().iter().filter(|value| number(input, value) > 1) {
+            let (number, size) = (number(input, value), value.size.min(8));
+            let (little, big) = (number.to_le_bytes()[..size].to_vec(), number.to_be_bytes()[8 - size..].to_vec());
+            words.extend([little, big, number.to_string().into_bytes()]);
+        }
+        words.retain(|word| (1..=MAX_WORD).contains(&word.len()));
+        words.dedup();
+        words.split_off(words.len().saturating_sub(MAX_WORDS))
     }
 
     fn runs(&self, input: &[u8]) -> Vec<Stretch> {
