@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-/// An encoder takes any text, which a decoder does not. These stand in for samples, which are seldom what one is given.
+/// These count as samples, for functions that take any text. They tell an encoder from a decoder.
 const ORDINARY: [&[u8]; 3] = [
     b"One <b>line</b> of \"plain\" text, & 100% of it: aaaaaaaaaaaaaaaa\\ zz?\n..",
     b"name=a+b/c; path = 'x y' # {1, 2, 3}\r\n\tand on & on & on <on>..",
@@ -17,8 +17,10 @@ const ORDINARY: [&[u8]; 3] = [
 ];
 const MAX_CONVERSIONS: usize = 32;
 const MAX_DOCUMENT: usize = 8 << 10;
-/// A breach is reported if the property held for this many documents, and for this many times as many as break it.
+/// A breach is reported if the property held for this many documents, and for more than break it. Unless it held for
+/// some samples, it must be for several times as many. Mutants inherit what breaks it, so the odds say little.
 const LEAST_HELD: usize = 12;
+const LEAST_SAMPLES: usize = 2;
 const ODDS: usize = 4;
 /// With this many breaches and worse odds, it is no property.
 const HOPELESS: usize = 12;
@@ -41,6 +43,7 @@ struct Candidate {
     /// The hashes of the documents that it has been given.
     tried: HashSet<u64>,
     held: usize,
+    samples_held: usize,
     breaches: Vec<Vec<u8>>,
     /// It has been refuted, or reported.
     is_closed: bool,
@@ -118,16 +121,17 @@ impl Inquiry {
     }
 
     fn add(&mut self, property: Option<Property>) {
-        let (tried, held, breaches, is_closed) = Default::default();
-        self.candidates.extend(property.map(|property| Candidate { property, tried, held, breaches, is_closed }));
+        let (tried, held, samples_held, breaches, is_closed) = Default::default();
+        let candidate = |property| Candidate { property, tried, held, samples_held, breaches, is_closed };
+        self.candidates.extend(property.map(candidate));
     }
 }
 
 impl Candidate {
     /// Tries new documents, samples first. Says whether none is left.
     fn take_turn(&mut self, subject: &mut Subject) -> Result<bool> {
-        let ordinary = ORDINARY.iter().filter(|_| matches!(self.property, Property::RoundTrip(..))).copied();
-        let samples = ordinary.chain(subject.samples.iter().map(Vec::as_slice)).map(|document| (document, true));
+        let samples =
+            ORDINARY.into_iter().chain(subject.samples.iter().map(Vec::as_slice)).map(|document| (document, true));
         let found = (subject.documents)(&self.property.first().driver);
         let mut left = TURN;
         for (document, is_sample) in samples.chain(found.iter().map(|document| (&document[..], false))) {
@@ -142,7 +146,10 @@ impl Candidate {
             self.tried.insert(hash);
             match self.property.check(document, subject.run)? {
                 Evidence::Refused | Evidence::Silent => {}
-                Evidence::Holds => self.held += 1,
+                Evidence::Holds => {
+                    self.held += 1;
+                    self.samples_held += usize::from(is_sample);
+                }
                 Evidence::Breach(_) => {
                     self.breaches.push(document.to_vec());
                     self.is_closed = is_sample || (self.breaches.len() >= HOPELESS && !self.is_likely());
@@ -156,7 +163,8 @@ impl Candidate {
     }
 
     fn is_likely(&self) -> bool {
-        self.held >= LEAST_HELD.max(ODDS * self.breaches.len())
+        let odds = if self.samples_held >= LEAST_SAMPLES { 1 } else { ODDS };
+        self.held >= LEAST_HELD.max(odds * self.breaches.len() + 1)
     }
 
     fn verdict(&mut self, run: &mut Runner) -> Result<Option<Diagnosis>> {

@@ -59,8 +59,8 @@ fn a_correct_pair_and_a_refusal_are_no_breach() {
 }
 
 #[test]
-fn a_property_that_a_sample_or_many_documents_break_is_none() {
+fn a_property_that_a_sample_or_most_documents_break_is_none() {
     assert_eq!(reported(LOSES_TILDES, &[b"sample~"], &[b"a~b"]), None);
-    let many: Vec<_> = (0..11).map(|number| format!("~{number}")).collect();
+    let many: Vec<_> = (0..60).map(|number| format!("~{number}")).collect();
     assert_eq!(reported(LOSES_TILDES, &[], &many.iter().map(String::as_bytes).collect::<Vec<_>>()), None);
 }
