@@ -1,11 +1,11 @@
 //! `fuzzwright fuzz`.
 
 use crate::console::{self, Console};
-use crate::options::{AcceptedArgs, SanitizerArgs, SessionArgs};
+use crate::options::{AcceptedArgs, CampaignArgs, SessionArgs};
 use anyhow::{Result, bail};
 use fuzzwright_campaign::project::{self, Project, Warmup};
 use fuzzwright_campaign::report::{self, Detail, Finding, Warning, terminal};
-use fuzzwright_campaign::session::{self, Mode};
+use fuzzwright_campaign::session::Mode;
 use fuzzwright_intake::Toolchain;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -26,13 +26,13 @@ pub struct Args {
     #[command(flatten)]
     session: SessionArgs,
     #[command(flatten)]
-    sanitizers: SanitizerArgs,
+    campaign: CampaignArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let (toolchain, options, console) = (Toolchain::find()?, args.session.options(Mode::Fuzz)?, Console::new());
-    let prepared = project::resume(&args.dir, &toolchain, Warmup::Quick, &console)?;
-    let project = session::run_under(&args.sanitizers.others(), prepared, &toolchain, &options, &console)?;
+    let prepared = project::resume_on(options.jobs, &args.dir, &toolchain, Warmup::Quick, &console)?;
+    let project = args.campaign.run(prepared, &toolchain, &options, &console)?;
     drop(console);
     conclude(&project, &args.accepted)
 }

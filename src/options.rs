@@ -1,9 +1,10 @@
 //! The flags that several subcommands share.
 
 use anyhow::{Context, Result};
+use fuzzwright_campaign::check::Base;
 use fuzzwright_campaign::process::Sandbox;
 use fuzzwright_campaign::progress::Progress;
-use fuzzwright_campaign::project::{self, Prepared, Warmup};
+use fuzzwright_campaign::project::{self, Prepared, Project, Warmup};
 use fuzzwright_campaign::session::{self, Mode, Options, Sanitizer};
 use fuzzwright_campaign::workspace::{Kind, Settings};
 use fuzzwright_intake::{Build, Toolchain};
@@ -96,10 +97,16 @@ enum KindArg {
 
 impl SynthArgs {
     /// Makes or updates the workspace.
-    pub fn prepare(&self, toolchain: &Toolchain, warmup: Warmup, progress: &dyn Progress) -> Result<Prepared> {
+    pub fn prepare(
+        &self,
+        jobs: usize,
+        toolchain: &Toolchain,
+        warmup: Warmup,
+        progress: &dyn Progress,
+    ) -> Result<Prepared> {
         let usage =
             self.usage.iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>().context("--usage is empty")?;
-        project::prepare_with_usage(&self.out, self.settings()?, &usage, toolchain, warmup, progress)
+        project::prepare_on(jobs, &self.out, self.settings()?, &usage, toolchain, warmup, progress)
     }
 
     fn settings(&self) -> Result<Settings> {
@@ -162,8 +169,12 @@ impl SessionArgs {
     }
 }
 
+/// What `run` and `fuzz` do beyond a trial.
 #[derive(Clone, Debug, clap::Args)]
-pub struct SanitizerArgs {
+pub struct CampaignArgs {
+    /// The build that a change started from: aim at what differs, and give status 1 only for a bug that it lacks
+    #[arg(long, value_name = "OLD_LIB", value_parser = existing_build, help_heading = "Fuzzing options")]
+    base: Vec<PathBuf>,
     /// Fuzz a build with this sanitizer as well. LIB must be sources, or come from `capture`
     #[arg(long = "sanitizer", value_name = "NAME", help_heading = "Fuzzing options")]
     sanitizers: Vec<SanitizerArg>,
@@ -176,9 +187,21 @@ enum SanitizerArg {
     Undefined,
 }
 
-impl SanitizerArgs {
-    pub fn others(&self) -> Vec<Sanitizer> {
-        Vec::from_iter(self.sanitizers.contains(&SanitizerArg::Undefined).then_some(Sanitizer::Undefined))
+impl CampaignArgs {
+    pub fn run(
+        &self,
+        mut prepared: Prepared,
+        toolchain: &Toolchain,
+        options: &Options,
+        progress: &dyn Progress,
+    ) -> Result<Project> {
+        let others = Vec::from_iter(self.sanitizers.contains(&SanitizerArg::Undefined).then_some(Sanitizer::Undefined));
+        let base = Base::read(&mut prepared.project, toolchain, &self.base, progress)?;
+        let mut project = session::run_under(&others, prepared, toolchain, options, progress)?;
+        if let Some(base) = base {
+            base.judge(&mut project, (toolchain, &options.sandbox, options.jobs), progress)?;
+        }
+        Ok(project)
     }
 }
 
@@ -210,6 +233,10 @@ pub struct NewBuildArgs {
     pub inputs: Vec<PathBuf>,
     #[command(flatten)]
     pub build: BuildArgs,
+}
+
+fn existing_build(text: &str) -> Result<PathBuf, &'static str> {
+    std::fs::canonicalize(text).map_err(|_| "no such file; give the library as it was before the change")
 }
 
 fn existing_file(text: &str) -> Result<PathBuf, &'static str> {

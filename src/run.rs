@@ -1,10 +1,10 @@
 //! `fuzzwright run`.
 
 use crate::console::Console;
-use crate::options::{AcceptedArgs, SanitizerArgs, SessionArgs, SynthArgs};
+use crate::options::{AcceptedArgs, CampaignArgs, SessionArgs, SynthArgs};
 use anyhow::Result;
 use fuzzwright_campaign::project::Warmup;
-use fuzzwright_campaign::session::{self, Mode};
+use fuzzwright_campaign::session::Mode;
 use fuzzwright_intake::Toolchain;
 use std::process::ExitCode;
 
@@ -24,13 +24,13 @@ pub struct Args {
     #[command(flatten)]
     session: SessionArgs,
     #[command(flatten)]
-    sanitizers: SanitizerArgs,
+    campaign: CampaignArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let (toolchain, options, console) = (Toolchain::find()?, args.session.options(Mode::Fuzz)?, Console::new());
-    let prepared = args.synth.prepare(&toolchain, Warmup::Quick, &console)?;
-    let project = session::run_under(&args.sanitizers.others(), prepared, &toolchain, &options, &console)?;
+    let prepared = args.synth.prepare(options.jobs, &toolchain, Warmup::Quick, &console)?;
+    let project = args.campaign.run(prepared, &toolchain, &options, &console)?;
     drop(console);
     crate::fuzz::conclude(&project, &args.accepted)
 }

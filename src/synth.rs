@@ -21,7 +21,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let (toolchain, console) = (Toolchain::find()?, Console::new());
-    let prepared = args.synth.prepare(&toolchain, Warmup::All, &console)?;
+    let prepared =
+        args.synth.prepare(fuzzwright_campaign::session::default_jobs(), &toolchain, Warmup::All, &console)?;
     drop(console);
     let report = report::gather(&prepared.project, Detail::Brief, None)?;
     let mut text = String::new();

@@ -24,7 +24,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let (toolchain, options, console) = (Toolchain::find()?, args.session.options(Mode::Trial)?, Console::new());
-    let prepared = project::resume(&args.dir, &toolchain, Warmup::Quick, &console)?;
+    let prepared = project::resume_on(options.jobs, &args.dir, &toolchain, Warmup::Quick, &console)?;
     let project = session::run(prepared, &toolchain, &options, &console)?;
     drop(console);
     let mut report = report::gather(&project, Detail::Brief, None)?;

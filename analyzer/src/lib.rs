@@ -16,6 +16,7 @@ pub mod fault;
 
 mod graph;
 
+pub mod listing;
 mod rank;
 mod survey;
 mod symbol;

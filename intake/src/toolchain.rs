@@ -12,6 +12,7 @@ const TOOLS: &[(&str, &str)] = &[
     ("ld.lld", "lld-22"),
     ("opt", "llvm-22"),
     ("llvm-ar", "llvm-22"),
+    ("llvm-extract", "llvm-22"),
     ("llvm-link", "llvm-22"),
     ("llvm-nm", "llvm-22"),
     ("llvm-objcopy", "llvm-22"),

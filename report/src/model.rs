@@ -26,6 +26,9 @@ pub struct Report {
     /// Absent without recorded usage, and until it has been replayed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// Absent unless the last run had `--base`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed: Option<Changed>,
     /// By path. Empty without debug info.
     pub files: Vec<SourceFile>,
     /// The untaken branches that guard the most code, most first.
@@ -39,6 +42,13 @@ pub struct Report {
     /// Every contract, as TOML.
     #[serde(skip)]
     pub contracts: String,
+}
+
+/// The functions that are not as in the base, by whether public calls have run them on this build.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Changed {
+    pub reached: Vec<String>,
+    pub unreached: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -107,6 +117,9 @@ pub struct Finding {
     pub accepted: bool,
     /// It needs an allocation, a read or a write to fail first.
     pub injected: bool,
+    /// For a bug that has been tried on `--base`, whether that fails too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub in_base: Option<bool>,
     /// Found on an earlier build of the library, and not yet checked against this one.
     pub stale: bool,
     /// Found on an earlier build of the library, and gone from this one.
@@ -124,7 +137,7 @@ pub struct Finding {
 impl Finding {
     /// Whether this finding makes a command exit with status 1.
     pub fn fails_build(&self) -> bool {
-        self.verdict == "bug" && !self.accepted && !self.fixed && !self.stale
+        self.verdict == "bug" && !self.accepted && !self.fixed && !self.stale && self.in_base != Some(true)
     }
 }
 

@@ -1,6 +1,6 @@
 //! A report as text for a terminal: the closing summary, which fits one screen, and the whole report.
 
-use super::{Driver, Finding, Location, Report, Usage};
+use super::{Changed, Driver, Finding, Location, Report, Usage};
 use fuzzwright_model::text::{count, one_line, printable, shell_word};
 
 const WIDTH: usize = 118;
@@ -8,6 +8,7 @@ const WIDTH: usize = 118;
 const SUMMARY_FINDINGS: usize = 5;
 const SUMMARY_WARNINGS: usize = 3;
 const SUMMARY_MISSED: usize = 3;
+const SUMMARY_CHANGED: usize = 8;
 /// How many failures that were misuse the whole report shows, and how many functions that were missed for one cause.
 const REPORT_EXPLAINED: usize = 12;
 const REPORT_NAMES: usize = 6;
@@ -40,7 +41,8 @@ pub fn summary(report: &Report) -> String {
     warnings(&mut page, report, SUMMARY_WARNINGS);
     headline(&mut page, report);
     page.heading(format!("Found: {}", tally(report)));
-    let open: Vec<_> = report.findings.iter().filter(|finding| !finding.fixed).collect();
+    let mut open: Vec<_> = report.findings.iter().filter(|finding| !finding.fixed).collect();
+    open.sort_by_key(|finding| finding.in_base != Some(false));
     for finding in open.iter().take(SUMMARY_FINDINGS) {
         page.line(title(finding));
         match finding.reproducer.as_ref().filter(|_| finding.verdict == "bug") {
@@ -52,6 +54,7 @@ pub fn summary(report: &Report) -> String {
         page.line(format!("  and {} more", open.len() - SUMMARY_FINDINGS));
     }
     set_aside(&mut page, report);
+    changed(&mut page, report, SUMMARY_CHANGED);
 
     reach(&mut page, report);
     for (reason, names) in report.missed().iter().take(SUMMARY_MISSED) {
@@ -94,6 +97,7 @@ pub fn full(report: &Report) -> String {
     }
     set_aside(&mut page, report);
     explained(&mut page, report);
+    changed(&mut page, report, usize::MAX);
     reach(&mut page, report);
     for (reason, names) in report.missed() {
         let others = names.len().checked_sub(REPORT_NAMES + 1).map(|more| format!(" and {} more", more + 1));
@@ -210,8 +214,13 @@ fn title(finding: &Finding) -> String {
         "data" => "odd data is enough",
         _ => "needs odd arguments or calls",
     };
-    let marks =
-        [(finding.fixed, ", fixed"), (finding.accepted, ", accepted"), (finding.stale, ", not checked since a change")];
+    let marks = [
+        (finding.fixed, ", fixed"),
+        (finding.accepted, ", accepted"),
+        (finding.stale, ", not checked since a change"),
+        (finding.in_base == Some(true), ", in the base too"),
+        (finding.in_base == Some(false), ", not in the base"),
+    ];
     let marks: String = marks.iter().filter(|(applies, _)| *applies).map(|(_, mark)| *mark).collect();
     let (function, at) = (one_line(&finding.function, 70), place(&finding.location));
     format!("  {:8} {}  {} in {function}{at}: {needs}{marks}", finding.verdict, finding.id, finding.kind)
@@ -233,6 +242,16 @@ fn set_aside(page: &mut Screen, report: &Report) {
     }
 }
 
+fn changed(page: &mut Screen, report: &Report, most: usize) {
+    let Some(Changed { reached, unreached }) = &report.changed else { return };
+    page.heading(format!("Changed since the base: {}", count(reached.len() + unreached.len(), "function")));
+    for (title, names) in [("reached", reached), ("NOT reached", unreached)].into_iter().filter(|it| !it.1.is_empty()) {
+        let shown: Vec<_> = names.iter().take(most).map(|name| one_line(name, 50)).collect();
+        let others = if names.len() > most { format!(" and {} more", names.len() - most) } else { String::new() };
+        page.line(format!("  {title}: {}{others}", shown.join(", ")));
+    }
+}
+
 fn reach(page: &mut Screen, report: &Report) {
     let coverage = &report.coverage;
     let public = || report.functions.iter().filter(|function| function.public);
@@ -250,7 +269,8 @@ fn reach(page: &mut Screen, report: &Report) {
 
 fn next(page: &mut Screen, report: &Report) {
     let workspace = shell_word(&report.workspace);
-    let open = report.findings.iter().find(|finding| !finding.fixed && !finding.accepted);
+    let open = report.findings.iter().filter(|finding| !finding.fixed && !finding.accepted);
+    let open = open.min_by_key(|finding| finding.in_base != Some(false));
     let exportable = report.drivers.iter().any(|driver| driver.kind != "lazy" && driver.status == "kept");
     let commands = [
         open.map(|finding| (format!("repro {workspace} {}", finding.id), "see it happen")),

@@ -186,9 +186,11 @@ impl Drivers {
         self.share_out();
     }
 
-    /// The driver to run next among those that are `free`, and for how long. Drivers that have never run come first.
+    /// The driver to run next among those that are `free`, and for how long. Drivers that have never run come first,
+    /// and of those, any that are known to come near a target.
     pub fn next(&self, free: impl Fn(usize) -> bool) -> Option<(usize, Duration)> {
         let claim = |driver: &ScoredDriver| match driver.standing.elapsed.is_zero() {
+            true if driver.pull > 0.0 => (3, driver.pull),
             true => (if driver.lazy { 1 } else { 2 }, driver.standing.reach.weighted),
             false => (0, driver.credit),
         };

@@ -1,7 +1,8 @@
 //! Runs what a workspace holds again, outside a campaign: one finding, or every input, on this build or a newer one.
 //!
-//! Only [`refusal`] changes the workspace, so the rest works while a campaign runs.
+//! Only [`refusal`] and [`Base`] change the workspace, so the rest works while a campaign runs.
 
+mod base;
 pub mod batch;
 mod checkout;
 mod property;
@@ -10,6 +11,7 @@ pub mod replay;
 pub(crate) mod soak;
 mod twin;
 
+pub use base::Base;
 pub use rebuilt::Rebuilt;
 pub use twin::{Refusal, refusal};
 

@@ -28,22 +28,9 @@ impl Rebuilt {
         ubsan: bool,
         progress: &dyn Progress,
     ) -> Result<Self> {
-        let scratch = project.workspace.scratch()?;
         progress.stage("reading the new build");
-        let checkout = inputs.first().and_then(|input| Checkout::find(&project.manifest, input));
-        let locate =
-            |paths: &[PathBuf]| -> Vec<_> { paths.iter().filter_map(|path| checkout.as_ref()?.locate(path)).collect() };
-        let old = &project.manifest.build;
-        let moved = Build {
-            headers: locate(&old.headers),
-            include_dirs: locate(&old.include_dirs),
-            library_dirs: [locate(&old.library_dirs), old.library_dirs.clone()].concat(),
-            ..old.clone()
-        };
-        let mut gathered = gather_new(project, toolchain, (inputs, given), &moved, scratch.path())?;
-        let named = gathered.build.headers.iter().filter(|header| !moved.headers.contains(header));
-        let mut folders: Vec<_> = folders_of(named).chain(gathered.build.include_dirs.iter().cloned()).collect();
-        folders.extend(locate(&project.library.api.include_dirs.iter().map(PathBuf::from).collect::<Vec<_>>()));
+        let (rebuilt, mut gathered) = Self::gather(project, toolchain, (inputs, given))?;
+        let scratch = &rebuilt.scratch;
         if ubsan {
             let mut checked = Vec::new();
             for (index, input) in inputs.iter().enumerate() {
@@ -71,7 +58,35 @@ impl Rebuilt {
         if compile::library(toolchain, &module, &scratch.path().join("library.o"), None)? != Built::Done {
             bail!("interrupted while compiling the library");
         }
-        Ok(Self { scratch, build: gathered.build, folders })
+        Ok(Self { build: gathered.build, ..rebuilt })
+    }
+
+    /// Reads the build, and leaves the compiling to the caller.
+    pub(super) fn gather(
+        project: &Project,
+        toolchain: &Toolchain,
+        (inputs, given): (&[PathBuf], &Build),
+    ) -> Result<(Self, Gathered)> {
+        let scratch = project.workspace.scratch()?;
+        let checkout = inputs.first().and_then(|input| Checkout::find(&project.manifest, input));
+        let locate =
+            |paths: &[PathBuf]| -> Vec<_> { paths.iter().filter_map(|path| checkout.as_ref()?.locate(path)).collect() };
+        let old = &project.manifest.build;
+        let moved = Build {
+            headers: locate(&old.headers),
+            include_dirs: locate(&old.include_dirs),
+            library_dirs: [locate(&old.library_dirs), old.library_dirs.clone()].concat(),
+            ..old.clone()
+        };
+        let gathered = gather_new(project, toolchain, (inputs, given), &moved, scratch.path())?;
+        let named = gathered.build.headers.iter().filter(|header| !moved.headers.contains(header));
+        let mut folders: Vec<_> = folders_of(named).chain(gathered.build.include_dirs.iter().cloned()).collect();
+        folders.extend(locate(&project.library.api.include_dirs.iter().map(PathBuf::from).collect::<Vec<_>>()));
+        Ok((Self { scratch, build: gathered.build.clone(), folders }, gathered))
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.scratch.path()
     }
 
     /// Builds against this library, with its headers ahead of the workspace's.

@@ -3,6 +3,7 @@
 //! Everything is made in a scratch folder and moved into place when it is whole.
 
 pub(crate) mod messages;
+pub(crate) mod pieces;
 pub(crate) mod tool;
 
 pub(crate) use messages::Undefined;

@@ -3,6 +3,7 @@
 use super::{Driver, Project};
 use crate::clang::{Built, Undefined, messages, tool};
 use crate::process::link_runtime;
+use crate::workspace::files::Artifact;
 use crate::workspace::{Kind, files};
 use anyhow::{Result, bail};
 use fuzzwright_intake::{Build, Toolchain};
@@ -16,6 +17,15 @@ use std::time::Instant;
 const DRIVER_FLAGS: [&str; 2] = ["-O1", "-fno-inline"];
 /// In a longer driver only the header's helpers are optimized. They do the work, and the rest is straight-line calls.
 const OPTIMIZED_UP_TO: usize = 16 << 10;
+
+/// The object of a driver or a reproducer.
+const CLIENT: &str = "client.o";
+
+/// The options that link libFuzzer, and perhaps our runtime.
+fn engine(runtime: bool, folder: &Path) -> Result<Vec<OsString>> {
+    let ours = if runtime { link_runtime(folder)? } else { Vec::new() };
+    Ok(["-fsanitize=fuzzer".into()].into_iter().chain(ours).collect())
+}
 
 /// Builds programs against one build of the library.
 #[derive(Clone)]
@@ -41,7 +51,18 @@ impl<'a> Compiler<'a> {
     pub fn install(&self, driver: &Driver) -> Result<Built> {
         let scratch = self.project.workspace.scratch()?;
         let out = scratch.path().join("fuzzer");
-        self.driver(driver, true, &out)?.and_then(|| {
+        // When only the library has changed, linking is enough.
+        let kept = Artifact { path: self.project.workspace.driver_file(&driver.name, CLIENT) };
+        let key = files::digest([&self.project.headers_key, &driver.source].into_iter().chain(&self.flags));
+        let is_kept = driver.kind != Kind::Lazy && kept.is_current(&key);
+        let built = match is_kept {
+            true => self.link_client(&kept.path, &self.object, &engine(true, scratch.path())?, &out)?,
+            false => self.driver(driver, true, &out)?,
+        };
+        built.and_then(|| {
+            if !is_kept {
+                kept.remake(&key, |path| files::rename(&out.with_file_name(CLIENT), path))?;
+            }
             let binary = self.project.workspace.binary(&driver.name);
             binary.remake(&self.project.binary_key(driver), |path| files::rename(&out, path))?;
             Ok(Built::Done)
@@ -54,10 +75,7 @@ impl<'a> Compiler<'a> {
         let folder = out.parent().unwrap_or(out);
         files::write(&source, &driver.source)?;
         let mut command = self.clang();
-        let mut link: Vec<OsString> = vec!["-fsanitize=fuzzer".into()];
-        if runtime {
-            link.extend(link_runtime(folder)?);
-        }
+        let link = engine(runtime, folder)?;
         let workspace = &self.project.workspace;
         if driver.kind == Kind::Lazy {
             command.arg("-O1");
@@ -106,14 +124,17 @@ impl<'a> Compiler<'a> {
         link: &[OsString],
         out: &Path,
     ) -> Result<Built> {
-        let (object, scratch) = (out.with_file_name("client.o"), out.parent().unwrap_or(out));
-        tool::run(clang.arg(source).arg("-o").arg(&object), scratch, self.deadline)?.and_then(|| {
-            if self.project.unlinkable.is_empty() {
-                return self.link(&object, library, link, out);
-            }
-            let linkable = out.with_file_name("linkable.o");
-            self.without_unlinkable(library, &linkable)?.and_then(|| self.link(&object, &linkable, link, out))
-        })
+        let (object, scratch) = (out.with_file_name(CLIENT), out.parent().unwrap_or(out));
+        tool::run(clang.arg(source).arg("-o").arg(&object), scratch, self.deadline)?
+            .and_then(|| self.link_client(&object, library, link, out))
+    }
+
+    fn link_client(&self, object: &Path, library: &Path, link: &[OsString], out: &Path) -> Result<Built> {
+        if self.project.unlinkable.is_empty() {
+            return self.link(object, library, link, out);
+        }
+        let linkable = out.with_file_name("linkable.o");
+        self.without_unlinkable(library, &linkable)?.and_then(|| self.link(object, &linkable, link, out))
     }
 
     /// Copies the library so that it links without its undefined symbols, and nothing outside can call what needs them.

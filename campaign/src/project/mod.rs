@@ -2,8 +2,10 @@
 //!
 //! Each step of [`prepare`] is keyed by a digest of what it reads, so a second run redoes only what has changed.
 
+mod change;
 mod compiler;
 mod driver;
+mod foundry;
 mod knowledge;
 mod prepare;
 mod roster;
@@ -12,11 +14,14 @@ pub mod sources;
 mod unlinkable;
 mod usage;
 
+pub(crate) use change::Change;
 pub use compiler::Compiler;
 pub(crate) use driver::words;
 pub use driver::{Design, Driver};
+pub(crate) use foundry::{Casting, changed, earlier_behaviours};
 pub use knowledge::{CONTRACTS, Knowledge, LEARNED};
-pub use prepare::{Prepared, Warmup, prepare, prepare_with_usage, resume};
+pub(crate) use prepare::tools_key;
+pub use prepare::{Prepared, Warmup, prepare, prepare_on, prepare_with_usage, resume, resume_on};
 pub use roster::Roster;
 pub use selection::Selection;
 pub(crate) use usage::Rehearsal;
@@ -48,10 +53,13 @@ pub struct Project {
     /// The graph as drivers take it.
     pub encoded_graph: Vec<u8>,
     pub(crate) unlinkable: Unlinkable,
+    pub(crate) change: Option<Change>,
     /// The text of the user's hints.
     hints: String,
     bitcode_key: String,
     analysis_key: String,
+    /// The digest of all that a driver is compiled with, other than its source.
+    headers_key: String,
     /// The key of the instrumented module, and of the object made from it.
     object_key: String,
     /// Changes whenever a counter could mean something else.
@@ -65,6 +73,7 @@ struct Analysis {
     hints: String,
     bitcode_key: String,
     analysis_key: String,
+    headers_key: String,
 }
 
 impl Project {
@@ -86,16 +95,18 @@ impl Project {
         let (library, graph, [bitcode_key, analysis_key, object_key]) = read().with_context(unfinished)?;
         let hints = files::read_text(&workspace.path(HINTS))?;
         let selection = Selection::new(&manifest.settings, &library)?;
-        let reading = Analysis { library, selection, hints, bitcode_key, analysis_key };
+        let headers_key = analysis_key.clone();
+        let reading = Analysis { library, selection, hints, bitcode_key, analysis_key, headers_key };
         Ok(Self::assemble(workspace, manifest, reading, graph, object_key))
     }
 
     fn assemble(workspace: Workspace, manifest: Manifest, reading: Analysis, graph: Graph, object_key: String) -> Self {
-        let Analysis { library, selection, hints, bitcode_key, analysis_key } = reading;
+        let Analysis { library, selection, hints, bitcode_key, analysis_key, headers_key } = reading;
         let encoded_graph = graph.encode();
         let project = Self {
             unlinkable: Unlinkable::default(),
-            counters_key: checksum(bitcode_key.as_bytes()) ^ checksum(&encoded_graph),
+            change: None,
+            counters_key: counters_key(&bitcode_key, &encoded_graph),
             graph: Arc::new(graph),
             workspace,
             manifest,
@@ -105,9 +116,10 @@ impl Project {
             hints,
             bitcode_key,
             analysis_key,
+            headers_key,
             object_key,
         };
-        Self { unlinkable: Unlinkable::saved(&project), ..project }
+        Self { unlinkable: Unlinkable::saved(&project), change: Change::saved(&project), ..project }
     }
 
     /// The library without the functions that cannot be linked.
@@ -199,6 +211,10 @@ impl Project {
     pub fn basis(&self, driver: u64) -> Basis {
         Basis { library: self.bitcode_key.clone(), hints: files::digest([&self.hints]), driver }
     }
+}
+
+fn counters_key(bitcode_key: &str, encoded_graph: &[u8]) -> u64 {
+    checksum(bitcode_key.as_bytes()) ^ checksum(encoded_graph)
 }
 
 fn extension(library: &Library) -> &'static str {

@@ -1,8 +1,10 @@
 //! Everything that comes before the clock starts: gathering, analysis, planning and the first compiles.
 
 use super::Compiler;
+use super::foundry::Foundry;
 use super::knowledge::INFERRED;
 use super::{Analysis, Driver, HINTS, Knowledge, Project, Roster, Selection, extension, sources, unlinkable, usage};
+use crate::clang::pieces::{Effort, Works};
 use crate::clang::{self, Built, first_error};
 use crate::process::trim_heap;
 use crate::progress::Progress;
@@ -13,17 +15,20 @@ use crate::workspace::{Kind, Manifest, Settings, Workspace, files};
 use anyhow::{Context, Result, bail};
 use fuzzwright_analyzer::library::Library;
 use fuzzwright_intake::{Toolchain, gather};
-use fuzzwright_scheduler::Graph;
-use fuzzwright_synth::instrument::instrument;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-/// Drivers are compiled ahead of the clock while start-up will stay within this many times the library's compile, plus
+/// With one job, drivers are compiled ahead of the clock while start-up will stay within this many times the library's compile, plus
 /// [`WARMUP_SLACK`]. The aim is twice a plain ASan compile plus 3 s, and a compile with counters is the slower one.
 const WARMUP_FACTOR: f64 = 1.4;
 const WARMUP_SLACK: Duration = Duration::from_millis(2200);
 /// Each round excludes at least one function whose call does not compile, and usually all of them.
 const MAX_REPLANS: usize = 8;
+/// A module of more bytes than this is not analysed and instrumented at once, since each holds all of it.
+const HELD_TWICE: u64 = 16 << 20;
+/// As much as the main thread has, for LLVM's recursion.
+const STACK: usize = 8 << 20;
 
 /// How many drivers to compile before returning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,13 +68,25 @@ pub fn prepare_with_usage(
     warmup: Warmup,
     progress: &dyn Progress,
 ) -> Result<Prepared> {
+    prepare_on(1, folder, settings, usage, toolchain, warmup, progress)
+}
+
+/// The same, on this many cores.
+pub fn prepare_on(
+    jobs: usize,
+    folder: &Path,
+    settings: Settings,
+    usage: &[PathBuf],
+    toolchain: &Toolchain,
+    warmup: Warmup,
+    progress: &dyn Progress,
+) -> Result<Prepared> {
     let made_folder = !folder.exists();
     let (workspace, new) = Workspace::create(folder, &settings)?;
     let mut manifest = workspace.manifest()?;
     manifest.usage = usage::find(usage, &settings.inputs);
     manifest.settings = settings;
-    let mut job =
-        Preparation { toolchain, progress, started: Instant::now(), compiled: Duration::ZERO, resuming: false };
+    let mut job = Preparation::new(jobs, toolchain, progress, false);
     match job.read(&workspace, &mut manifest) {
         Ok(reading) => job.build(workspace, manifest, reading, warmup),
         Err(error) => {
@@ -83,10 +100,20 @@ pub fn prepare_with_usage(
 
 /// Updates a workspace for the settings that it has. The workspace's copies stand in for files that are gone.
 pub fn resume(folder: &Path, toolchain: &Toolchain, warmup: Warmup, progress: &dyn Progress) -> Result<Prepared> {
+    resume_on(1, folder, toolchain, warmup, progress)
+}
+
+/// The same, on this many cores.
+pub fn resume_on(
+    jobs: usize,
+    folder: &Path,
+    toolchain: &Toolchain,
+    warmup: Warmup,
+    progress: &dyn Progress,
+) -> Result<Prepared> {
     let workspace = Workspace::lock(folder)?;
     let mut manifest = workspace.manifest()?;
-    let mut job =
-        Preparation { toolchain, progress, started: Instant::now(), compiled: Duration::ZERO, resuming: true };
+    let mut job = Preparation::new(jobs, toolchain, progress, true);
     let reading = job.read(&workspace, &mut manifest)?;
     job.build(workspace, manifest, reading, warmup)
 }
@@ -97,7 +124,11 @@ struct Preparation<'a> {
     started: Instant,
     /// How long the library took to compile, if it was compiled now.
     compiled: Duration,
+    /// A compile that is done, and not yet booked.
+    effort: Option<Effort>,
     resuming: bool,
+    jobs: usize,
+    tools: String,
 }
 
 /// Changes when fuzzwright does, since another build may analyse, plan or instrument differently.
@@ -107,9 +138,19 @@ fn tool_key() -> String {
     format!("{} {identity:?}", env!("CARGO_PKG_VERSION"))
 }
 
-impl Preparation<'_> {
-    /// The quick part, in which bad input shows.
-    fn read(&self, workspace: &Workspace, manifest: &mut Manifest) -> Result<Analysis> {
+/// Changes when clang does, too.
+pub(crate) fn tools_key(toolchain: &Toolchain) -> String {
+    format!("{} {}", tool_key(), toolchain.tool("clang").display())
+}
+
+impl<'p> Preparation<'p> {
+    fn new(jobs: usize, toolchain: &'p Toolchain, progress: &'p dyn Progress, resuming: bool) -> Self {
+        let (started, compiled, tools) = (Instant::now(), Duration::ZERO, tools_key(toolchain));
+        Self { toolchain, progress, started, compiled, effort: None, resuming, jobs, tools }
+    }
+
+    /// The part in which bad input shows.
+    fn read(&mut self, workspace: &Workspace, manifest: &mut Manifest) -> Result<Analysis> {
         let hints = match &manifest.settings.hints {
             Some(path) if self.resuming && !path.exists() => files::read_text(&workspace.path(HINTS))?,
             Some(path) => std::fs::read(path)
@@ -123,18 +164,56 @@ impl Preparation<'_> {
         let seeds = manifest.settings.seeds.iter().filter(|folder| !self.resuming || folder.exists());
         let seeds = seeds.map(|folder| sources::read_inputs(folder)).collect::<Result<Vec<_>>>()?;
         let bitcode_key = self.gather(workspace, manifest)?;
-        let (library, analysis_key) = self.analyze(workspace, manifest, &bitcode_key)?;
-        let selection = Selection::new(&manifest.settings, &library)?;
-        if let Some(path) = &manifest.settings.hints {
-            Knowledge::parse_hints(&hints, path, &library.api)?;
-        }
-        usage::absorb(workspace, manifest, (&library, &analysis_key), self.resuming, self.progress)?;
+        let is_lazy = manifest.settings.kinds == [Kind::Lazy];
+        let (analysis, effort) = self.while_compiling(workspace, &bitcode_key, !is_lazy, || {
+            let (library, analysis_key) = self.analyze(workspace, manifest, &bitcode_key)?;
+            let selection = Selection::new(&manifest.settings, &library)?;
+            if let Some(path) = &manifest.settings.hints {
+                Knowledge::parse_hints(&hints, path, &library.api)?;
+            }
+            usage::absorb(workspace, manifest, (&library, &analysis_key), self.resuming, self.progress)?;
+            Ok((library, analysis_key, selection))
+        });
+        let (library, analysis_key, selection) = analysis?;
+        self.effort = effort;
+        let headers = sources::headers_digest(&sources::with_copies(workspace, &manifest.build), &manifest.included);
+        let headers_key = files::digest([&headers, &self.tools]);
         workspace.save_manifest(manifest)?;
         files::write_if_changed(&workspace.path(HINTS), &hints)?;
         for documents in &seeds {
             sources::add_seeds(workspace, documents)?;
         }
-        Ok(Analysis { library, selection, hints, bitcode_key, analysis_key })
+        Ok(Analysis { library, selection, hints, bitcode_key, analysis_key, headers_key })
+    }
+
+    /// Does `work`. If there are cores to spare and the library is `needed`, it is compiled meanwhile.
+    fn while_compiling<T>(
+        &self,
+        workspace: &Workspace,
+        bitcode_key: &str,
+        needed: bool,
+        work: impl FnOnce() -> Result<T>,
+    ) -> (Result<T>, Option<Effort>) {
+        let (has_failed, mut foundry) = (AtomicBool::new(false), self.foundry(workspace, bitcode_key));
+        let is_wanted = || !has_failed.load(Relaxed);
+        foundry.works.is_wanted = &is_wanted;
+        let fits_twice = workspace.bitcode().path.metadata().is_ok_and(|file| file.len() <= HELD_TWICE);
+        if self.jobs < 2 || !needed || !fits_twice || workspace.object().is_current(&foundry.key()) {
+            return (work(), None);
+        }
+        std::thread::scope(|scope| {
+            // What fails here is done again in its turn, and reported then.
+            let ahead = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, || {
+                foundry.current_graph().or_else(|| foundry.instrument().ok()).filter(|_| is_wanted())?;
+                foundry.compile().ok()?
+            });
+            let result = work();
+            has_failed.store(result.is_err(), Relaxed);
+            if result.is_ok() {
+                self.progress.stage("compiling the library");
+            }
+            (result, ahead.ok().and_then(|thread| thread.join().ok()?))
+        })
     }
 
     /// Copies the library into the workspace as one module, and returns its digest.
@@ -217,10 +296,13 @@ impl Preparation<'_> {
         reading: Analysis,
         warmup: Warmup,
     ) -> Result<Prepared> {
-        let clang = self.toolchain.tool("clang").display().to_string();
-        let object_key = files::digest([&reading.bitcode_key, &tool_key(), &clang]);
         trim_heap();
-        let graph = self.instrument(&workspace, &object_key)?;
+        let foundry = self.foundry(&workspace, &reading.bitcode_key);
+        let instrument = || {
+            self.progress.stage("instrumenting the library");
+            foundry.instrument()
+        };
+        let (graph, object_key) = (foundry.current_graph().map_or_else(instrument, Ok)?, foundry.key());
         trim_heap();
         let project = Project::assemble(workspace, manifest, reading, graph, object_key);
         let mut state = State::load(&project.workspace)?;
@@ -258,23 +340,6 @@ impl Preparation<'_> {
         Ok(prepared)
     }
 
-    fn instrument(&self, workspace: &Workspace, key: &str) -> Result<Graph> {
-        let (module, encoded) = (workspace.instrumented(), Artifact { path: workspace.graph() });
-        let saved = || Graph::decode(&std::fs::read(workspace.graph()).ok()?).ok();
-        if let Some(graph) = (module.is_current(key) && encoded.is_current(key)).then(saved).flatten() {
-            return Ok(graph);
-        }
-        self.progress.stage("instrumenting the library");
-        let scratch = workspace.scratch()?;
-        let out = scratch.path().join("instrumented.bc");
-        let graph = instrument(&workspace.bitcode().path, &out)?;
-        module.remake(key, |path| {
-            encoded.remake(key, |path| files::write(path, graph.encode()))?;
-            files::rename(&out, path)
-        })?;
-        Ok(graph)
-    }
-
     fn replan(&self, Prepared { project, knowledge, roster, .. }: &mut Prepared) -> Result<()> {
         if !roster.is_current(project, knowledge) {
             self.progress.stage("planning drivers");
@@ -285,25 +350,30 @@ impl Preparation<'_> {
         Ok(())
     }
 
+    fn foundry<'a>(&'a self, workspace: &'a Workspace, bitcode_key: &'a str) -> Foundry<'a> {
+        let works =
+            Works { workspace, toolchain: self.toolchain, tools: &self.tools, jobs: self.jobs, is_wanted: &|| true };
+        Foundry { works, bitcode_key }
+    }
+
     fn compile_library(&mut self, project: &mut Project) -> Result<()> {
-        if project.has_object() {
+        if !project.has_object() {
+            self.progress.stage("compiling the library");
+            let effort = self.foundry(&project.workspace, &project.bitcode_key).compile()?;
+            self.effort = Some(effort.context("interrupted while compiling the library")?);
+        }
+        // After a small change, someone is waiting for the first input.
+        let Some(Effort { seconds, part }) = self.effort.take().filter(|effort| effort.part > 0.5) else {
             return Ok(());
-        }
-        self.progress.stage("compiling the library");
-        let (workspace, started) = (&project.workspace, Instant::now());
-        let target = (&workspace.object(), project.object_key.as_str());
-        if clang::library_into(workspace, self.toolchain, &workspace.instrumented().path, target, None)? != Built::Done
-        {
-            bail!("interrupted while compiling the library");
-        }
-        self.compiled += started.elapsed();
-        project.manifest.compile_seconds = started.elapsed().as_secs_f64();
+        };
+        self.compiled += Duration::from_secs_f64(seconds);
+        project.manifest.compile_seconds = seconds / part;
         project.workspace.save_manifest(&project.manifest)
     }
 
     /// Compiles the drivers of one roster while there is time. Says whether any has a binary.
     fn warm_up(&self, prepared: &mut Prepared, lazy: bool, warmup: Warmup) -> Result<bool> {
-        let until = match (warmup, self.compiled.is_zero()) {
+        let until = match (warmup, self.compiled.is_zero() || self.jobs > 1) {
             (Warmup::All, _) => None,
             (Warmup::Quick, true) => Some(self.started),
             (Warmup::Quick, false) => Some(self.started + self.compiled.mul_f64(WARMUP_FACTOR) + WARMUP_SLACK),

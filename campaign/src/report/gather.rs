@@ -12,7 +12,7 @@ use crate::workspace::{Kind, files, queue};
 use anyhow::Result;
 use fuzzwright_analyzer::contract::Contracts;
 use fuzzwright_analyzer::demangle;
-use fuzzwright_report::Usage;
+use fuzzwright_report::{Changed, Usage};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
@@ -41,8 +41,15 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
     let (roster, lazy) = (Roster::saved(project)?, Roster::saved_lazy(project)?.unwrap_or_default());
     let mut state = State::load(workspace)?;
     let mut rows = Vec::new();
+    let changed = project.change.iter().flat_map(|change| &change.functions);
+    let mut unreached: BTreeSet<&String> = changed.clone().collect();
+    let entries: HashMap<_, _> = project.graph.functions().iter().map(|it| (&it.symbol, it.entry)).collect();
     for driver in roster.drivers.iter().chain(&lazy.drivers) {
         let corpus = project.corpus(driver)?;
+        if driver.kind != Kind::Lazy {
+            let counter = |symbol: &String| project.graph.counter_of(*entries.get(symbol)?);
+            unreached.retain(|symbol| !counter(symbol).is_some_and(|counter| corpus.covers(counter)));
+        }
         let state = state.drivers.remove(&driver.name).unwrap_or_default();
         rows.push(DriverRow { driver, state, counters: corpus.counters(), inputs: corpus.minimized().count() });
     }
@@ -125,6 +132,13 @@ pub fn gather(project: &Project, detail: Detail, accepted: Option<&Path>) -> Res
             report.findings.push(Finding { documentation, ..finding(project, record, &accepted)? });
         }
     }
+    // An input that crashes leaves no coverage.
+    let fresh = report.findings.iter().filter(|it| !it.fixed && !it.stale && it.reproducer.is_some());
+    let crashed: HashSet<_> = fresh.flat_map(|finding| &finding.stack).map(|frame| &frame.function).collect();
+    let (reached, unreached) = (changed.map(|symbol| (demangle(symbol), unreached.contains(symbol))))
+        .partition::<Vec<_>, _>(|(name, is_unreached)| !is_unreached || crashed.contains(name));
+    let [reached, unreached] = [reached, unreached].map(|all| all.into_iter().map(|(name, _)| name).collect());
+    report.changed = project.change.as_ref().map(|_| Changed { reached, unreached });
     for blocker in choose::blockers(&project.graph, &public, 2 * BLOCKERS)
         .into_iter()
         .filter(|b| own.contains(&*b.symbol))
@@ -192,6 +206,7 @@ fn finding(project: &Project, record: FindingRecord, accepted: &BTreeSet<String>
         needs: if record.needs == Needs::Data { "data" } else { "arguments" }.into(),
         accepted: accepted.contains(&record.id),
         injected: record.cause.starts_with(fuzzwright_triage::INJECTED),
+        in_base: project.change.as_ref().and_then(|change| change.in_base.get(&record.id).copied()),
         stale: now != record.basis,
         fixed: record.fate == Disposition::Fixed,
         source_line: location.as_ref().and_then(source_line),

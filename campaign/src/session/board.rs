@@ -105,7 +105,7 @@ impl Board {
             unplanned_since: None,
             replanning: false,
             last_replan: (0.0, 0.0),
-            lazy_pending: project.selection.lazy,
+            lazy_pending: project.selection.lazy && (project.change.is_none() || project.selection.lazy_demanded),
             findings: findings::load(&project.workspace)?
                 .into_iter()
                 .map(|record| (record.cause.clone(), record))
@@ -139,6 +139,8 @@ impl Board {
         let state = self.state.drivers.get(&edition.driver.name).cloned().unwrap_or_default();
         let mut slot = LiveDriver::open(project, edition, state)?;
         let (index, lazy) = (self.slots.len(), slot.kind() == Kind::Lazy);
+        // Failures from before a change are no part of checking it. They stay on disk for a later run.
+        slot.queue.retain(|_| project.change.is_none());
         let stock = slot.stock.clone();
         let corpus = &lock(&stock).corpus;
         let counters = corpus.counters();
@@ -197,7 +199,8 @@ impl Board {
 
     /// Lists the findings that rest on something that has changed. A proven bug does not rest on its driver.
     pub fn note_stale_findings(&mut self, project: &Project) {
-        for record in self.findings.values().filter(|record| !record.needs_ubsan()) {
+        let matters = |record: &&FindingRecord| project.change.is_none() || record.verdict == Verdict::Bug;
+        for record in self.findings.values().filter(|record| !record.needs_ubsan()).filter(matters) {
             let driver = self.index(&record.driver).map(|index| self.slots[index].edition.checksum);
             let now = project.basis(driver.unwrap_or(record.basis.driver));
             let repaired =

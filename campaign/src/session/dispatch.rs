@@ -227,6 +227,7 @@ impl Board {
                 let allowed = any
                     || slot.injects
                     || (catching_up && slot.kind() != Kind::Lazy)
+                    || (new && crash && session.project.change.is_some() && allows(budget::BACKLOG))
                     || (new && crash && urgent && slot.kind() == Kind::Entry);
                 if allowed && (!slow || may_be_slow) && best.is_none_or(|(least, ..)| score < least) {
                     best = Some((score, index, position));

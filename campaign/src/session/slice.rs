@@ -171,7 +171,7 @@ impl Session<'_> {
                 };
                 let mut fuzzer =
                     Fuzzer::start_by(&self.options.sandbox, &launch, brief.warm_up.as_deref(), self.deadline)?;
-                fuzzer.feed(stock.corpus.minimized().map(<[u8]>::to_vec).map(obeying));
+                fuzzer.feed(stock.corpus.in_order_to_run().map(<[u8]>::to_vec).map(obeying));
                 let (number, journal) = (brief.number, stock.journal.len());
                 let ((restrictions, targets), loading) = (Default::default(), Some(brief.start));
                 Process { fuzzer, number, counters: 0, journal, restrictions, targets, unrun: Vec::new(), loading }

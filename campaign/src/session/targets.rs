@@ -1,14 +1,16 @@
-//! The functions that drivers and inputs are steered towards: those where a lazy driver crashed.
+//! The functions that drivers and inputs are steered towards: those that a change touched, or else those where a lazy driver crashed.
 
 use super::board::Board;
 use crate::project::Project;
 use crate::workspace::findings::{Disposition, FindingRecord};
 use fuzzwright_triage::lazy::Quarry;
 use fuzzwright_wire::message::Targets;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 /// Most lazy crashes need a state that no caller can build, so they get little.
 const QUARRY_PERCENT: u32 = 15;
+const CHANGE_PERCENT: u32 = 85;
 const MAX_QUARRIES: usize = 16;
 
 impl Board {
@@ -29,11 +31,14 @@ impl Board {
             self.findings.values().any(shows)
         };
         let quarries: Vec<_> = self.state.quarries.iter().filter(|quarry| !is_shown(quarry)).collect();
-        let functions =
-            project.graph.functions().iter().filter(|it| quarries.iter().any(|quarry| quarry.symbol == it.symbol));
+        let (symbols, percent): (HashSet<_>, _) = match project.change.as_ref().filter(|it| !it.functions.is_empty()) {
+            Some(change) => (change.functions.iter().collect(), CHANGE_PERCENT),
+            None => (quarries.iter().map(|quarry| &quarry.symbol).collect(), QUARRY_PERCENT),
+        };
+        let functions = project.graph.functions().iter().filter(|function| symbols.contains(&function.symbol));
         let entries: Vec<_> = functions.map(|function| function.entry).collect();
         let targets = Targets {
-            percent: if entries.is_empty() { 0 } else { QUARRY_PERCENT },
+            percent: if entries.is_empty() { 0 } else { percent },
             entries,
             words: quarries.iter().flat_map(|quarry| quarry.values.iter().cloned()).collect(),
         };

@@ -11,14 +11,16 @@
 //! 3 build     library:u64 source:u64     what follows was measured on this build
 //! 4 measured                             every input so far has run on this build
 //! 5 failed    input:u32                  the input fails on this build
+//! 6 moved     library:u64 count:u32 input:u32* feature:u32*
+//!                                        the library has changed: `count` inputs reached what did, and these features remain
 //! ```
 //!
 //! Features mean something for one build only. When the build changes, inputs become *pending* until they have run
-//! again. If only the driver changed, counters keep their meaning, so the old coverage stands in until then.
+//! again. Until then the old coverage stands in, but for that of functions which have changed.
 
 use super::files::{self, checksum};
 use anyhow::Result;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -31,12 +33,21 @@ const WINS: u8 = 2;
 const BUILD: u8 = 3;
 const MEASURED: u8 = 4;
 const FAILED: u8 = 5;
+const MOVED: u8 = 6;
 
 /// Says which build of a driver some features were measured on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stamp {
     pub library: u64,
     pub source: u64,
+}
+
+/// How the counters of one build of the library become those of the next.
+pub(crate) struct Move<'a> {
+    pub from: u64,
+    pub to: u64,
+    /// By old counter, the new one, unless its function has changed.
+    pub counters: &'a [Option<u32>],
 }
 
 #[derive(Debug)]
@@ -61,6 +72,8 @@ pub struct Corpus {
     owners: Vec<u32>,
     /// The features of the driver's previous build, until this one has been measured.
     carried: Vec<u32>,
+    /// The inputs that reached the functions which last changed.
+    foremost: Vec<u32>,
 }
 
 impl Corpus {
@@ -75,6 +88,7 @@ impl Corpus {
             by_checksum: HashMap::new(),
             owners: vec![0; counters * BUCKETS as usize],
             carried: Vec::new(),
+            foremost: Vec::new(),
         };
         let bytes = files::read_optional(path)?.unwrap_or_default();
         corpus.length = corpus.apply_all(&bytes) as u64;
@@ -87,6 +101,21 @@ impl Corpus {
             return Ok(());
         }
         self.append(&record(BUILD, &[stamp.library, stamp.source].map(u64::to_le_bytes).concat()))
+    }
+
+    /// Moves on to another build of the library, if it was measured on the one before. It must be loaded again then.
+    pub(crate) fn carry(mut self, change: &Move) -> Result<()> {
+        if self.stamp.library != change.from {
+            return Ok(());
+        }
+        let moved =
+            |feature: u32| Some((*change.counters.get((feature / BUCKETS) as usize)?)? * BUCKETS + feature % BUCKETS);
+        let owned = || (0..).zip(&self.owners).filter(|(_, owner)| **owner != 0);
+        let foremost: BTreeSet<u32> = owned().filter(|it| moved(it.0).is_none()).map(|(_, owner)| owner - 1).collect();
+        let features = owned().map(|(feature, _)| feature).chain(self.carried.iter().copied());
+        let features: BTreeSet<u32> = features.filter_map(moved).collect();
+        let words = [foremost.len() as u32].into_iter().chain(foremost).chain(features).flat_map(u32::to_le_bytes);
+        self.append(&record(MOVED, &change.to.to_le_bytes().into_iter().chain(words).collect::<Vec<_>>()))
     }
 
     /// Moves on to another build in memory alone, for a reader.
@@ -157,6 +186,14 @@ impl Corpus {
         self.entries.iter().filter(|entry| entry.owned > 0 || entry.pending).map(|entry| entry.bytes.as_slice())
     }
 
+    /// The same, but first those that reached what has changed in the library.
+    pub(crate) fn in_order_to_run(&self) -> impl Iterator<Item = &[u8]> {
+        let foremost = self.foremost.iter().filter_map(|&number| self.entries.get(number as usize));
+        let others = (0..).zip(&self.entries).filter(|(number, _)| self.foremost.binary_search(number).is_err());
+        let all = foremost.chain(others.map(|(_, entry)| entry));
+        all.filter(|entry| entry.owned > 0 || entry.pending).map(|entry| entry.bytes.as_slice())
+    }
+
     /// The same, each with how many features it owns, and those that own most first.
     pub(crate) fn ranked(&self) -> Vec<(&[u8], u32)> {
         let kept = self.entries.iter().filter(|entry| entry.owned > 0 || entry.pending);
@@ -190,7 +227,8 @@ impl Corpus {
         counters
     }
 
-    fn covers(&self, counter: u32) -> bool {
+    /// Whether an input has hit the counter on this very build.
+    pub(crate) fn covers(&self, counter: u32) -> bool {
         self.owners[(counter * BUCKETS) as usize..][..BUCKETS as usize].iter().any(|&owner| owner != 0)
     }
 
@@ -246,6 +284,18 @@ impl Corpus {
             (BUILD, _, &[library, source]) => {
                 self.change_build(Stamp { library: u64::from_le_bytes(library), source: u64::from_le_bytes(source) })
             }
+            (MOVED, _, &[library, ..]) => {
+                let words: Vec<u32> = words.skip(1).collect();
+                let Some((foremost, features)) =
+                    words.split_first().and_then(|(n, rest)| rest.split_at_checked(*n as usize))
+                else {
+                    return;
+                };
+                self.forget_features(false);
+                self.stamp.library = u64::from_le_bytes(library);
+                self.foremost = foremost.to_vec();
+                self.carried = features.iter().copied().filter(|&it| (it as usize) < self.owners.len()).collect();
+            }
             (MEASURED, ..) => {
                 self.carried.clear();
                 self.entries.iter_mut().for_each(|entry| entry.pending = false);
@@ -260,7 +310,10 @@ impl Corpus {
     }
 
     fn give(&mut self, feature: u32, number: u32) {
-        let Some(owner) = self.owners.get_mut(feature as usize) else { return };
+        let Some(owner) = self.owners.get_mut(feature as usize) else {
+            // It is of an earlier and larger build, on which this input was in use all the same.
+            return self.entries[number as usize].pending = true;
+        };
         if let Some(previous) = std::mem::replace(owner, number + 1).checked_sub(1) {
             self.entries[previous as usize].owned -= 1;
         }
@@ -277,12 +330,17 @@ impl Corpus {
         } else {
             self.carried.clear();
         }
+        self.forget_features(!same_library);
+        self.stamp = stamp;
+    }
+
+    /// Has the inputs in use run again, or `all` that were ever saved.
+    fn forget_features(&mut self, all: bool) {
         for entry in &mut self.entries {
-            entry.pending |= entry.owned > 0 || entry.failed || !same_library;
+            entry.pending |= entry.owned > 0 || entry.failed || all;
             (entry.owned, entry.failed) = (0, false);
         }
         self.owners = vec![0; self.owners.len()];
-        self.stamp = stamp;
     }
 }
 

@@ -169,6 +169,10 @@ impl Artifact {
         self.key().as_deref() == Some(key)
     }
 
+    pub(crate) fn remove(&self) -> Result<()> {
+        [self.key_path(), self.sum_path(), self.path.clone()].iter().try_for_each(|path| remove(path))
+    }
+
     /// Has `make` put the file in place, and records its key.
     pub fn remake(&self, key: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         remove(&self.key_path())?;

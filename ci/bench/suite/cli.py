@@ -11,7 +11,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from . import cases, coverage, defects, exports, fixed_bugs, resources, rules
+from . import cases, changes, coverage, defects, exports, fixed_bugs, resources, rules
 from .library import VARIANT_FLAGS, Library, load_recipe, recipe_files
 from .product import fuzzwright
 from .tools import ROOT, Failure, confined, note, run
@@ -81,6 +81,9 @@ def parser() -> ArgumentParser:
     command.add_argument("--seconds", type=int, default=60, help="the time of each run (%(default)s)")
     command.add_argument("--seed", type=int, default=1)
     timed(add("startup", "time to the first fuzzed input", resources.startup, everything), 10)
+    timed(add("edits", "time to the first input with two jobs, cold and after an edit", changes.edits, ["libxml2"]), 3)
+    command = timed(add("changes", "real fixes undone and made again, with --base", changes.main, [*changes.FIXES]), 60)
+    command.add_argument("--warm-seconds", type=int, default=120, help="the run before them (%(default)s)")
     command = timed(add("memory", "peak memory, and how it grows with the module", resources.memory, ["libxml2"]), 30)
     command.add_argument("--copies", type=int, default=10)
     command = timed(add("soak", "memory and disk over a long run", resources.soak, ["libxml2"]), 1800)

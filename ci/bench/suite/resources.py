@@ -20,16 +20,27 @@ DRIVERS_ARE_FUZZING = 0.1
 STEADY_FACTOR, STEADY_SLACK = 1.2, 32 * MIB
 
 
-def time_to_fuzz(campaign: Campaign, args: Namespace) -> float:
+def time_to_fuzz(campaign: Campaign, args: Namespace, jobs: int = 1) -> float:
     used: dict[int, float] = {}
     times = []
-    for elapsed, processes in watch(campaign.command(args.seconds, args.seed), 0.02):
+    for elapsed, processes in watch(campaign.command(args.seconds, args.seed, jobs), 0.02):
         used |= {p.pid: p.cpu_seconds for p in processes if p.program.name == "fuzzer"}
         if sum(used.values()) >= DRIVERS_ARE_FUZZING:
             times.append(elapsed)
     if not times:
         raise Failure(f"no driver for {campaign.library.name} ran in {args.seconds} s; give more --seconds")
     return times[0]
+
+
+def asan_compile(bitcode: Path) -> float:
+    """The seconds that clang takes to compile a module for fuzzing."""
+    with scratch() as work:
+        # Clang checks only the functions that its front end has marked, and bitcode skips the front end.
+        marked = work / "marked.bc"
+        run(LLVM / "opt", "-passes=forceattrs", "-force-attribute=sanitize_address", bitcode, "-o", marked)
+        start = time.monotonic()
+        run(LLVM / "clang", "-g", "-O1", "-fsanitize=address,fuzzer-no-link", "-c", marked, "-o", work / "asan.o")
+        return time.monotonic() - start
 
 
 def startup(args: Namespace) -> bool:
@@ -39,12 +50,7 @@ def startup(args: Namespace) -> bool:
     for name in args.names:
         with work_folder(args.keep, f"{name}-startup") as work:
             campaign = Campaign(Library(name, unpatched=False), work)
-            # Clang checks only the functions that its front end has marked, and bitcode skips the front end.
-            marked = work / "marked.bc"
-            run(LLVM / "opt", "-passes=forceattrs", "-force-attribute=sanitize_address", campaign.bitcode, "-o", marked)
-            start = time.monotonic()
-            run(LLVM / "clang", "-g", "-O1", "-fsanitize=address,fuzzer-no-link", "-c", marked, "-o", work / "asan.o")
-            compiling = time.monotonic() - start
+            compiling = asan_compile(campaign.bitcode)
             first, again = time_to_fuzz(campaign, args), time_to_fuzz(campaign, args)
         limit = 2 * compiling + 3
         within = first <= limit and again < 2
@@ -87,6 +93,7 @@ def memory(args: Namespace) -> bool:
     passed = True
     for name in args.names:
         own: list[int] = []
+        largest = 0
         # No header declares the copies, so growth is judged between the two runs that use debug info.
         for copies, headers in ((1, True), (1, False), (args.copies, False)):
             types = "headers" if headers else "debug info"
@@ -97,7 +104,8 @@ def memory(args: Namespace) -> bool:
                 peak, other = peaks(campaign, campaign.command(args.seconds, args.seed, headers=headers))
                 row(name, copies, types, f"{campaign.bitcode.stat().st_size / MIB:.1f}", peak // MIB, other // MIB)
             own.append(peak)
-        passed &= max(own) < 1024 * MIB and own[2] <= args.copies * own[1]
+            largest = max(largest, peak, other)
+        passed &= largest < 1536 * MIB and own[2] <= args.copies * own[1]
     return passed
 
 

@@ -15,6 +15,7 @@ use inkwell::values::{BasicValueEnum, IntValue, PointerValue};
 use super::counters::{load, switchboard};
 use super::flow::ControlFlow;
 use super::ir::{self, Value};
+use super::pieces::Divider;
 
 /// Tells the code generator to move callbacks out of line and to spill registers there. SanitizerCoverage's figure.
 const ODDS_AGAINST_TRACING: u64 = 100_000;
@@ -25,15 +26,19 @@ enum CompareSite<'c> {
     Switch(IntValue<'c>, Vec<u64>),
 }
 
-pub fn add<'c>(module: &Module<'c>, flows: &[ControlFlow<'c>]) -> Result<(), BuilderError> {
+pub fn add<'c>(module: &Module<'c>, flows: &[ControlFlow<'c>], divider: &mut Divider) -> Result<(), BuilderError> {
     let context = module.get_context();
     let gate = switchboard(module, "fuzzwright_trace_compares", context.i8_type().const_int(1, false));
-    let tracer = Tracer { module, builder: context.create_builder(), gate };
-    for &block in flows.iter().flat_map(|flow| &flow.blocks) {
-        let sites: Vec<_> = ir::instructions(block).filter_map(|at| Some((at, site(at)?))).collect();
-        if !sites.is_empty() && ir::can_move_terminator(block) {
-            tracer.trace(block, sites)?;
+    for flow in flows {
+        let function = Value::of(flow.function).name();
+        let mut tracer = Tracer { module, builder: context.create_builder(), gate, function, tables: Vec::new() };
+        for &block in &flow.blocks {
+            let sites: Vec<_> = ir::instructions(block).filter_map(|at| Some((at, site(at)?))).collect();
+            if !sites.is_empty() && ir::can_move_terminator(block) {
+                tracer.trace(block, sites)?;
+            }
         }
+        tracer.tables.into_iter().for_each(|table| divider.add(&tracer.function, table));
     }
     Ok(())
 }
@@ -80,11 +85,14 @@ struct Tracer<'m, 'c> {
     module: &'m Module<'c>,
     builder: Builder<'c>,
     gate: PointerValue<'c>,
+    function: String,
+    /// The names of the variables that have been added.
+    tables: Vec<String>,
 }
 
 impl<'c> Tracer<'_, 'c> {
-    fn trace(&self, block: BasicBlock<'c>, sites: Vec<(Value<'c>, CompareSite<'c>)>) -> Result<(), BuilderError> {
-        let (context, builder) = (self.module.get_context(), &self.builder);
+    fn trace(&mut self, block: BasicBlock<'c>, sites: Vec<(Value<'c>, CompareSite<'c>)>) -> Result<(), BuilderError> {
+        let (context, builder) = (self.module.get_context(), &self.module.get_context().create_builder());
         let callbacks = context.insert_basic_block_after(block, "");
         let tail = context.insert_basic_block_after(callbacks, "");
         ir::move_terminator(builder, block, tail);
@@ -99,15 +107,15 @@ impl<'c> Tracer<'_, 'c> {
             .set_metadata(context.metadata_node(&odds), context.get_kind_id("prof"))
             .expect("it is a node");
 
-        builder.position_at_end(callbacks);
+        self.builder.position_at_end(callbacks);
         for (instruction, site) in sites {
-            instruction.lend_location(builder);
+            instruction.lend_location(&self.builder);
             match site {
                 CompareSite::Compare(first, second) => self.trace_compare(first, second)?,
                 CompareSite::Switch(subject, cases) => self.trace_switch(subject, cases)?,
             }
         }
-        builder.build_unconditional_branch(tail).map(drop)
+        self.builder.build_unconditional_branch(tail).map(drop)
     }
 
     fn trace_compare(&self, first: IntValue<'c>, second: IntValue<'c>) -> Result<(), BuilderError> {
@@ -116,13 +124,15 @@ impl<'c> Tracer<'_, 'c> {
         self.call(&format!("__sanitizer_cov_trace_{kind}{bytes}"), [first.into(), second.into()])
     }
 
-    fn trace_switch(&self, subject: IntValue<'c>, mut cases: Vec<u64>) -> Result<(), BuilderError> {
+    fn trace_switch(&mut self, subject: IntValue<'c>, mut cases: Vec<u64>) -> Result<(), BuilderError> {
         let wide = self.module.get_context().i64_type();
         cases.sort_unstable();
         let header = [cases.len() as u64, subject.get_type().get_bit_width().into()];
         let words: Vec<_> = header.into_iter().chain(cases).map(|word| wide.const_int(word, false)).collect();
         let words = wide.const_array(&words);
-        let table = self.module.add_global(words.get_type(), None, "__sancov_gen_cov_switch_values");
+        let name = format!("__sancov_gen_cov_switch_values.{}_{}", self.function, self.tables.len());
+        let table = self.module.add_global(words.get_type(), None, &name);
+        self.tables.push(Value::of(table).name());
         table.set_initializer(&words);
         table.set_linkage(Linkage::Private);
         let subject = self.builder.build_int_z_extend_or_bit_cast(subject, wide, "")?;

@@ -1,5 +1,6 @@
 //! Adds the counters, the table of their addresses, the call-sequence hash, and the constructor that tells libFuzzer.
 
+use fuzzwright_wire::input::call_key;
 use inkwell::basic_block::BasicBlock;
 use inkwell::builder::{Builder, BuilderError};
 use inkwell::llvm_sys::LLVMOpcode;
@@ -9,6 +10,7 @@ use inkwell::{AddressSpace, GlobalVisibility};
 
 use super::flow::ControlFlow;
 use super::ir::{self, Value};
+use super::pieces::Divider;
 
 /// SanitizerCoverage's priority: after AddressSanitizer's constructor, before the library's own.
 const CONSTRUCTOR_PRIORITY: u64 = 2;
@@ -17,40 +19,56 @@ const CONSTRUCTOR_PRIORITY: u64 = 2;
 const HASH_MULTIPLIER: u64 = 31;
 
 /// Gives counter `n` to the `n`th block of `flows` that needs one, as the graph does.
-pub fn add<'c>(module: &Module<'c>, flows: &[ControlFlow<'c>], count: usize) -> Result<(), BuilderError> {
+///
+/// Each piece has its own counters and addresses, so that its code is the same whatever comes before it. They follow one
+/// another in their sections.
+pub fn add<'c>(module: &Module<'c>, flows: &[ControlFlow<'c>], divider: &mut Divider) -> Result<(), BuilderError> {
     let context = module.get_context();
     let builder = context.create_builder();
     let (byte, word, size) = (context.i8_type(), context.i32_type(), context.i64_type());
-    let counters = table(module, "counters", "__sancov_cntrs", byte.array_type(count as u32).const_zero().into());
     let hash = switchboard(module, "fuzzwright_trace_hash", word.const_zero());
+    let counted =
+        |flow: &ControlFlow<'c>| -> Vec<_> { (0..flow.blocks.len()).filter(|&it| flow.needs_counter(it)).collect() };
 
-    let mut addresses: Vec<BasicValueEnum> = Vec::with_capacity(2 * count);
-    for (number, flow) in (1..).zip(flows) {
-        for (position, &block) in flow.blocks.iter().enumerate().filter(|&(position, _)| flow.needs_counter(position)) {
-            position_at_start(&builder, block);
+    let mut bounds: Vec<[PointerValue; 4]> = Vec::new();
+    for group in divider.groups.clone().into_iter().map(|group| &flows[group]) {
+        let (first, count) = (Value::of(group[0].function).name(), group.iter().flat_map(counted).count());
+        let zeros = byte.array_type(count as u32).const_zero().into();
+        let counters = table(module, &format!("counters.{first}"), "__sancov_cntrs", zeros);
+        let mut addresses: Vec<BasicValueEnum> = Vec::with_capacity(2 * count);
+        for (flow, position) in group.iter().flat_map(|flow| counted(flow).into_iter().map(move |it| (flow, it))) {
+            position_at_start(&builder, flow.blocks[position]);
             let counter = ir::offset(counters.as_pointer_value(), addresses.len() as u64 / 2);
             let hits = load(&builder, counter, byte.const_zero())?;
             store(&builder, counter, builder.build_int_add(hits, byte.const_int(1, false), "")?)?;
 
             let is_entry = position == 0;
             if is_entry {
+                let number = word.const_int(call_key(&Value::of(flow.function).name()).into(), false);
                 let before = load(&builder, hash, word.const_zero())?;
                 let shifted = builder.build_int_mul(before, word.const_int(HASH_MULTIPLIER, false), "")?;
-                store(&builder, hash, builder.build_int_add(shifted, word.const_int(number, false), "")?)?;
+                store(&builder, hash, builder.build_int_add(shifted, number, "")?)?;
             }
-            let function = flow.function.as_global_value().as_pointer_value();
-            let address = if is_entry { function } else { ir::address(flow.function, block) };
+            // libFuzzer only prints these. The address of the block itself would make LLVM read every function to get at one.
+            let address = flow.function.as_global_value().as_pointer_value();
             let flags = size.const_int(is_entry.into(), false).const_to_pointer(address.get_type());
             addresses.extend([address.as_basic_value_enum(), flags.as_basic_value_enum()]);
         }
+        let addresses = table(module, &format!("addresses.{first}"), "__sancov_pcs", ir::array(&addresses));
+        addresses.set_alignment(8);
+        [counters, addresses].into_iter().for_each(|table| divider.add(&first, Value::of(table).name()));
+        let [counters, addresses] = [counters, addresses].map(GlobalValue::as_pointer_value);
+        bounds.push([
+            counters,
+            ir::offset(counters, count as u64),
+            addresses,
+            ir::offset(addresses, 16 * count as u64),
+        ]);
     }
-    // LLVM rebuilds a constant whenever it deletes a block named in it, which is quadratic for one flat array.
-    let rows: Vec<_> = addresses.chunks(addresses.len().isqrt()).map(ir::array).collect();
-    let addresses = table(module, "addresses", "__sancov_pcs", context.const_struct(&rows, true).into());
-    addresses.set_alignment(8);
+    let (Some(first), Some(last)) = (bounds.first(), bounds.last()) else { return Ok(()) };
     register(
         module,
-        [("__sanitizer_cov_8bit_counters_init", counters, count), ("__sanitizer_cov_pcs_init", addresses, 16 * count)],
+        [("__sanitizer_cov_8bit_counters_init", first[0], last[1]), ("__sanitizer_cov_pcs_init", first[2], last[3])],
     )
 }
 
@@ -90,7 +108,8 @@ fn exempt<'c>(access: Value<'c>, value: IntValue<'c>) {
 fn table<'c>(module: &Module<'c>, name: &str, section: &str, contents: BasicValueEnum<'c>) -> GlobalValue<'c> {
     let global = module.add_global(contents.get_type(), None, &format!("__sancov_gen_{name}"));
     global.set_initializer(&contents);
-    global.set_linkage(Linkage::Private);
+    // Nothing takes the address of most, and the optimizer would drop a private one.
+    global.set_visibility(GlobalVisibility::Hidden);
     global.set_section(Some(section));
     global.set_alignment(1);
     global
@@ -104,18 +123,20 @@ pub fn position_at_start<'c>(builder: &Builder<'c>, block: BasicBlock<'c>) {
     first.lend_location(builder);
 }
 
-/// Adds a constructor that passes the bounds of each table, given with its size in bytes, to the function named.
-fn register<'c>(module: &Module<'c>, tables: [(&str, GlobalValue<'c>, usize); 2]) -> Result<(), BuilderError> {
+/// Adds a constructor that passes the bounds of each table to the function named.
+fn register<'c>(
+    module: &Module<'c>,
+    tables: [(&str, PointerValue<'c>, PointerValue<'c>); 2],
+) -> Result<(), BuilderError> {
     let context = module.get_context();
     let builder = context.create_builder();
     let (void, pointer) = (context.void_type(), context.ptr_type(AddressSpace::default()));
     let constructor = module.add_function("sancov.module_ctor", void.fn_type(&[], false), Some(Linkage::Internal));
     builder.position_at_end(context.append_basic_block(constructor, ""));
-    for (name, table, size) in tables {
+    for (name, start, end) in tables {
         let signature = void.fn_type(&[pointer.into(), pointer.into()], false);
         let callee = module.get_function(name).unwrap_or_else(|| module.add_function(name, signature, None));
-        let start = table.as_pointer_value();
-        builder.build_call(callee, &[start.into(), ir::offset(start, size as u64).into()], "")?;
+        builder.build_call(callee, &[start.into(), end.into()], "")?;
     }
     builder.build_return(None)?;
     run_at_start(module, constructor);

@@ -12,7 +12,7 @@ use inkwell::llvm_sys::comdat::LLVMSetComdat;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::debuginfo::LLVMInstructionGetDebugLoc;
 use inkwell::llvm_sys::prelude::*;
-use inkwell::llvm_sys::{LLVMOpcode, LLVMTailCallKind, LLVMTypeKind, LLVMValueKind};
+use inkwell::llvm_sys::{LLVMLinkage, LLVMOpcode, LLVMTailCallKind, LLVMTypeKind, LLVMValueKind};
 use inkwell::values::{AsValueRef, BasicValueEnum, FunctionValue, InstructionValue, IntValue, PointerValue};
 use inkwell::{basic_block::BasicBlock, builder::Builder};
 
@@ -88,6 +88,34 @@ impl<'c> Value<'c> {
     pub fn as_integer(self) -> Option<IntValue<'c>> {
         (llvm!(LLVMGetTypeKind(LLVMTypeOf(self.0))) == LLVMTypeKind::LLVMIntegerTypeKind)
             .then(|| llvm!(IntValue::new(self.0)))
+    }
+
+    /// The contents of a constant array of bytes.
+    pub fn bytes(self) -> Option<Vec<u8>> {
+        let is_text =
+            self.kind() == LLVMValueKind::LLVMConstantDataArrayValueKind && llvm!(LLVMIsConstantString(self.0)) != 0;
+        let mut length = 0;
+        let start = is_text.then(|| llvm!(LLVMGetAsString(self.0, &mut length)))?;
+        Some(llvm!(std::slice::from_raw_parts(start.cast(), length)).to_vec())
+    }
+
+    fn linkage(self) -> Option<LLVMLinkage> {
+        (!llvm!(LLVMIsAGlobalValue(self.0)).is_null()).then(|| llvm!(LLVMGetLinkage(self.0)))
+    }
+
+    pub fn is_local(self) -> bool {
+        matches!(self.linkage(), Some(LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage))
+    }
+
+    /// Whether this is a body that a header gave for what another library defines.
+    pub fn is_copy(self) -> bool {
+        self.linkage() == Some(LLVMLinkage::LLVMAvailableExternallyLinkage)
+    }
+
+    /// For the address of a label, its function.
+    pub fn labelled_function(self) -> Option<Value<'c>> {
+        let is_label = self.kind() == LLVMValueKind::LLVMBlockAddressValueKind;
+        is_label.then(|| Value::wrap(llvm!(LLVMGetBlockAddressFunction(self.0)))).flatten()
     }
 
     pub fn is_integer_constant(self) -> bool {
@@ -228,9 +256,15 @@ pub fn successors(block: BasicBlock<'_>) -> impl Iterator<Item = BasicBlock<'_>>
     })
 }
 
-/// The address of a block that is not its function's entry.
-pub fn address<'c>(function: FunctionValue<'c>, block: BasicBlock<'c>) -> PointerValue<'c> {
-    llvm!(PointerValue::new(LLVMBlockAddress(function.as_value_ref(), block.as_mut_ptr())))
+/// Each alias, with the function or variable that it leads to in the end.
+pub fn aliases<'c>(module: &inkwell::module::Module<'c>) -> impl Iterator<Item = (Value<'c>, Value<'c>)> {
+    use LLVMValueKind::{LLVMConstantExprValueKind, LLVMGlobalAliasValueKind};
+    let first = Value::wrap(llvm!(LLVMGetFirstGlobalAlias(module.as_mut_ptr())));
+    let onward = |at: &Value<'c>| {
+        at.operands().next().filter(|_| matches!(at.kind(), LLVMGlobalAliasValueKind | LLVMConstantExprValueKind))
+    };
+    std::iter::successors(first, |alias| Value::wrap(llvm!(LLVMGetNextGlobalAlias(alias.0))))
+        .map(move |alias| (alias, std::iter::successors(Some(alias), onward).last().unwrap_or(alias)))
 }
 
 /// The constant address `offset` bytes into `base`, which must be a constant.

@@ -1,8 +1,8 @@
 //! Turns the library's bitcode into a module with coverage counters, and the graph that those counters belong to.
 //!
 //! The instrumentation is SanitizerCoverage's (inline 8-bit counters, the table of addresses, comparison callbacks),
-//! but it is added here and not by clang. All counters are one array, numbered by the same walk that builds the graph,
-//! so no linker can reorder or drop any of them.
+//! but it is added here and not by clang. All counters lie in one section of one object, numbered by the same walk that
+//! builds the graph, so no linker can reorder or drop any of them.
 //!
 //! LINK: the object needs only `-fsanitize=address`. It defines, weakly, `uint8_t fuzzwright_trace_compares` (1 at
 //! first; comparisons are traced while it is not 0) and `uint32_t fuzzwright_trace_hash` (updated on entry to every
@@ -14,9 +14,11 @@ mod flow;
 mod graph;
 mod ir;
 mod masks;
+mod pieces;
 mod prepare;
 pub mod twin;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use fuzzwright_scheduler::Graph;
@@ -25,6 +27,8 @@ use inkwell::context::Context;
 use inkwell::module::Module;
 
 use flow::ControlFlow;
+use pieces::Divider;
+pub use pieces::{Division, Piece};
 pub use prepare::RENAMED_MAIN;
 
 /// What clang needs, besides `-c`, to turn the output of [`instrument`] or [`plain`] into an object.
@@ -65,6 +69,11 @@ impl From<BuilderError> for Error {
 
 /// Writes to `out` the module in `bitcode`, marked for AddressSanitizer and instrumented for libFuzzer.
 pub fn instrument(bitcode: &Path, out: &Path) -> Result<Graph, Error> {
+    Ok(instrument_in_pieces(bitcode, out)?.0)
+}
+
+/// The same, with how `out` may be divided for compiling.
+pub fn instrument_in_pieces(bitcode: &Path, out: &Path) -> Result<(Graph, Division), Error> {
     let context = Context::create();
     let module = read(&context, bitcode)?;
     if module.get_globals().any(|global| global.get_section() == Some(c"__sancov_cntrs")) {
@@ -72,11 +81,28 @@ pub fn instrument(bitcode: &Path, out: &Path) -> Result<Graph, Error> {
     }
     let flows = counted_flows(&module, bitcode)?;
     let graph = graph::read(&flows);
-    compares::add(&module, &flows)?;
-    counters::add(&module, &flows, graph.counters())?;
+    let mut divider = divide(&module, &flows, out)?;
+    compares::add(&module, &flows, &mut divider)?;
+    counters::add(&module, &flows, &mut divider)?;
+    let division = divider.finish(&module);
     prepare::adopt_copies(&module);
     write(&module, out)?;
-    Ok(graph)
+    Ok((graph, division))
+}
+
+/// [`Division::behaviours`] alone.
+pub fn behaviours(bitcode: &Path, scratch: &Path) -> Result<BTreeMap<String, u64>, Error> {
+    let context = Context::create();
+    let module = read(&context, bitcode)?;
+    let flows = counted_flows(&module, bitcode)?;
+    Ok(divide(&module, &flows, &scratch.join("listing.ll"))?.finish(&module).behaviours)
+}
+
+/// The module's text passes through the file `spare`, since LLVM would hold two more copies of it as a string.
+fn divide(module: &Module<'_>, flows: &[ControlFlow<'_>], spare: &Path) -> Result<Divider, Error> {
+    pieces::settle_names(module);
+    let text = module.print_to_file(spare).ok().and_then(|()| std::fs::read_to_string(spare).ok());
+    Ok(Divider::new(module, flows, &text.ok_or_else(|| Error::Write(spare.to_owned()))?))
 }
 
 /// Brings a module to the shape that is counted, and returns its functions in the order of their counters.

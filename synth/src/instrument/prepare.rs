@@ -8,6 +8,7 @@ use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, Targe
 use inkwell::values::FunctionValue;
 use inkwell::{GlobalVisibility, OptimizationLevel};
 
+use super::ir::Value;
 use super::{Error, ir};
 
 /// What the library's own `main` is renamed to, out of the way of libFuzzer's.
@@ -72,6 +73,10 @@ pub fn normalize(module: &Module<'_>) -> Result<(), Error> {
             add(function, "noinline");
         }
         pin(function);
+        // Pieces share their static functions, and one may have the name of a function that LLVM knows.
+        if Value::of(function).is_local() {
+            add(function, "nobuiltin");
+        }
     }
     let mut passes = Vec::new();
     // Stripping also drops linkage names, which are all that tells one inlined C++ method from another.

@@ -152,8 +152,8 @@ fn the_graph_matches_the_counters_of_real_runs() {
         let line = include_str!("sample.c").lines().position(|line| line.contains("/* magic */")).unwrap() as u32 + 1;
         assert!(found.iter().any(|at| at.line == line && Path::new(at.file) == source("sample.c")), "{found:?}");
 
-        let number = |symbol| graph.functions().iter().position(|f| f.symbol == symbol).unwrap() as u32 + 1;
-        let expected = sequence_hash(["classify", "on_even", "on_odd", "on_even"].map(number));
+        let expected =
+            sequence_hash(["classify", "on_even", "on_odd", "on_even"].map(fuzzwright_wire::input::call_key));
         assert_eq!(program.lines(3, 0, "hash"), [[u64::from(expected)]]);
     }
 }
