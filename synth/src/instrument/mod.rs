@@ -46,6 +46,9 @@ pub const COMPILE_FLAGS: &[&str] = &[
     "-mllvm=-large-interval-freq-threshold=1000000",
 ];
 
+/// From this many bytes of bitcode, memory matters more than time.
+const LARGE: u64 = 16 << 20;
+
 /// Why a library could not be instrumented.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -74,8 +77,16 @@ pub fn instrument(bitcode: &Path, out: &Path) -> Result<Graph, Error> {
 
 /// The same, with how `out` may be divided for compiling.
 pub fn instrument_in_pieces(bitcode: &Path, out: &Path) -> Result<(Graph, Division), Error> {
+    // LLVM frees debug information only with its context.
+    let is_large = bitcode.metadata().is_ok_and(|file| file.len() > LARGE);
+    if is_large {
+        let context = Context::create();
+        let module = read(&context, bitcode)?;
+        prepare::keep_only_lines(&module)?;
+        write(&module, out)?;
+    }
     let context = Context::create();
-    let module = read(&context, bitcode)?;
+    let module = read(&context, if is_large { out } else { bitcode })?;
     if module.get_globals().any(|global| global.get_section() == Some(c"__sancov_cntrs")) {
         return Err(Error::Instrumented(bitcode.to_owned()));
     }
@@ -84,6 +95,7 @@ pub fn instrument_in_pieces(bitcode: &Path, out: &Path) -> Result<(Graph, Divisi
     let mut divider = divide(&module, &flows, out)?;
     compares::add(&module, &flows, &mut divider)?;
     counters::add(&module, &flows, &mut divider)?;
+    drop(flows);
     let division = divider.finish(&module);
     prepare::adopt_copies(&module);
     write(&module, out)?;

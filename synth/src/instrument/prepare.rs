@@ -64,7 +64,6 @@ pub fn adopt_copies(module: &Module<'_>) {
 pub fn normalize(module: &Module<'_>) -> Result<(), Error> {
     let functions = definitions(module);
     let unoptimized = functions.iter().any(|&function| has(function, "optnone"));
-    let has_mangled_names = functions.iter().any(|function| function.get_name().to_bytes().starts_with(b"_Z"));
     for function in functions {
         remove(function, "optnone");
         // Keeps branches from being turned into selects, which coverage cannot see.
@@ -78,11 +77,8 @@ pub fn normalize(module: &Module<'_>) -> Result<(), Error> {
             add(function, "nobuiltin");
         }
     }
+    keep_only_lines(module)?;
     let mut passes = Vec::new();
-    // Stripping also drops linkage names, which are all that tells one inlined C++ method from another.
-    if !has_mangled_names {
-        passes.push("strip-nonlinetable-debuginfo");
-    }
     if unoptimized {
         passes.push(CLEAN_UP);
     }
@@ -94,6 +90,15 @@ pub fn normalize(module: &Module<'_>) -> Result<(), Error> {
         remove(function, "speculatable");
     }
     Ok(())
+}
+
+/// Drops all debug information but lines. In C++ that would drop linkage names too, which are all that tells one inlined
+/// method from another.
+pub fn keep_only_lines(module: &Module<'_>) -> Result<(), Error> {
+    match definitions(module).iter().any(|function| function.get_name().to_bytes().starts_with(b"_Z")) {
+        true => Ok(()),
+        false => run_passes(module, "strip-nonlinetable-debuginfo"),
+    }
 }
 
 /// Makes sure that the linker keeps this copy of an inline function, since the table of addresses points into it.
