@@ -480,6 +480,11 @@ fn two_values_of_one_enumeration_may_have_to_go_together() {
 }
 
 #[test]
+fn an_assertion_about_the_callers_number_is_no_bug_however_deep_it_lies() {
+    found(&BLAME, "sheet_separate data=!", "suspect asserted-argument");
+}
+
+#[test]
 fn turning_a_switch_on_is_no_misuse_but_a_position_has_a_range() {
     finding("sheet_print dither=\x07", "bug vouched-number", "paint", Needs::Arguments);
     misuse("sheet_skip lines=\x02", "unchecked-number", "sheet_skip", "min = 0, max = 0");

@@ -247,12 +247,14 @@ pub fn sentences(doc: &str) -> impl Iterator<Item = &str> {
 pub fn obliges(sentence: &str) -> bool {
     const DUTY: &str = "must|only if|only after|only before|only be |may only|can only|at least|is undefined|do not call|has to |required";
     const KEPT: &str = "null|nul-|terminated|free|release|destroy|delete|outlive|remain valid|stay valid";
+    const OF_THE_BUILD: &str = "be built with|be compiled with|be linked with|be installed";
     let text = flatten(sentence);
     let ordered = says(&text, " before | after ") && says(&text, "call|should|need");
     let promises = says(&text, "always allowed|guaranteed| will ") && !says(&text, "must|only ");
     (says(&text, DUTY) || ordered)
         && !promises
         && !says(&text, KEPT)
+        && !says(&text, OF_THE_BUILD)
         && !text.trim_start_matches(['@', '\\']).starts_with("return")
 }
 
@@ -267,9 +269,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_promise_is_no_duty() {
+    fn a_promise_or_a_note_on_building_is_no_duty() {
         assert!(obliges("The buffer must hold at least 16 bytes"));
         assert!(!obliges("At least one byte is always allowed"));
+        assert!(!obliges("The library must be built with tables to use this"));
     }
 
     #[test]

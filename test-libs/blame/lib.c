@@ -403,3 +403,10 @@ int port_event(void *context, const char *name) {
     free(grown);
     return 0;
 }
+
+static __attribute__((noinline)) int spread(int inks) {
+    assert(inks < 5);
+    return inks;
+}
+
+int sheet_separate(const unsigned char *data, size_t size, int inks) { return size && *data == '!' ? spread(inks) : 0; }

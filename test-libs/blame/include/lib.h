@@ -139,14 +139,15 @@ void shelf_clear(shelf *s);
 int sheet_reduce(const char *text, const short *weights);
 int sheet_weigh(const int rows[1][2]);
 int sheet_option(const char *name, const char *key);
+int sheet_separate(const unsigned char *data, size_t size, int inks);
 plug *plug_none(void);
 int plug_spare(plug *g);
 plug *plug_or_none(void);
 void port_forget(void *block);
 int port_event(void *context, const char *name);
-/* The library must be built with tables in order to use PORT_FAST. */
+/* Tables must have been loaded in order to use PORT_FAST. */
 int port_scan(const unsigned char *data, size_t size, int flags);
-/* The library must be built with tables in order to use PORT_FAST. */
+/* Tables must have been loaded in order to use PORT_FAST. */
 int port_scan_fast(const unsigned char *data, size_t size, int flags);
 
 typedef struct { int at; char text[12]; } slip;

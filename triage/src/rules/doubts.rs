@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 /// Gives the subject of the doubt, and the doubt in words.
 type Rule = fn(&Lab, &Failure) -> Option<(String, String)>;
 
-const RULES: [(&str, Rule); 10] = [
+const RULES: [(&str, Rule); 11] = [
     ("outside-the-library", outside_the_library),
     ("warned-of", warned_of),
     ("unread-obligation", unread_obligation),
@@ -23,6 +23,7 @@ const RULES: [(&str, Rule); 10] = [
     ("guessed-argument", guessed_argument),
     ("several-jobs", several_jobs),
     ("mixed-options", mixed_options),
+    ("asserted-argument", asserted_argument),
     ("after-a-refusal", after_a_refusal),
     ("earlier-data", earlier_data),
     ("outlived-its-source", outlived_its_source),
@@ -202,6 +203,18 @@ fn mixed_options(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
         let (name, _) = options.iter().find(|one| options.iter().any(|it| it.0 == one.0 && it.1 != one.1))?;
         Some((call.function.clone(), format!("the `{name}` values for `{}` may have to go together", call.function)))
     })
+}
+
+/// A precondition may be asserted far down, where only some documents lead. It then names the caller's numbers alone.
+fn asserted_argument(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
+    let (call, condition) = (lab.call(failure.running()?), failure.report.assertion.as_deref()?);
+    let is_chosen = |name: &str| call.arg(name).is_some_and(|arg| matches!(arg.value, Value::Number(_)));
+    let is_constant = |name: &&str| !name.contains(|letter: char| letter.is_lowercase()) || name.starts_with("0x");
+    let mut names = words::identifiers(condition).filter(|name| !is_constant(name)).peekable();
+    let first = *names.peek()?;
+    names
+        .all(is_chosen)
+        .then(|| (call.function.clone(), format!("the assertion is about `{first}`, which the caller chose")))
 }
 
 /// The driver went on with what a failed call had worked on. A chain ends when a step that it needs fails, and the next
