@@ -12,7 +12,7 @@ use crate::workspace::findings::{self, Disposition};
 use anyhow::{Context, Result};
 use fuzzwright_intake::{Build, Toolchain};
 use fuzzwright_synth::instrument::{behaviours, instrument_in_pieces};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 pub struct Base {
@@ -42,8 +42,9 @@ impl Base {
             false => behaviours(&gathered.bitcode, build.folder()).context("cannot use --base")?,
         };
         let now = Casting::saved(&project.workspace).map(|it| it.division.behaviours).unwrap_or_default();
-        let is_own = |symbol: &&str| project.library.functions.iter().any(|it| it.symbol == *symbol && !it.foreign);
-        let functions: Vec<_> = project::changed(&before, &now).into_iter().filter(is_own).map(str::to_owned).collect();
+        let own: HashSet<_> = project.library.functions.iter().filter(|it| !it.foreign).map(|it| &*it.symbol).collect();
+        let changed = project::changed(&before, &now).into_iter().filter(|symbol| own.contains(symbol));
+        let functions: Vec<_> = changed.map(str::to_owned).collect();
         progress.note(&format!("changed since the base: {}", count(functions.len(), "function")));
         project.set_change(Some(Change { library: project.basis(0).library, functions, in_base: BTreeMap::new() }))?;
         Ok(Some(Self { build, bitcode: gathered.bitcode }))
