@@ -632,6 +632,17 @@ fn a_stand_in_that_the_driver_frees_as_plain_memory_is_no_bug() {
     input.calls[0].set(arg_key(fuzzwright_synth::plan::FAILING), vec![1]);
     let ruling = rig.examine(&input).ruling().map(|(verdict, rule)| format!("{verdict} {rule}"));
     assert_eq!(ruling.as_deref(), Some("suspect unvouched-cleanup"));
+
+    // Nor is a destructor that frees its object although it fails.
+    let mut input = rig.calls("shelf_new; shelf_close");
+    input.calls[1].set(arg_key(fuzzwright_synth::plan::FAILING), vec![1]);
+    let ruling = rig.examine(&input).ruling().map(|(verdict, rule)| format!("{verdict} {rule}"));
+    assert_eq!(ruling.as_deref(), Some("suspect unvouched-cleanup"));
+}
+
+#[test]
+fn a_length_that_an_earlier_call_kept_to_is_not_unlearned() {
+    found(&BLAME, "shelf_new; shelf_pour data=a; shelf_pour data=b", "suspect always-overrun");
 }
 
 #[test]

@@ -410,3 +410,14 @@ static __attribute__((noinline)) int spread(int inks) {
 }
 
 int sheet_separate(const unsigned char *data, size_t size, int inks) { return size && *data == '!' ? spread(inks) : 0; }
+
+int shelf_pour(shelf *s, const unsigned char *data, size_t size) { return size ? data[size - 1 + s->filled++] : 0; }
+
+/* It frees the shelf however it ends. */
+int shelf_close(shelf *s) {
+    char *volatile farewell = malloc(8);
+    int status = farewell ? 0 : -1;
+    free(farewell);
+    shelf_free(s);
+    return status;
+}

@@ -10,7 +10,7 @@ use crate::witness::Conviction;
 use crate::{Witness, program};
 use anyhow::Result;
 use fuzzwright_model::contract::{ALLOCATION, Role};
-use fuzzwright_model::plan::{FAILING, Release};
+use fuzzwright_model::plan::{FAILING, Fate, Release};
 use fuzzwright_wire::input::{Input, arg_key};
 
 /// Whether the failure is the library's choice, or only a sign that it does not check.
@@ -54,6 +54,14 @@ fn released_as_plain_memory<'f>(lab: &Lab, failure: &'f Failure) -> Option<&'f s
     product.kind().filter(|kind| *kind != ALLOCATION && param.value == Role::Object(ALLOCATION.to_owned()))
 }
 
+/// The call that freed the stale block, if it was to destroy an object and failed. It may be meant to free that either way.
+fn failed_to_destroy<'f>(lab: &'f Lab, failure: &Failure) -> Option<&'f str> {
+    let trace = &failure.trace;
+    let freeing = &trace.calls[lab.call_of(trace, &failure.freed_by, trace.calls.len())?];
+    let destroys = lab.call(freeing).objects().iter().any(|(_, object)| object.fate == Fate::Destroyed);
+    (destroys && freeing.ok == Some(false)).then(|| lab.call(freeing).function.as_str())
+}
+
 pub fn weigh(lab: &mut Lab, failure: &Failure) -> Result<Result<Conviction, Doubt>> {
     if let Some(doubt) = doubts::first(lab, failure) {
         return Ok(Err(doubt));
@@ -61,6 +69,10 @@ pub fn weigh(lab: &mut Lab, failure: &Failure) -> Result<Result<Conviction, Doub
     if let Some(kind) = released_as_plain_memory(lab, failure) {
         let text = format!("it fails when a `{kind}` is released by a function that is not made for one");
         return Ok(Err(Doubt { rule: "unvouched-cleanup", subject: kind.to_owned(), text }));
+    }
+    if let Some(function) = failed_to_destroy(lab, failure) {
+        let text = format!("`{function}` may be meant to free its object even when it fails");
+        return Ok(Err(Doubt { rule: "unvouched-cleanup", subject: function.to_owned(), text }));
     }
     let (Attempt::Passed { trace, .. }, Some((call, count))) =
         (lab.attempt(uninjected(failure), failure)?, failure.trace.injection())

@@ -113,6 +113,8 @@ typedef struct shelf shelf;
 typedef enum { SHELF_TITLE, SHELF_MARK } shelf_key;
 shelf *shelf_new(void);
 void shelf_free(shelf *s);
+int shelf_close(shelf *s);
+int shelf_pour(shelf *s, const unsigned char *data, size_t size);
 void shelf_link(shelf *s, shelf_key key, shelf_key target);
 int shelf_title(shelf *s);
 void shelf_stack(shelf *s);

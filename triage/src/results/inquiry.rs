@@ -44,6 +44,8 @@ struct Candidate {
     tried: HashSet<u64>,
     held: usize,
     samples_held: usize,
+    /// The longest document for which it held.
+    witness: Vec<u8>,
     breaches: Vec<Vec<u8>>,
     /// It has been refuted, or reported.
     is_closed: bool,
@@ -121,8 +123,8 @@ impl Inquiry {
     }
 
     fn add(&mut self, property: Option<Property>) {
-        let (tried, held, samples_held, breaches, is_closed) = Default::default();
-        let candidate = |property| Candidate { property, tried, held, samples_held, breaches, is_closed };
+        let (tried, held, samples_held, witness, breaches, is_closed) = Default::default();
+        let candidate = |property| Candidate { property, tried, held, samples_held, witness, breaches, is_closed };
         self.candidates.extend(property.map(candidate));
     }
 }
@@ -148,6 +150,9 @@ impl Candidate {
                 Evidence::Refused | Evidence::Silent => {}
                 Evidence::Holds => {
                     self.held += 1;
+                    if document.len() > self.witness.len() {
+                        self.witness = document.to_vec();
+                    }
                     self.samples_held += usize::from(is_sample);
                 }
                 Evidence::Breach(_) => {
@@ -171,6 +176,10 @@ impl Candidate {
         let shortest = self.breaches.iter().min_by_key(|document| document.len());
         let Some(document) = shortest.filter(|_| !self.is_closed && self.is_likely()).cloned() else { return Ok(None) };
         self.is_closed = true;
+        // A lesson may have changed the driver since, and with it what the calls do.
+        if self.property.check(&self.witness, run)? != Evidence::Holds {
+            return Ok(None);
+        }
         self.property.diagnose(document, self.held, run)
     }
 }

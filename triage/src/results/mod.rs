@@ -154,7 +154,8 @@ impl Property {
             report,
             rule: self.rule(),
             witness: None,
-            doubted: None,
+            // Parsers that share a printer share its faults.
+            doubted: self.first().printer.as_ref().map(|printer| format!("{}: {printer}", self.rule())),
         }))
     }
 }

@@ -64,3 +64,13 @@ fn a_property_that_a_sample_or_most_documents_break_is_none() {
     let many: Vec<_> = (0..60).map(|number| format!("~{number}")).collect();
     assert_eq!(reported(LOSES_TILDES, &[], &many.iter().map(String::as_bytes).collect::<Vec<_>>()), None);
 }
+
+#[test]
+fn a_driver_that_has_changed_breaks_no_property() {
+    static RUNS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
+    let changes: Function = |text| {
+        let is_early = RUNS.fetch_add(1, std::sync::atomic::Ordering::Relaxed) < 40;
+        Some([b">", if is_early { text } else { &text[..1] }].concat())
+    };
+    assert_eq!(reported(changes, &[], &[]), None);
+}

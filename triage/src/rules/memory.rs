@@ -12,6 +12,7 @@ use fuzzwright_model::api::Shape;
 use fuzzwright_model::contract::{Fate, Product, Role, Size, Source};
 use fuzzwright_model::crash::Place;
 use fuzzwright_model::plan::{Arg, Content, Extent, Handover, Made, Number, RESULT, Term, Value};
+use fuzzwright_model::trace::Executed;
 use fuzzwright_model::words;
 
 /// Gives the argument far more room, and keeps the numbers beside it small.
@@ -138,7 +139,14 @@ pub fn explain(lab: &mut Lab, failure: &Failure) -> Proposals {
     match &arg.value {
         Value::Memory { extent: Extent::Ample | Extent::Rows, .. } => {}
         Value::Memory { extent: Extent::Exact { .. }, .. } | Value::Class { .. } => {
-            all.push(overrun_by(always(), &[&[0; 64], &[b'a'; 64], &[b' '; 1024]]));
+            // If the function has just kept within such a block, it is the state that differs and not the size.
+            let kept_within = |earlier: &Executed| {
+                let has_block = earlier.blocks.iter().any(|block| block.key == arg.key() && block.size > 0);
+                lab.call(earlier).function == call.function && has_block
+            };
+            let is_stateful = measured && failure.trace.calls[..index].iter().any(kept_within);
+            let teacher = overrun_by(always(), &[&[0; 64], &[b'a'; 64], &[b' '; 1024]]);
+            all.push(if is_stateful { teacher.unsupported() } else { teacher });
             // A parser that misses the end only inside some construct is another matter: plain text passes there.
             if arg.ty.contains("char") && !measured && !failure.report.write {
                 let text = format!("`{name}` is read up to a terminator, whatever length it is given");
