@@ -57,8 +57,12 @@ fn nothing_is_redone_until_the_library_or_the_hints_change() {
     folder.build("memo.bc", &["-DFIXED"]);
     folder.run(&RUN.replacen("run", "synth", 1)).expect(0, "entry_memo_load");
     let report = folder.report();
-    assert!(report["findings"][0]["stale"] == true && report["coverage"]["covered"] == 0, "{report:#}");
-    let fixed = |report: &serde_json::Value| report["findings"][0]["fixed"] == true && covers(report, "read_number");
+    assert!(report["findings"][0]["stale"] == true, "{report:#}");
+    assert!(
+        covers(&report, "read_number") && !covers(&report, "read_quoted"),
+        "only what has changed loses its coverage"
+    );
+    let fixed = |report: &serde_json::Value| report["findings"][0]["fixed"] == true && covers(report, "read_quoted");
     folder.start("fuzz out").until(fixed).stop().expect(0, "1 fixed");
 
     let driver = "out/drivers/entry_memo_load/entry_memo_load.c";

@@ -70,7 +70,7 @@ fn a_driver_that_has_changed_breaks_no_property() {
     static RUNS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
     let changes: Function = |text| {
         let is_early = RUNS.fetch_add(1, std::sync::atomic::Ordering::Relaxed) < 40;
-        Some([b">", if is_early { text } else { &text[..1] }].concat())
+        Some([&b">"[..], if is_early { text } else { &text[..1] }].concat())
     };
     assert_eq!(reported(changes, &[], &[]), None);
 }
