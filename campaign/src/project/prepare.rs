@@ -210,7 +210,7 @@ impl<'p> Preparation<'p> {
             let result = work();
             has_failed.store(result.is_err(), Relaxed);
             if result.is_ok() {
-                self.progress.stage("compiling the library");
+                self.progress.stage("instrumenting and compiling the library");
             }
             (result, ahead.ok().and_then(|thread| thread.join().ok()?))
         })
