@@ -16,7 +16,9 @@ fn rules(report: &Value) -> Vec<&str> {
 #[test]
 fn each_sort_of_wrong_result_is_a_suspect_until_a_build_cures_it() {
     let folder = Folder::of("results");
-    let running = folder.start(&format!("{RUN} --kind entry"));
+    // Without samples, the mutants that inherit a breach can outnumber the rest of so small a corpus.
+    (0..48).for_each(|number| folder.write(&format!("samples/{number}"), format!("sample,{number},aaa")));
+    let running = folder.start(&format!("{RUN} --kind entry --seeds samples"));
     running.until(|report| rules(report).len() >= 3).stop().expect(0, "3 suspects");
     let report = folder.report();
     assert_eq!(rules(&report), ["chunks", "reprint", "round-trip"]);
