@@ -50,3 +50,9 @@ pub fn normalize(module: &Module<'_>) -> Result<(), Error> {
         .ok_or_else(|| failed("it has no x86-64 back end".to_owned()))?;
     module.run_passes(PASSES, &machine, PassBuilderOptions::create()).map_err(|error| failed(error.to_string()))
 }
+
+/// Gives the heap's free pages back to the system. LLVM frees a module in small pieces, which glibc would keep.
+pub fn trim_heap() {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::malloc_trim(0) };
+}

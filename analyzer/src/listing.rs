@@ -26,20 +26,55 @@ enum Token<'t> {
     Name(&'t str),
 }
 
+/// All that is needed of a module's text, which is many times larger.
+#[derive(Default)]
+pub struct Hashes {
+    pub whole: u64,
+    /// Changes with anything that could change the object code of any function or variable.
+    pub settings: u64,
+    /// By symbol. Changes with anything else that could change its object code, or its line numbers.
+    pub exact: HashMap<String, u64>,
+    /// By function. Changes with its instructions and the data that they name, and not with lines or paths.
+    pub behaviours: HashMap<String, u64>,
+    /// Whether it has assembly at the top level, or functions that the loader chooses.
+    pub has_unplaced_code: bool,
+}
+
+impl Hashes {
+    pub fn of(text: &str) -> Self {
+        let (mut listing, mut hashes, mut hasher) = (Listing::new(text), Self::default(), DefaultHasher::new());
+        listing.settings.clone().into_iter().for_each(|line| listing.write(&mut hasher, line, Depth::Exact));
+        hashes.settings = hasher.finish();
+        for name in std::mem::take(&mut listing.globals) {
+            let (symbol, exact) = (symbol(&name[1..]), listing.hash(name, Depth::Exact));
+            if listing.items[name].starts_with("define ") {
+                hashes.behaviours.insert(symbol.clone(), listing.hash(name, Depth::Behaviour));
+            }
+            hashes.exact.insert(symbol, exact);
+        }
+        hasher.write(text.as_bytes());
+        // Assembly that only mentions a symbol of the standard library can be done without.
+        let is_foreign = |line: &str| line.starts_with("module asm") && !line.contains("\".globl _ZSt");
+        let is_dispatched = |line: &str| line.starts_with('@') && line.contains(" ifunc ");
+        let mut head = text.lines().take_while(|line| !line.starts_with("define "));
+        Self { whole: hasher.finish(), has_unplaced_code: head.any(|it| is_foreign(it) || is_dispatched(it)), ..hashes }
+    }
+}
+
 /// One module's text, indexed.
 #[derive(Default)]
-pub struct Listing<'t> {
+struct Listing<'t> {
     /// Each definition by the name that stands for it, such as `@f`, `%struct.s`, `#0` or `!0`.
     items: HashMap<&'t str, &'t str>,
-    /// The printed name of each function and variable, by its symbol.
-    printed: HashMap<String, &'t str>,
+    /// The names of its functions and variables.
+    globals: Vec<&'t str>,
     /// The lines that bear on everything.
     settings: Vec<&'t str>,
     known: HashMap<(&'t str, Depth), u64>,
 }
 
 impl<'t> Listing<'t> {
-    pub fn new(text: &'t str) -> Self {
+    fn new(text: &'t str) -> Self {
         let (mut listing, mut rest) = (Self::default(), text);
         while !rest.is_empty() {
             let ending = if rest.starts_with("define ") { "\n}\n" } else { "\n" };
@@ -64,26 +99,9 @@ impl<'t> Listing<'t> {
             // A file's checksum changes with every edit to it, and nothing reads that.
             let checksum = body.starts_with(" = !DIFile(").then(|| body.rsplit_once(", checksumkind:")).flatten();
             listing.items.insert(name, checksum.map_or(body, |(rest, _)| rest));
-            listing.printed.extend(name.strip_prefix('@').map(|printed| (symbol(printed), name)));
+            listing.globals.extend(name.starts_with('@').then_some(name));
         }
         listing
-    }
-
-    /// Changes with anything that could change the object code of any function or variable.
-    pub fn settings(&mut self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        self.settings.clone().into_iter().for_each(|line| self.write(&mut hasher, line, Depth::Exact));
-        hasher.finish()
-    }
-
-    /// Changes with anything else that could change this one's, or its line numbers.
-    pub fn exact(&mut self, symbol: &str) -> Option<u64> {
-        Some(self.hash(self.printed.get(symbol)?, Depth::Exact))
-    }
-
-    /// Changes with a function's instructions and the data that they name, and not with lines or paths.
-    pub fn behaviour(&mut self, symbol: &str) -> Option<u64> {
-        Some(self.hash(self.printed.get(symbol)?, Depth::Behaviour))
     }
 
     fn hash(&mut self, name: &'t str, depth: Depth) -> u64 {
@@ -230,8 +248,8 @@ attributes #1 = { cold }
     #[test]
     fn each_hash_changes_with_just_what_it_is_about() {
         let hashes = |text: &str| {
-            let mut listing = Listing::new(text);
-            [listing.exact("odd\"name").unwrap(), listing.behaviour("odd\"name").unwrap()]
+            let hashes = Hashes::of(text);
+            [hashes.exact["odd\"name"], hashes.behaviours["odd\"name"]]
         };
         for (old, new, changes) in [
             ("ret i32 7", "ret i32 8", [true, true]),

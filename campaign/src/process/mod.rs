@@ -15,10 +15,11 @@ mod spawn;
 pub(crate) use embed::OUTSIDE_CALLS;
 pub use embed::link_runtime;
 pub use fuzzer::{Event, Fuzzer, Launch, Slice};
+pub use fuzzwright_analyzer::bitcode::trim_heap;
 pub use fuzzwright_triage::oracle::{Ending, Probe, ProbeOptions};
 pub use fuzzwright_wire::message::FailureKind;
 pub(crate) use os::allow_most_descriptors;
-pub use os::trim_heap;
+
 pub use prober::Prober;
 pub(crate) use prober::SLOW_START;
 pub use sandbox::{Finished, Sandbox};

@@ -78,12 +78,6 @@ pub fn cpu_time(pid: u32) -> Option<Duration> {
     read.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }
 
-/// Gives the heap's free pages back to the system. LLVM frees a module in small pieces, which glibc would keep.
-pub fn trim_heap() {
-    // SAFETY: it has no preconditions.
-    unsafe { libc::malloc_trim(0) };
-}
-
 /// What a process is using.
 pub struct Consumption {
     pub resident_bytes: u64,

@@ -21,6 +21,8 @@ pub mod twin;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use fuzzwright_analyzer::bitcode::trim_heap;
+use fuzzwright_analyzer::listing::Hashes;
 use fuzzwright_scheduler::Graph;
 use inkwell::builder::BuilderError;
 use inkwell::context::Context;
@@ -77,22 +79,21 @@ pub fn instrument(bitcode: &Path, out: &Path) -> Result<Graph, Error> {
 
 /// The same, with how `out` may be divided for compiling.
 pub fn instrument_in_pieces(bitcode: &Path, out: &Path) -> Result<(Graph, Division), Error> {
-    // LLVM frees debug information only with its context.
-    let is_large = bitcode.metadata().is_ok_and(|file| file.len() > LARGE);
-    if is_large {
-        let context = Context::create();
-        let module = read(&context, bitcode)?;
-        prepare::keep_only_lines(&module)?;
-        write(&module, out)?;
-    }
-    let context = Context::create();
-    let module = read(&context, if is_large { out } else { bitcode })?;
-    if module.get_globals().any(|global| global.get_section() == Some(c"__sancov_cntrs")) {
-        return Err(Error::Instrumented(bitcode.to_owned()));
-    }
-    let flows = counted_flows(&module, bitcode)?;
+    let (context, is_large) = (Context::create(), bitcode.metadata().is_ok_and(|file| file.len() > LARGE));
+    let (module, hashes) = if is_large {
+        // LLVM frees debug information only with its context, and the text is as large again.
+        let (first, text) = (Context::create(), out.with_extension("ll"));
+        write(&shaped(&first, bitcode, &text)?, out)?;
+        drop(first);
+        trim_heap();
+        let hashes = take_hashes(&text)?;
+        (read(&context, out)?, hashes)
+    } else {
+        (shaped(&context, bitcode, out)?, take_hashes(out)?)
+    };
+    let flows = counted_flows(&module);
     let graph = graph::read(&flows);
-    let mut divider = divide(&module, &flows, out)?;
+    let mut divider = Divider::new(&module, &flows, &hashes);
     compares::add(&module, &flows, &mut divider)?;
     counters::add(&module, &flows, &mut divider)?;
     drop(flows);
@@ -104,26 +105,41 @@ pub fn instrument_in_pieces(bitcode: &Path, out: &Path) -> Result<(Graph, Divisi
 
 /// [`Division::behaviours`] alone.
 pub fn behaviours(bitcode: &Path, scratch: &Path) -> Result<BTreeMap<String, u64>, Error> {
-    let context = Context::create();
-    let module = read(&context, bitcode)?;
-    let flows = counted_flows(&module, bitcode)?;
-    Ok(divide(&module, &flows, &scratch.join("listing.ll"))?.finish(&module).behaviours)
+    let text = scratch.join("listing.ll");
+    shaped(&Context::create(), bitcode, &text)?;
+    trim_heap();
+    Ok(take_hashes(&text)?.behaviours.into_iter().collect())
 }
 
-/// The module's text passes through the file `spare`, since LLVM would hold two more copies of it as a string.
-fn divide(module: &Module<'_>, flows: &[ControlFlow<'_>], spare: &Path) -> Result<Divider, Error> {
-    pieces::settle_names(module);
-    let text = module.print_to_file(spare).ok().and_then(|()| std::fs::read_to_string(spare).ok());
-    Ok(Divider::new(module, flows, &text.ok_or_else(|| Error::Write(spare.to_owned()))?))
+/// Reads a module and brings it to the shape that is counted. Its text goes to a file, since LLVM would hold two more copies
+/// of it as a string.
+fn shaped<'c>(context: &'c Context, bitcode: &Path, text: &Path) -> Result<Module<'c>, Error> {
+    let module = read(context, bitcode)?;
+    if module.get_globals().any(|global| global.get_section() == Some(c"__sancov_cntrs")) {
+        return Err(Error::Instrumented(bitcode.to_owned()));
+    }
+    shape(&module, bitcode)?;
+    pieces::settle_names(&module);
+    module.print_to_file(text).map_err(|_| Error::Write(text.to_owned()))?;
+    Ok(module)
 }
 
-/// Brings a module to the shape that is counted, and returns its functions in the order of their counters.
-fn counted_flows<'c>(module: &Module<'c>, bitcode: &Path) -> Result<Vec<ControlFlow<'c>>, Error> {
+fn shape(module: &Module<'_>, bitcode: &Path) -> Result<(), Error> {
     prepare::sanitize(module);
     prepare::normalize(module)?;
     masks::narrow(module)?;
-    let flows: Vec<ControlFlow> = prepare::definitions(module).into_iter().map(ControlFlow::of).collect();
-    if flows.is_empty() { Err(Error::Empty(bitcode.to_owned())) } else { Ok(flows) }
+    if prepare::definitions(module).is_empty() { Err(Error::Empty(bitcode.to_owned())) } else { Ok(()) }
+}
+
+/// A shaped module's functions, in the order of their counters.
+fn counted_flows<'c>(module: &Module<'c>) -> Vec<ControlFlow<'c>> {
+    prepare::definitions(module).into_iter().map(ControlFlow::of).collect()
+}
+
+/// Hashes a module's text, and removes its file.
+fn take_hashes(path: &Path) -> Result<Hashes, Error> {
+    let text = std::fs::read_to_string(path).and_then(|text| std::fs::remove_file(path).map(|()| text));
+    Ok(Hashes::of(&text.map_err(|_| Error::Write(path.to_owned()))?))
 }
 
 /// Writes to `out` the module in `bitcode`, marked for AddressSanitizer and with its `main` renamed, but with no counters.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::ops::Range;
 
-use fuzzwright_analyzer::listing::{Listing, stem};
+use fuzzwright_analyzer::listing::{Hashes, stem};
 use inkwell::llvm_sys::LLVMValueKind::*;
 use inkwell::module::{Linkage, Module};
 use inkwell::values::GlobalValue;
@@ -48,7 +48,7 @@ fn hash(value: impl Hash) -> u64 {
 }
 
 fn is_local(global: GlobalValue<'_>) -> bool {
-    matches!(global.get_linkage(), Linkage::Private | Linkage::Internal)
+    Value::of(global).is_local()
 }
 
 fn is_emitted(global: &GlobalValue<'_>) -> bool {
@@ -101,14 +101,14 @@ pub struct Divider {
 }
 
 impl Divider {
-    pub fn new(module: &Module<'_>, flows: &[ControlFlow<'_>], text: &str) -> Self {
-        let (mut listing, name) = (Listing::new(text), |global: GlobalValue| Value::of(global).name());
+    pub fn new(module: &Module<'_>, flows: &[ControlFlow<'_>], hashes: &Hashes) -> Self {
+        let name = |global: GlobalValue| Value::of(global).name();
         let functions: Vec<_> = flows.iter().map(|flow| (Value::of(flow.function).name(), weight(flow))).collect();
         let total: usize = functions.iter().map(|(_, weight)| weight).sum();
         let usual = USUAL * total.div_ceil(USUAL * MAX_PIECES).next_power_of_two();
         let groups = runs(&functions, usual);
         let (division, homes) = Default::default();
-        let mut divider = Self { division, groups, homes, is_divisible: true, whole: hash(text) };
+        let mut divider = Self { division, groups, homes, is_divisible: true, whole: hashes.whole };
         for group in divider.groups.clone() {
             let (names, weights): (Vec<_>, Vec<usize>) = functions[group].iter().cloned().unzip();
             divider.open(Piece { weight: weights.iter().sum(), functions: names, ..Piece::default() });
@@ -132,22 +132,17 @@ impl Divider {
             divider.division.pieces[home].aliases.push(alias.name());
         }
 
-        let settings = listing.settings();
         for piece in &mut divider.division.pieces {
             let copies = copies_used(module, &piece.functions);
             piece.functions.extend(copies);
             let members = piece.functions.iter().chain(&piece.variables).chain(&piece.aliases);
-            let hashes: Vec<_> = members.map(|member| (member, listing.exact(member))).collect();
-            divider.is_divisible &= hashes.iter().all(|(name, hash)| hash.is_some() && is_plain(name));
-            piece.key = hash((settings, hashes));
+            let exact: Vec<_> = members.map(|member| (member, hashes.exact.get(member))).collect();
+            divider.is_divisible &= exact.iter().all(|(name, hash)| hash.is_some() && is_plain(name));
+            piece.key = hash((hashes.settings, exact));
         }
-        let behaviour = |(symbol, _): (String, usize)| Some((symbol.clone(), listing.behaviour(&symbol)?));
+        let behaviour = |(symbol, _): (String, usize)| Some((symbol.clone(), *hashes.behaviours.get(&symbol)?));
         divider.division.behaviours = functions.into_iter().filter_map(behaviour).collect();
-        // Assembly at the top level belongs to no piece. Only its mention of a symbol can be done without.
-        let is_foreign = |line: &str| line.starts_with("module asm") && !line.contains("\".globl _ZSt");
-        let is_dispatched = |line: &str| line.starts_with('@') && line.contains(" ifunc ");
-        let mut head = text.lines().take_while(|line| !line.starts_with("define "));
-        divider.is_divisible &= divider.groups.len() > 1 && !head.any(|it| is_foreign(it) || is_dispatched(it));
+        divider.is_divisible &= divider.groups.len() > 1 && !hashes.has_unplaced_code;
         divider
     }
 

@@ -94,7 +94,7 @@ pub fn normalize(module: &Module<'_>) -> Result<(), Error> {
 
 /// Drops all debug information but lines. In C++ that would drop linkage names too, which are all that tells one inlined
 /// method from another.
-pub fn keep_only_lines(module: &Module<'_>) -> Result<(), Error> {
+fn keep_only_lines(module: &Module<'_>) -> Result<(), Error> {
     match definitions(module).iter().any(|function| function.get_name().to_bytes().starts_with(b"_Z")) {
         true => Ok(()),
         false => run_passes(module, "strip-nonlinetable-debuginfo"),

@@ -7,7 +7,7 @@ mod client;
 mod table;
 
 use super::counters::position_at_start;
-use super::{Error, counted_flows, ir, prepare, read, write};
+use super::{Error, counted_flows, ir, prepare, read, shape, write};
 use inkwell::context::Context;
 use inkwell::module::Linkage;
 use std::collections::BTreeSet;
@@ -32,7 +32,8 @@ pub struct Marked {
 pub fn mark_library(bitcode: &Path, out: &Path) -> Result<Marked, Error> {
     let context = Context::create();
     let module = read(&context, bitcode)?;
-    let flows = counted_flows(&module, bitcode)?;
+    shape(&module, bitcode)?;
+    let flows = counted_flows(&module);
     table::add(&module, &|_| true);
     let counted =
         |flow: &super::ControlFlow| (0..flow.blocks.len()).filter(|&block| flow.needs_counter(block)).count() as u32;
