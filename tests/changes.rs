@@ -4,7 +4,7 @@ mod common;
 
 use common::{Folder, RUN, covers, has_bug, list, succeed, tool};
 use serde_json::{Value, json};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
 
 /// Functions of about 900 instructions each, which share a static function and a table.
@@ -122,4 +122,31 @@ fn only_a_bug_that_the_base_lacks_fails_a_change() {
     folder.run("fuzz out --base missing.bc").expect_error(&["as it was before the change"]);
     folder.write("notes.bc", "no bitcode");
     folder.run("fuzz out --base notes.bc").expect_error(&["--base", "notes.bc"]);
+}
+
+#[test]
+fn a_known_bug_does_not_hide_a_new_one_in_its_function() {
+    let (folder, _) = Folder::with_bug();
+    folder.build("old.bc", &[]);
+    let known = folder.report()["findings"][0]["id"].clone();
+    let longer = "if (size > 1 && data[1] == '!') return data[size];\n    m->total += data[1];";
+    folder.write("memo.c", folder.read("memo.c").replace("m->total += data[1];", longer));
+    folder.build("memo.bc", &[]);
+    let (report, _, status) = check(&folder, "old.bc", |report| list(report, "findings").len() > 1);
+    let places = list(&report, "findings").iter().map(|it| json!([it["function"], it["id"] == known, it["in_base"]]));
+    let wanted = [json!(["read_quoted", true, true]), json!(["read_quoted", false, false])];
+    assert_eq!((status, HashSet::from_iter(places)), (1, HashSet::<Value>::from(wanted)));
+}
+
+#[test]
+fn a_crash_that_one_check_had_no_time_for_is_examined_by_the_next() {
+    let (folder, _) = Folder::with_bug();
+    folder.build("old.bc", &[]);
+    folder.build("memo.bc", &["-DBROKEN"]);
+    // Too short for triage.
+    for _ in 0..4 {
+        folder.run(&format!("{RUN} --base old.bc --jobs 1 --time 240ms"));
+    }
+    let (_, summary, status) = check(&folder, "old.bc", |report| list(report, "findings").len() > 1);
+    assert!(status == 1 && summary.contains("read_number"), "{summary}");
 }

@@ -15,6 +15,11 @@ const LONG: usize = 64;
 /// Keeps `input` if it fails in the same way.
 fn adopt(lab: &mut Lab, failure: &mut Failure, input: Input) -> Result<bool> {
     let Attempt::Same(smaller) = lab.attempt(input, failure)? else { return Ok(false) };
+    let line = |it: &Failure| it.stack.first().map(|frame| frame.line);
+    let is_placed = !matches!(failure.fault, Fault::Slow | Fault::Exhausted);
+    if is_placed && lab.oracle.tells_lines_apart() && line(&smaller) != line(failure) {
+        return Ok(false);
+    }
     *failure = *smaller;
     Ok(true)
 }

@@ -20,6 +20,10 @@ pub trait Oracle {
     /// Builds and runs a reproducer against one build of the library. `None` if it passes, or there is no such build.
     fn confirm(&mut self, reproducer: &str, against: Variant) -> Result<Option<(SanitizerReport, Vec<Frame>)>>;
     fn time_left(&mut self) -> TimeLeft;
+    /// Whether two faults of one function matter apart, so that cutting an input down must not turn one into the other.
+    fn tells_lines_apart(&self) -> bool {
+        false
+    }
 }
 
 /// A build of the library.

@@ -1,6 +1,6 @@
 //! Compares a workspace's library with the build that a change started from.
 
-use super::{Rebuilt, Rerun, reproduce};
+use super::{Rebuilt, Rerun, reproduce, rerun};
 use crate::clang::pieces::Works;
 use crate::process::Sandbox;
 use crate::progress::Progress;
@@ -8,7 +8,8 @@ use crate::project::{self, Casting, Change, Project};
 use crate::text::count;
 use crate::triage::Verdict;
 use crate::workspace::files;
-use crate::workspace::findings::{self, Disposition};
+use crate::workspace::findings::{self, Disposition, FindingRecord};
+use crate::workspace::rivals::Rival;
 use anyhow::{Context, Result};
 use fuzzwright_intake::{Build, Toolchain};
 use fuzzwright_synth::instrument::{behaviours, instrument_in_pieces};
@@ -50,16 +51,19 @@ impl Base {
         Ok(Some(Self { build, bitcode: gathered.bitcode }))
     }
 
-    /// Runs each open bug's reproducer on the base. That is compiled only if there is one.
+    /// Runs each open bug's reproducer on the base, which is compiled only if there is one. A rival becomes a finding of its
+    /// own if the base tells it apart from those with its cause.
     pub fn judge(
         self,
         project: &mut Project,
         (toolchain, sandbox, jobs): (&Toolchain, &Sandbox, usize),
         progress: &dyn Progress,
     ) -> Result<()> {
-        let mut bugs = findings::load(&project.workspace)?;
-        bugs.retain(|record| record.verdict == Verdict::Bug && record.fate == Disposition::Open);
-        let Some(mut change) = project.change.clone().filter(|_| !bugs.is_empty()) else { return Ok(()) };
+        let is_open_bug = |it: &&FindingRecord| it.verdict == Verdict::Bug && it.fate == Disposition::Open;
+        let mut records = findings::load(&project.workspace)?;
+        let rivals = Rival::load_all(&project.workspace, &project.basis(0).library)?;
+        let has_bugs = records.iter().any(|it| is_open_bug(&it)) || !rivals.is_empty();
+        let Some(mut change) = project.change.clone().filter(|_| has_bugs) else { return Ok(()) };
         progress.stage("compiling the base");
         let (module, compiler) = (self.build.folder().join("base.bc"), self.build.compiler(project, toolchain));
         let (_, division) = instrument_in_pieces(&self.bitcode, &module)?;
@@ -68,16 +72,27 @@ impl Base {
         if works.compile(&module, &division, &compiler.object)?.is_none() {
             return Ok(());
         }
-        for record in bugs {
+        // A base that fails in any way on a program gave the change nothing to break.
+        let has = |run: Rerun, record: &FindingRecord| match run {
+            Rerun::Unknown(_) if crate::interrupt::requested() => None,
+            // The program calls something that the base lacks.
+            Rerun::Unknown(_) => Some(false),
+            run => Some(run.shows(record) != Some(false)),
+        };
+        for record in records.iter().filter(is_open_bug) {
             progress.stage(&format!("trying {} on the base", record.id));
-            // A base that fails in any way on this program gave the change nothing to break.
-            let in_base = match reproduce(&compiler, sandbox, &record)? {
-                Rerun::Unknown(_) if crate::interrupt::requested() => break,
-                // The program calls something that the base lacks.
-                Rerun::Unknown(_) => false,
-                run => run.shows(&record) != Some(false),
-            };
-            change.in_base.insert(record.id, in_base);
+            let Some(in_base) = has(reproduce(&compiler, sandbox, record)?, record) else { break };
+            change.in_base.insert(record.id.clone(), in_base);
+        }
+        for rival in rivals {
+            let Some(in_base) = has(rerun(&compiler, sandbox, &rival.reproducer)?, &rival.record) else { break };
+            let stands_for_it = |it: &FindingRecord| rival.is_kin(it) && change.in_base.get(&it.id) == Some(&in_base);
+            if !records.iter().any(stands_for_it) {
+                let record = rival.promote(&project.workspace, &records)?;
+                change.in_base.insert(record.id.clone(), in_base);
+                records.push(record);
+            }
+            rival.remove(&project.workspace)?;
         }
         project.set_change(Some(change))
     }

@@ -89,7 +89,7 @@ impl<'a> Stand<'a> {
             let refusal = check::refusal(compiler, sandbox, source)?;
             Ok(refusal.map(|it| (SanitizerReport { assertion: Some(it.assertion), ..Default::default() }, it.frames)))
         };
-        triage::examine_fully(&mut self.bench(question, confirm, &outdated), checked, question.input)
+        triage::examine_fully(&mut self.bench(question, confirm, &outdated), checked, false, question.input)
     }
 
     fn bench<'b>(

@@ -6,12 +6,13 @@ use super::{Session, limits};
 use crate::check::{self, Rerun};
 use crate::crash::{SanitizerReport, Symbolizer};
 use crate::process::{Ending, FailureKind, ProbeOptions, Prober};
-use crate::project::Design;
+use crate::project::{Design, Project};
 use crate::report::{self, Explained};
 use crate::text::one_line;
 use crate::triage::{self, Bench, Diagnosis, Lesson, Needs, Outcome, Verdict, lazy};
 use crate::workspace::findings::{Disposition, Evidence, FindingRecord, id_of};
 use crate::workspace::queue::QueuedFailure;
+use crate::workspace::rivals::Rival;
 use crate::workspace::{Kind, files};
 use anyhow::Result;
 use fuzzwright_synth::plan::Plan;
@@ -22,6 +23,8 @@ use std::time::{Duration, Instant};
 
 /// How many times a cause is diagnosed in one session, in the hope of a better verdict or a plainer input.
 const MAX_DIAGNOSES: u32 = 4;
+/// The same, where a change may have added a second bug with that cause.
+const MAX_RIVALS: u32 = 10;
 /// How many public drivers are offered the bytes of a lazy crash, and how.
 const MAX_CALLING_DRIVERS: usize = 2;
 const QUICK_PROBE: ProbeOptions = ProbeOptions { timeout: Duration::from_millis(250), leaks: false };
@@ -162,7 +165,7 @@ impl Session<'_> {
             let slot = board.index(&edition.driver.name).map(|index| &board.slots[index]);
             let waits = slot.filter(|slot| queued.is_some() && slot.may_wait(&board.budget));
             (
-                board.known(edition.driver.kind),
+                board.known(self.project, edition.driver.kind),
                 board.contracts.clone(),
                 &waits.map(|slot| slot.outdated.clone()).unwrap_or_default(),
             )
@@ -196,6 +199,7 @@ impl Session<'_> {
                         deadline,
                     },
                     checked,
+                    self.project.change.is_some(),
                     input,
                 )?
             }
@@ -260,6 +264,9 @@ impl Session<'_> {
         let record = self.project.finding(&edition.driver, edition.checksum, &diagnosis);
         *board.diagnoses.entry(record.cause.clone()).or_default() += 1;
         let old = board.findings.get(&record.cause);
+        if record.verdict == Verdict::Bug && old.is_some_and(|old| is_contested(self.project, old)) {
+            return Rival::new(record, diagnosis).map_or(Ok(()), |rival| rival.save(&self.project.workspace));
+        }
         // A bug that has yet to be checked against a new library keeps its proof until it is.
         let proven = |old: &FindingRecord| old.verdict < record.verdict && old.fate == Disposition::Open;
         if old.is_some_and(|old| {
@@ -356,16 +363,26 @@ impl Session<'_> {
     }
 }
 
+/// Whether a bug lies on a path that the change under test has touched.
+fn is_contested(project: &Project, record: &FindingRecord) -> bool {
+    let changed = project.change.iter().flat_map(|change| &change.functions);
+    let mut names = changed.map(|symbol| fuzzwright_analyzer::demangle(fuzzwright_analyzer::listing::stem(symbol)));
+    (record.verdict, record.fate) == (Verdict::Bug, Disposition::Open)
+        && names.any(|name| record.stack.iter().any(|frame| frame.function == name))
+}
+
 impl Board {
     /// The causes that a driver of this kind has nothing to add to.
-    fn known(&self, kind: Kind) -> HashMap<String, Verdict> {
+    fn known(&self, project: &Project, kind: Kind) -> HashMap<String, Verdict> {
         let is_final = |record: &&FindingRecord| {
             let improvable = match record.verdict {
                 Verdict::Suspect => kind != Kind::Lazy,
                 Verdict::Bug => kind == Kind::Entry && record.needs == Needs::Arguments,
                 Verdict::Resource => false,
             };
-            let tired = self.diagnoses.get(&record.cause).is_some_and(|&times| times >= MAX_DIAGNOSES);
+            let (improvable, limit) =
+                if is_contested(project, record) { (true, MAX_RIVALS) } else { (improvable, MAX_DIAGNOSES) };
+            let tired = self.diagnoses.get(&record.cause).is_some_and(|&times| times >= limit);
             let outranked = record.lazy && kind != Kind::Lazy;
             record.fate == Disposition::Open && !outranked && (!improvable || tired)
         };

@@ -298,7 +298,8 @@ impl LiveDriver {
             failure.signature,
             *attempts,
         );
-        if !queued.path.exists() {
+        // One that was set aside on disk, as being from before a change, has now been seen since.
+        if !self.queue.contains(&queued) && (!queued.path.exists() || project.change.is_some()) {
             if self.queue.len() >= MAX_QUEUED {
                 let Some(repeat) = queue::to_displace(&self.queue, *attempts) else { return Ok(()) };
                 files::remove(&self.queue.remove(repeat).path)?;

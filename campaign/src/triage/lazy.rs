@@ -33,6 +33,7 @@ pub fn examine(bench: &mut Bench<'_>, input: &[u8]) -> Result<Outcome> {
 pub(crate) fn examine_for_quarry(bench: &mut Bench<'_>, input: &[u8], quarry: &mut Option<Quarry>) -> Result<Outcome> {
     let Bench { library, plan, binary, known, deadline, .. } = *bench;
     let (prober, symbolizer) = (&mut *bench.prober, &mut *bench.symbolizer);
-    let mut live = Live { binary, prober, symbolizer, deadline, program: None, checked: None };
+    let mut live =
+        Live { binary, prober, symbolizer, deadline, program: None, checked: None, tells_lines_apart: false };
     lazy::examine_for_quarry(&LazyCase { library, plan, known }, input, &mut live, bench.through_callers, quarry)
 }

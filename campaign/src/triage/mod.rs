@@ -61,6 +61,7 @@ pub struct Live<'l, 'a> {
     program: Option<(&'a Plan, &'a Library, &'l mut Confirm<'a>)>,
     /// Runs a reproducer against the build that checks its callers.
     checked: Option<&'l mut Confirm<'a>>,
+    tells_lines_apart: bool,
 }
 
 impl<'a> Bench<'a> {
@@ -69,7 +70,7 @@ impl<'a> Bench<'a> {
         let Self { library, contracts, plan, binary, known, outdated, leaked, deadline, .. } = *self;
         let (prober, symbolizer, program) =
             (&mut *self.prober, &mut *self.symbolizer, Some((plan, library, &mut *self.confirm)));
-        let live = Live { binary, prober, symbolizer, deadline, program, checked: None };
+        let live = Live { binary, prober, symbolizer, deadline, program, checked: None, tells_lines_apart: false };
         (Case { library, contracts, plan, known, outdated, leaked }, live)
     }
 }
@@ -80,9 +81,14 @@ pub fn examine(bench: &mut Bench, input: &[u8]) -> Result<Outcome> {
 }
 
 /// The same in a campaign, where there is a `checked` build to ask, and perhaps a recording to add to.
-pub(crate) fn examine_fully<'a>(bench: &mut Bench<'a>, checked: &mut Confirm<'a>, input: &[u8]) -> Result<Outcome> {
+pub(crate) fn examine_fully<'a>(
+    bench: &mut Bench<'a>,
+    checked: &mut Confirm<'a>,
+    has_base: bool,
+    input: &[u8],
+) -> Result<Outcome> {
     let (case, mut live) = bench.split();
-    live.checked = Some(checked);
+    (live.checked, live.tells_lines_apart) = (Some(checked), has_base);
     let Some(path) = std::env::var_os(RECORD) else { return fuzzwright_triage::examine(&case, input, &mut live) };
     let mut recorder = RecordingOracle::new(&mut live, &case, input);
     let outcome = fuzzwright_triage::examine(&case, input, &mut recorder)?;
@@ -119,6 +125,10 @@ impl Oracle for Live<'_, '_> {
             (Variant::Plain, Some((_, _, run)), _) | (Variant::Checked, _, Some(run)) => run(reproducer),
             _ => Ok(None),
         }
+    }
+
+    fn tells_lines_apart(&self) -> bool {
+        self.tells_lines_apart
     }
 
     fn time_left(&mut self) -> TimeLeft {

@@ -7,6 +7,7 @@ pub mod corpus;
 pub mod files;
 pub mod findings;
 pub mod queue;
+pub(crate) mod rivals;
 pub mod state;
 
 use anyhow::{Context, Result, bail};
