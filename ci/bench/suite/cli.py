@@ -11,8 +11,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from . import cases, changes, coverage, defects, exports, fixed_bugs, resources, rules
-from .library import VARIANT_FLAGS, Library, load_recipe, recipe_files
+from . import cases, changes, coverage, defects, exports, first_run, fixed_bugs, resources, rules
+from .library import VARIANT_FLAGS, Library, load_recipe, project_files, recipe_files
 from .product import fuzzwright
 from .tools import ROOT, Failure, confined, note, run
 
@@ -58,11 +58,14 @@ def parser() -> ArgumentParser:
             command.add_argument("--seed", type=int, default=1)
         return command
 
+    command = timed(add("first-run", "the README's commands on source trees", first_run.main, [*project_files()]), 60)
+    command.add_argument("--fuzz-seconds", type=int, default=30, help="how long a harness must last (%(default)s)")
     command = timed(add("coverage", "coverage against the maintainers' harnesses", coverage.main, everything), 60, True)
     command.add_argument("--schedule", metavar="POLICY")
     command.add_argument("--seeded", action="store_true", help="both sides start from the recipe's sample files")
     command.add_argument("--learn", action="store_true", help="fuzzwright learns from the tests; they get the samples")
     command.add_argument("--minimal", action="store_true", help="score `export --minimal`")
+    command.add_argument("--lasting", dest="fuzz_seconds", type=int, metavar="SECONDS", help="count only such harnesses")
     command.add_argument("--median", type=float, default=1.5, help="the least median ratio (%(default)s)")
     command.add_argument("--floor", type=float, default=0.9, help="the least ratio of any library (%(default)s)")
     timed(add("reference", "the maintainers' harnesses alone", coverage.references, everything), 60, True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import reference
+from .exports import lasting
 from .library import Library
 from .product import Campaign
 from .score import exported, score
@@ -27,6 +28,7 @@ class Result:
     together: int
     cpu_seconds: float
     report: Json
+    harnesses: str
 
     def public_share(self) -> float:
         public = [function["covered"] for function in self.report["functions"] if function["public"]]
@@ -66,6 +68,9 @@ def measure(library: Library, work: Path, seed: int, args: Namespace) -> Result:
         raise Failure(f"export took {exporting:.0f} CPU seconds")
     seeded = args.seeded or args.learn
     theirs, profile = reference.branches(library, args.seconds, seed, seeded) if library.recipe.reference else (None, None)
+    count = len(harnesses)
+    if args.fuzz_seconds:
+        harnesses = lasting(library, harnesses, report["findings"], Namespace(**vars(args), seed=seed), work)
     scored = score(library, harnesses, beside=profile)
     for harness in harnesses:
         replay = scored["harnesses"][harness.name]
@@ -73,7 +78,8 @@ def measure(library: Library, work: Path, seed: int, args: Namespace) -> Result:
             raise Failure(f"{harness.name} is broken: {replay}")
         if private := private_calls(harness.sources[0], campaign.bitcode, campaign.headers, campaign.defines):
             raise Failure(f"{harness.name} uses {sorted(private)}, which no public header declares")
-    return Result(scored["branches_covered"], scored["branches_total"], theirs, scored["branches_together"], cpu, report)
+    covered, total, together = (scored[f"branches_{key}"] for key in ("covered", "total", "together"))
+    return Result(covered, total, theirs, together, cpu, report, f"{len(harnesses)} of {count}")
 
 
 def spread(values: list[float], form: str = ".0f") -> str:
@@ -95,13 +101,14 @@ def describe(results: list[Result]) -> list[str]:
         spread([result.report["coverage"]["covered"] for result in results]),
         spread([result.report["coverage"]["lazy_only"] for result in results]),
         spread([result.cpu_seconds for result in results]),
+        ", ".join(result.harnesses for result in results),
     ]
 
 
 def main(args: Namespace) -> bool:
     heading(
         "library", "branches", "ours", "maintainers'", "ratio", "of theirs held", "public functions run", "findings",
-        "time lost to crashes", "edges by public calls", "edges by lazy drivers only", "CPU s",
+        "time lost to crashes", "edges by public calls", "edges by lazy drivers only", "CPU s", "harnesses counted",
     )  # fmt: skip
     medians, public, failures = [], [], []
     for name in args.names:

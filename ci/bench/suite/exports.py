@@ -10,7 +10,7 @@ from .library import Library
 from .product import Campaign, report
 from .reference import link_fuzzer
 from .score import Harness, exported, harness_env
-from .tools import LLVM, Command, Failure, Json, confined, heading, row, scratch, work_folder
+from .tools import LLVM, Command, Failure, Json, confined, heading, note, row, scratch, work_folder
 
 # libFuzzer's own limits on one input, in seconds: the value that OSS-Fuzz uses, and a margin for it to stop in.
 TIMEOUT, GRACE = 25, 120
@@ -63,6 +63,18 @@ def reported(findings: list[Json], kind: str, function: str) -> Json | None:
         if any(bare(frame["function"]) == function for frame in frames) and (kind in finding["kind"] or aborts):
             return finding
     return None
+
+
+def lasting(library: Library, harnesses: list[Harness], findings: list[Json], args: Namespace, work: Path) -> list[Harness]:
+    """The harnesses that do not fail, or only in a reported bug that data alone shows."""
+    bugs, kept = [it for it in findings if (it["verdict"], it["needs"]) == ("bug", "data")], []
+    for harness in harnesses:
+        log = fuzz(library, harness, args, work)
+        if log is None or reported(bugs, *diagnose(library, log)):
+            kept.append(harness)
+        else:
+            note(f"{harness.name} does not last: {' in '.join(diagnose(library, log))}")
+    return kept
 
 
 def main(args: Namespace) -> bool:

@@ -67,9 +67,11 @@ class Recipe:
     package: str
     version: str
     language: str
-    sources: list[str]
-    headers: dict[str, list[str]]
     coverage: list[str]
+    sources: list[str] = field(default_factory=list)
+    headers: dict[str, list[str]] = field(default_factory=dict)
+    archives: list[str] = field(default_factory=list)
+    main_path: list[str] = field(default_factory=list)
     exclude: list[str] = field(default_factory=list)
     configure: str = ""
     cflags: str = ""
@@ -81,6 +83,10 @@ class Recipe:
     borrow: list[str] = field(default_factory=list)
 
 
+def project_files() -> dict[str, Path]:
+    return {file.stem: file for file in sorted((ROOT / "test-libs/projects").glob("*.toml"))}
+
+
 def recipe_files() -> dict[str, Path]:
     extra = [Path(p) for p in os.environ.get("BENCHMARK_RECIPES", "").split(os.pathsep) if p]
     return {file.stem: file for folder in [ROOT / "test-libs/recipes", *extra] for file in sorted(folder.glob("*.toml"))}
@@ -88,7 +94,7 @@ def recipe_files() -> dict[str, Path]:
 
 def load_recipe(name: str, release: str = "") -> Recipe:
     """With a `release`, the keys of that table take the place of the recipe's own."""
-    files = recipe_files()
+    files = project_files() | recipe_files()
     if name not in files:
         raise Failure(f"no recipe for {name}; known: {', '.join(files)}")
     try:
@@ -195,6 +201,7 @@ class Library:
             env = os.environ | {"CC": str(LLVM / "clang"), "CXX": str(LLVM / "clang++")}
             run("sh", "-ec", self.recipe.configure, cwd=self.src, env=env)
             with scratch(self.root) as work:
+                (work / "include").mkdir()
                 for folder, patterns in self.recipe.headers.items():
                     (work / "include" / folder).mkdir(parents=True, exist_ok=True)
                     for header in expand(self.src, patterns):

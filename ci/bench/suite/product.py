@@ -32,6 +32,13 @@ def fuzzwright() -> Path:
     return (ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/fuzzwright").resolve()
 
 
+def without_harnesses(library: Library, tree: Path) -> None:
+    """Unpacks the source, with the maintainers' harnesses emptied."""
+    library.unpack(tree)
+    for harness in expand(tree, library.recipe.reference.harnesses if library.recipe.reference else []):
+        harness.write_text(EMPTY_HARNESS)
+
+
 class Campaign:
     """One workspace, beside its own copy of the library's bitcode and headers."""
 
@@ -63,9 +70,7 @@ class Campaign:
             recipe, tree = self.library.recipe, self.work / "tree"
             if not recipe.project:
                 raise Failure(f"the recipe for {self.library.name} has no [project] table")
-            self.library.unpack(tree)
-            for harness in expand(tree, recipe.reference.harnesses if recipe.reference else []):
-                harness.write_text(EMPTY_HARNESS)
+            without_harnesses(self.library, tree)
             capture = ["capture", "--out", "tests.bc", "--tests", recipe.project["tests"]]
             run(self.program, *capture, "--", "sh", "-ec", recipe.project["build"], cwd=tree)
             options += ["--usage", str(tree / "tests.bc.usage")]
