@@ -43,11 +43,21 @@ pub fn headers(build_files: &[PathBuf]) -> Vec<PathBuf> {
 fn from_cmake(script: &str) -> Vec<PathBuf> {
     let rules = script.split("file(INSTALL ").skip(1).filter_map(|rule| rule.split_once(" FILES"));
     let lists = rules.filter(|(head, _)| head.contains("include")).filter_map(|(_, rest)| rest.split(")\n").next());
-    lists
-        .flat_map(|list| list.split('"').skip(1).step_by(2))
-        .filter(|path| path.starts_with('/'))
-        .map(PathBuf::from)
-        .collect()
+    lists.flat_map(cmake_list).collect()
+}
+
+/// The files and folders of one rule. A folder from which some names are excluded gives its other files.
+fn cmake_list(list: &str) -> Vec<PathBuf> {
+    let mut parts = list.split(" REGEX \"");
+    let paths = parts.next().unwrap_or_default().split('"').skip(1).step_by(2).filter(|path| path.starts_with('/'));
+    let excluded = parts.filter_map(|part| part.strip_prefix('/')?.split_once("$\" EXCLUDE"));
+    let excluded: Vec<_> = excluded.map(|(name, _)| name.replace('\\', "")).collect();
+    if excluded.is_empty() {
+        return paths.map(PathBuf::from).collect();
+    }
+    let is_kept = |entry: &walkdir::DirEntry| !excluded.iter().any(|name| entry.path().ends_with(name));
+    let entries = paths.flat_map(|path| walkdir::WalkDir::new(path).into_iter().filter_entry(is_kept)).flatten();
+    entries.map(|entry| entry.into_path()).filter(|path| path.is_file()).collect()
 }
 
 fn from_meson(json: &str) -> Vec<PathBuf> {
@@ -145,6 +155,18 @@ mod tests {
     fn lists_are_known_by_their_names() {
         check("pkginclude_HEADERS = a.h\nnoinst_HEADERS = b.h\nPUBLIC_HDRS := $(addprefix x/,c.h)\n", &["c.h", "a.h"]);
         check("INSTALL-$(ON) += include/x/a.h lib/libx.a\nINSTALL-SOURCES += x/b.h\n", &["x/a.h"]);
+    }
+
+    #[test]
+    fn what_cmake_excludes_from_a_folder_is_not_installed() {
+        let folder = tempfile::tempdir().unwrap();
+        for file in ["x/a.h", "x/own.h", "x/inner/b.h"].map(|file| folder.path().join(file)) {
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, "").unwrap();
+        }
+        let excluded = r#"REGEX "/inner$" EXCLUDE REGEX "/own\\.h$" EXCLUDE"#;
+        let rule = format!("file(INSTALL DESTINATION include TYPE DIRECTORY FILES {:?} {excluded})\n", folder.path());
+        assert_eq!(super::from_cmake(&rule), [folder.path().join("x/a.h")]);
     }
 
     #[test]

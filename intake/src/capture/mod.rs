@@ -109,13 +109,15 @@ pub fn capture_suite(
         !replay.compile(&target.contents.units).is_program() || target.kind != Kind::Unknown
     };
     let chosen = wanted.iter().copied().find(|target| is_library(target)).unwrap_or(wanted[0]);
+    let mut notes = Vec::new();
+    let users = request.library.is_none().then(|| users_of_a_base(&mut replay, chosen, &ranked, &mut notes)).flatten();
+    let chosen = users.as_ref().unwrap_or(chosen);
     let others: Vec<&Target> = ranked
         .iter()
         .copied()
         .filter(|other| other.name != chosen.name && !choose::is_support(catalog, other))
         .collect();
 
-    let mut notes = Vec::new();
     let (contents, taken) = with_dependencies(&mut replay, chosen, &others, &mut notes);
     if stop() {
         return Err(Error::Interrupted);
@@ -169,6 +171,39 @@ fn prepare_output(out: &Path) -> Result<PathBuf, Error> {
         .and_then(|()| tempfile::tempfile_in(&folder))
         .map_err(Error::io("write in", &folder))?;
     Ok(out)
+}
+
+/// If a library's public headers declare none of its functions, it only serves others. Gives those as one.
+fn users_of_a_base(
+    replay: &mut Recompiler,
+    base: &Target,
+    ranked: &[&Target],
+    notes: &mut Vec<String>,
+) -> Option<Target> {
+    let (catalog, own, mut build) = (replay.catalog, replay.compile(&base.contents.units), Build::default());
+    let is_library = |other: &&&Target| matches!(other.kind, Kind::Shared | Kind::Static);
+    let mut others = ranked
+        .iter()
+        .filter(is_library)
+        .filter(|it| it.name != base.name && !choose::is_support(catalog, it))
+        .peekable();
+    others.peek()?;
+    let folders = project_folders(catalog, base);
+    describe(replay, base, &folders, &installed::build_files(&folders), &mut build);
+    let names = public::source_names(&own.strong);
+    if build.headers.iter().any(|header| public::mentions(header, &names)) {
+        return None;
+    }
+    let (mut together, mut defined) = (None::<Target>, own.strong.clone());
+    for other in others {
+        let symbols = replay.symbols(other);
+        if !symbols.undefined.is_disjoint(&own.strong) && symbols.strong.is_disjoint(&defined) {
+            notes.push(format!("took {}, which calls {}, since that has no public function", other.name, base.name));
+            together.get_or_insert_with(|| (*other).clone()).contents.add(&other.contents);
+            defined.extend(symbols.strong);
+        }
+    }
+    together
 }
 
 /// The chosen library, with those of the same build that it calls or that are variants of it.

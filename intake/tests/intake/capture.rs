@@ -179,6 +179,20 @@ fn one_of_several_libraries_is_chosen_and_brings_what_it_calls() {
 }
 
 #[test]
+fn a_library_that_only_serves_others_gives_way_to_them() {
+    let project = Project::new();
+    project.write("base.c", format!("int shared(void) {{ return 0; }} /* {} */", "The largest. ".repeat(50)));
+    for name in ["pack", "unpack"] {
+        project.write(&format!("include/{name}.h"), format!("int {name}(void);"));
+        let source = format!("#include \"{name}.h\"\nint shared(void); int {name}(void) {{ return shared(); }}");
+        project.write(&format!("{name}.c"), source);
+    }
+    let script = "for x in base pack unpack; do cc -Iinclude -c $x.c; ar rc lib$x.a $x.o; done";
+    let (captured, _) = check_source(&project, shell(&project, script), &["pack", "shared", "unpack"]);
+    assert_eq!(captured.build.headers.len(), 2);
+}
+
+#[test]
 fn include_paths_and_the_defines_that_headers_need_are_remembered() {
     let project = Project::new();
     project.sh("mkdir include; (echo '#if WIDTH != 8 || !tiny_EXPORTS\n#error\n#endif'; cat tiny.h) > include/tiny.h; rm tiny.h");
