@@ -28,6 +28,8 @@ struct Lifter {
     blocks: Map<LLVMBasicBlockRef, usize>,
     tags: Map<LLVMValueRef, Option<StructMember>>,
     records: Map<usize, u32>,
+    /// The same by name, which is all that ties a constant's type to an alias tag.
+    named: Map<String, Vec<u32>>,
 }
 
 fn chain<T>(first: *mut T, next: unsafe extern "C" fn(*mut T) -> *mut T) -> Vec<*mut T> {
@@ -48,6 +50,7 @@ impl Lifter {
             blocks: Map::default(),
             tags: Map::default(),
             records: Map::default(),
+            named: Map::default(),
         }
     }
 
@@ -64,11 +67,8 @@ impl Lifter {
                 aliases.push((Self::name(alias), index));
             }
         }
-        Program {
-            globals: globals.into_iter().map(|global| self.global(global)).collect(),
-            functions: functions.into_iter().map(|function| self.function(function)).collect(),
-            aliases,
-        }
+        let functions = functions.into_iter().map(|function| self.function(function)).collect();
+        Program { globals: globals.into_iter().map(|global| self.global(global)).collect(), functions, aliases }
     }
 
     unsafe fn name(value: LLVMValueRef) -> String {
@@ -121,10 +121,13 @@ impl Lifter {
                 self.table(element, offset.wrapping_add(at), if is_struct { at } else { member }, entries);
                 if let Some(entry) = entries.last_mut().filter(|_| LLVMIsAFunction(element) == element) {
                     entry.key = key;
+                    entry
+                        .records
+                        .extend(is_struct.then(|| self.named.get(&Self::tag(ty))).flatten().into_iter().flatten());
                 }
             }
         } else if let Some(&Value::Function(function)) = self.symbols.get(&constant) {
-            entries.push(TableEntry { offset, member, function, key: None });
+            entries.push(TableEntry { offset, member, function, key: None, records: Vec::new() });
         }
     }
 
@@ -248,9 +251,33 @@ impl Lifter {
         Instruction::Address { base: self.value(LLVMGetOperand(gep, 0)), offset, indices }
     }
 
-    fn record(&mut self, identity: usize) -> u32 {
+    /// A struct type's name in the source. Empty if it has none.
+    unsafe fn tag(ty: LLVMTypeRef) -> String {
+        let name = LLVMGetStructName(ty);
+        let name = if name.is_null() { "".into() } else { std::ffi::CStr::from_ptr(name).to_string_lossy() };
+        name.split('.').nth(1).filter(|tag| *tag != "anon").unwrap_or_default().to_owned()
+    }
+
+    fn record(&mut self, identity: usize, name: impl FnOnce() -> String) -> u32 {
         let next = self.records.len() as u32 + 1;
-        *self.records.entry(identity).or_insert(next)
+        *self.records.entry(identity).or_insert_with(|| {
+            Some(name())
+                .filter(|it| !it.is_empty())
+                .into_iter()
+                .for_each(|it| self.named.entry(it).or_default().push(next));
+            next
+        })
+    }
+
+    /// The number of the struct that an alias tag describes.
+    unsafe fn described(&mut self, node: LLVMValueRef) -> u32 {
+        self.record(node as usize, || {
+            let mut length = 0;
+            let text =
+                Self::operands(node).first().map_or(std::ptr::null(), |name| LLVMGetMDString(*name, &mut length));
+            let bytes = if text.is_null() { &[] } else { std::slice::from_raw_parts(text.cast(), length as usize) };
+            String::from_utf8_lossy(bytes).into_owned()
+        })
     }
 
     unsafe fn operands(node: LLVMValueRef) -> Vec<LLVMValueRef> {
@@ -271,7 +298,7 @@ impl Lifter {
             let mut members = members.get(1..)?.chunks_exact(2).map(|pair| (pair[0], Self::integer(pair[1])));
             let (inner, start) = members.rfind(|(_, start)| start.is_some_and(|start| start <= offset))?;
             if inner == scalar {
-                let (outer, record) = (self.record(base as usize), self.record(record as usize));
+                let (outer, record) = (self.described(base), self.described(record));
                 return Some(StructMember { outer, record, offset: offset as i32 });
             }
             (record, offset) = (inner, offset - start?);
@@ -297,7 +324,7 @@ impl Lifter {
             return None;
         }
         let offset = LLVMOffsetOfElement(self.layout, ty, Self::integer(LLVMGetOperand(address, 2))? as u32) as i32;
-        let record = self.record(ty as usize);
+        let record = self.record(ty as usize, || Self::tag(ty));
         Some(StructMember { outer: record, record, offset })
     }
 

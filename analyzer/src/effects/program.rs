@@ -48,6 +48,8 @@ pub struct TableEntry {
     pub function: u32,
     /// The first number in the innermost struct, by which a table's rows are often looked up.
     pub key: Option<i64>,
+    /// The struct types of that struct's name, as [`StructMember::record`] numbers them.
+    pub records: Vec<u32>,
 }
 
 /// A member of a struct type, whichever object it is in.

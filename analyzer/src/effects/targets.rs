@@ -75,11 +75,12 @@ impl<'a> Targets<'a> {
         let mut held: Map<PointerHome, Vec<u32>> = Map::default();
         for (global, index) in program.globals.iter().zip(0..) {
             for entry in &global.entries {
-                for slot in [
+                let typed = entry.records.iter().map(|&record| PointerHome::Member(record, entry.member));
+                for slot in typed.chain([
                     PointerHome::Global(index, entry.offset),
                     PointerHome::Untyped(entry.member),
                     PointerHome::Anywhere(entry.member),
-                ] {
+                ]) {
                     held.entry(slot).or_default().push(entry.function);
                 }
             }

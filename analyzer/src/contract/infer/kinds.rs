@@ -5,7 +5,7 @@
 
 use super::handles::Handles;
 use super::subject::*;
-use super::words;
+use super::{sorts, words};
 use crate::api::{Api, Form, Origin, Record, Shape, Standard, Type};
 use crate::contract::{Fact, Source};
 use crate::effects::{Path, Root, Summary, Use};
@@ -24,6 +24,8 @@ pub struct Kinds<'a> {
     objects: BTreeSet<&'a str>,
     /// The kind of a parameter where a record serves several families of functions.
     families: BTreeMap<ParamSite, String>,
+    /// By function, how many of its first words only name the sort of its object.
+    stems: BTreeMap<usize, usize>,
     /// Each with its finalizer.
     pub initializers: BTreeMap<ParamSite, Option<usize>>,
     pub finalizers: BTreeSet<ParamSite>,
@@ -48,6 +50,8 @@ impl<'a> Kinds<'a> {
             let sites: Vec<ParamSite> = sites.iter().filter(by_address).copied().collect();
             if record.size.is_none() || !record.is_aggregate {
                 kinds.objects.insert(name);
+                let sorts = if record.size.is_none() { sorts::of(name, &sites, subjects) } else { Vec::new() };
+                sorts.into_iter().for_each(|sort| kinds.add_sort(name, sort));
                 continue;
             }
             let parts =
@@ -70,6 +74,21 @@ impl<'a> Kinds<'a> {
         kinds.relate_records(api, subjects);
         kinds.passes_as.extend(kinds.handles.passes_as());
         kinds
+    }
+
+    fn add_sort(&mut self, record: &str, sort: sorts::Sort) {
+        self.stems.extend(sort.takers.iter().map(|site| (site.0, sort.stem.len())));
+        self.families.extend(sort.takers.into_iter().map(|site| (site, sort.kind.clone())));
+        self.handles.results.extend(sort.makers.into_iter().map(|maker| (maker, sort.kind.clone())));
+        self.passes_as.insert(sort.kind, Fact::new(vec![record.to_owned()], Source::Name));
+    }
+
+    /// Whether a function has a word of the list in its name, past those that name its sort.
+    pub fn is_named(&self, index: usize, subject: &Subject, list: &str) -> bool {
+        match self.stems.get(&index) {
+            Some(&stem) => words::split(subject.id()).iter().skip(stem).any(|word| words::is(word, list)),
+            None => subject.is_named(list),
+        }
     }
 
     /// Finds a record's initializers and finalizers. Returns whether it is an object that callers provide the room for.
@@ -329,6 +348,12 @@ impl<'a> Life<'a, '_> {
             (wiped || covers || (allocates && read.is_empty())) && !updates
         };
         let mut found: Vec<_> = candidates().filter(|&site| starts(site)).collect();
+        // An inline function in a header, which only adds a version or the like to the call of one of those.
+        let wraps = |site: &ParamSite| {
+            let own = self.at(*site).0;
+            !own.has_body && own.slots.len() == 1 && found.iter().any(|it| self.at(*it).0.id().starts_with(own.id()))
+        };
+        found.extend(candidates().filter(wraps).filter(|site| !found.contains(site)).collect::<Vec<_>>());
         if finalizers.is_empty() {
             return found;
         }

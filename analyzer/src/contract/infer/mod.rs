@@ -31,6 +31,7 @@ mod records;
 mod reentry;
 mod releases;
 mod requests;
+mod sorts;
 mod stages;
 mod status;
 mod streams;

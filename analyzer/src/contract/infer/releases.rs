@@ -77,6 +77,8 @@ impl Owners<'_, '_> {
             let documented = Some(self.mention(subject, &other.declaration.name))
                 .filter(|strength| alone || *strength > 1)
                 .unwrap_or(0);
+            // A passing mention is often of another pair of functions.
+            let documented = if documented <= 1 && are_twins(subject, other) { 3 } else { 2 * documented };
             (
                 (
                     whole,
@@ -185,6 +187,14 @@ impl Owners<'_, '_> {
             (None, None) => Some("free".to_owned()),
         }
     }
+}
+
+/// Whether the names of a maker and a destructor differ in their verbs alone.
+fn are_twins(maker: &Subject, destructor: &Subject) -> bool {
+    let (first, second) = (words::split(maker.id()), words::split(destructor.id()));
+    let mut different = first.iter().zip(&second).filter(|(a, b)| a != b);
+    let verbs = different.next().is_some_and(|(a, b)| words::is(a, words::CREATE) && words::is(b, words::DESTROY));
+    verbs && first.len() == second.len() && different.next().is_none()
 }
 
 fn innermost_record(ty: &Type) -> Option<&str> {

@@ -38,7 +38,7 @@ impl Inference<'_> {
         let subject = &self.subjects[index];
         contract.fails = self.fails(subject, contract);
         contract.fatal = self.fatal(subject, contract);
-        contract.repeats = self.repeats(subject, contract);
+        contract.repeats = self.repeats(index, contract);
     }
 
     /// The names of the values that a function returns.
@@ -134,7 +134,8 @@ impl Inference<'_> {
         (torn_down && relied_on).then(|| Fact::new(true, Source::Code))
     }
 
-    fn repeats(&self, subject: &Subject, contract: &FunctionContract) -> Option<Fact<Test>> {
+    fn repeats(&self, index: usize, contract: &FunctionContract) -> Option<Fact<Test>> {
+        let subject = &self.subjects[index];
         let first = subject.slots.first().and_then(|slot| contract.params.get(slot.name()))?;
         let roles = || subject.slots.iter().filter_map(|slot| role_of(contract, slot));
         let lives = matches!(first.role.as_ref()?.value, Role::Object(_))
@@ -158,7 +159,7 @@ impl Inference<'_> {
         let yields = roles()
             .any(|role| matches!(role, Role::Out(_) | Role::Output(_) | Role::Rows(_) | Role::Initialized { .. }));
         let named = subject.is_named(words::ADVANCES)
-            || (yields || subject.slots.len() == 1) && subject.is_named(words::CONSUMES);
+            || (yields || subject.slots.len() == 1) && self.kinds.is_named(index, subject, words::CONSUMES);
         let pulls =
             subject.summary.parts(subject.slots[0].path.root).any(|(_, uses)| uses.has(Use::CALLED | Use::INPUT));
         let documented = (yields || subject.slots.len() == 1) && words::says(&subject.doc, phrases::REPEATS);
