@@ -55,6 +55,9 @@ fn a_false_length_a_long_loop_and_an_object_in_a_field_are_replayed() {
     folder.start(RUN).until(|report| report["usage"].is_object()).stop();
     assert!(is_all_replayed(&folder.report()), "{:#}", folder.report()["usage"]);
     assert!(folder.read("out/contracts.toml").contains(r#""sheet_row_bytes(s)""#));
+    let contracts = folder.read("out/contracts.toml");
+    let role = contracts.lines().find(|line| line.starts_with("params.o.role")).unwrap();
+    assert!(!role.contains("job"), "a struct's first member is not that struct: {role}");
 }
 
 #[test]

@@ -36,3 +36,8 @@ void note_free(note *n) {
     if (n) note_free(n->next);
     free(n);
 }
+
+void outline_measure(outline *o, int width) { o->width = width; }
+int job_start(job *j) { return j->runs = 0, !(j->scratch = malloc(4)); }
+int job_run(job *j) { return j->runs++ + (j->scratch != NULL) - 1; }
+void job_end(job *j) { free(j->scratch); }

@@ -16,5 +16,8 @@ int main(void) {
     note *list = note_list(3);
     int last = note_mark(list->next->next);
     note_free(list);
+    job by_hand = {0};
+    outline_measure(&by_hand.shape, 3);
+    job_run(&by_hand);
     return fill(1) || fill(2) || last != 1;
 }

@@ -262,7 +262,11 @@ impl<'a> Reader<'a, '_> {
 
     fn object(&mut self, name: String, ty: &Type, place: Place, kind: String) -> Result<Role, Miss> {
         let (identity, block) = (Identity::At(place), self.seen.block(place).ok_or(Miss::Argument)?);
-        if self.things.latest(&identity).is_some() {
+        // A struct's first member has its address too.
+        let size = |ty| size_of(ty, self.context.api);
+        let is_whole =
+            |id| self.things.kind(id).is_some() || self.things.room(id).is_none_or(|it| size(it) >= size(ty));
+        if self.things.latest(&identity).is_some_and(is_whole) {
             self.fields(&name, ty, place, false)?;
             self.effects.takes.push((name, identity, kind.clone()));
             return Ok(Role::Object(kind));

@@ -5,7 +5,7 @@
 //! call is corrected: the one that made the thing, or last passed it beside another.
 
 use super::step::{Identity, Step, ThingId};
-use fuzzwright_model::api::Form;
+use fuzzwright_model::api::{Form, Shape, Type};
 use fuzzwright_model::contract::{Fate, Holder, Product};
 use fuzzwright_model::usage::{BlockId, Owner, Place, Storage};
 use std::collections::{HashMap, HashSet};
@@ -58,6 +58,13 @@ impl<'a> Things<'a> {
 
     pub fn lose(&mut self, place: Place) {
         self.known.entry(Identity::At(place)).or_insert(None);
+    }
+
+    /// The type of the caller's struct in which a call left a thing.
+    pub fn room(&self, id: ThingId) -> Option<&'a Type> {
+        let (step, name) = &self.all[id].born;
+        let param = self.steps[*step].seen.function.params.iter().find(|param| param.name == *name)?;
+        param.ty.pointee().filter(|to| matches!(to.shape, Shape::Record(_)))
     }
 
     /// The kind of a thing that is an object.

@@ -12,3 +12,10 @@ void sheet_free(sheet *s);
 note *note_list(int count);
 int note_mark(const note *n);
 void note_free(note *n);
+
+typedef struct { int width; } outline;
+typedef struct { outline shape; char *scratch; int runs; } job;
+void outline_measure(outline *o, int width);
+int job_start(job *j);
+int job_run(job *j);
+void job_end(job *j);
