@@ -485,6 +485,11 @@ fn an_assertion_about_the_callers_number_is_no_bug_however_deep_it_lies() {
 }
 
 #[test]
+fn a_made_up_description_of_a_plug_in_proves_nothing() {
+    assert!(found(&BLAME, "addon_register a.name=!", "suspect guessed-argument").reason.contains("describes code"));
+}
+
+#[test]
 fn turning_a_switch_on_is_no_misuse_but_a_position_has_a_range() {
     finding("sheet_print dither=\x07", "bug vouched-number", "paint", Needs::Arguments);
     misuse("sheet_skip lines=\x02", "unchecked-number", "sheet_skip", "min = 0, max = 0");

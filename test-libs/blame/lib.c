@@ -421,3 +421,6 @@ int shelf_close(shelf *s) {
     shelf_free(s);
     return status;
 }
+
+/* Every real add-on's name has a prefix of four letters. */
+int addon_register(const addon *a) { return a->name[0] == '!' ? a->name[4] : 0; }

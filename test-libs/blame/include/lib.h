@@ -157,4 +157,7 @@ void slip_init(slip *s);
 void slip_skip(slip *s, int count);
 int slip_find(slip *s, const char *key);
 
+typedef struct { const char *name; int (*start)(int); int (*stop)(int); } addon;
+int addon_register(const addon *a);
+
 #endif

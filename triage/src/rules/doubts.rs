@@ -2,9 +2,9 @@
 
 use super::{lifetime, producers};
 use crate::gate::Doubt;
-use crate::lab::{Failure, Fault, Lab, preparations};
+use crate::lab::{Failure, Fault, Lab, preparations, unusual};
 use fuzzwright_model::api::{Origin, Shape};
-use fuzzwright_model::contract::{Contracts, Product, Source};
+use fuzzwright_model::contract::{Contracts, Product, Role, Source};
 use fuzzwright_model::crash::Place;
 use fuzzwright_model::library::Function;
 use fuzzwright_model::plan::{Action, Arg, Callback, Callee, Extent, Number, Release, SlotId, Value, When};
@@ -146,6 +146,11 @@ fn guessed_argument(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
             Value::Memory { .. } if is_empty && own && !stands_for_struct => return None,
             _ if arg.guessed => format!("the way to build {what} is a guess"),
             Value::Struct if has_pointers && through_pointer => format!("the driver filled the struct {what} itself"),
+            Value::Struct
+                if is_plug_in(executed, arg) && failure.running().is_some_and(|it| std::ptr::eq(it, executed)) =>
+            {
+                format!("the struct {what} describes code of the caller's, and the driver made it up")
+            }
             Value::Memory { extent: Extent::Strings, .. } if !is_empty && !own => {
                 format!("the list {what} may have to follow a pattern, such as pairs")
             }
@@ -160,10 +165,26 @@ fn guessed_argument(lab: &Lab, failure: &Failure) -> Option<(String, String)> {
     }))
 }
 
+/// Whether a struct holds several functions that do neither input nor output, and the failure needs its other fields.
+fn is_plug_in(executed: &Executed, arg: &Arg) -> bool {
+    let answers = |field: &&Arg| matches!(field.value, Value::Callback(Callback { does: Action::Answer(_), .. }));
+    let has_bytes =
+        |field: &Arg| field.carries_data() && executed.operands.bytes(field.key()).is_some_and(|it| !it.is_empty());
+    let (functions, others): (Vec<_>, Vec<_>) = arg.fields.iter().partition(answers);
+    functions.len() > 1 && others.into_iter().any(|field| has_bytes(field) || unusual(executed, field).is_some())
+}
+
 /// The ways in which objects of this kind are released. Readers and writers of one type have one each.
 pub fn destructors<'a>(lab: &Lab<'_, 'a>, kind: Option<&str>) -> BTreeSet<&'a String> {
-    let products = lab.case.contracts.functions.values().filter_map(|contract| contract.returns.as_ref());
-    let destructors = products.filter_map(|product| match &product.value {
+    let contracts = || lab.case.contracts.functions.values();
+    let returned = contracts().filter_map(|contract| Some(&contract.returns.as_ref()?.value));
+    let left = contracts().flat_map(|contract| contract.params.values()).filter_map(|param| {
+        match &param.role.as_ref()?.value {
+            Role::Out(product) => product.as_ref(),
+            _ => None,
+        }
+    });
+    let destructors = returned.chain(left).filter_map(|product| match product {
         Product::Object { kind: made, destructor } if Some(made.as_str()) == kind => destructor.as_ref(),
         _ => None,
     });
