@@ -93,3 +93,25 @@ fn a_hang_that_the_workspace_knows_is_tried_although_no_soak_would_find_it() {
     let written = folder.run("export out --to fuzz --soak 2s").expect(0, "timeout in spin").stdout;
     assert!(!written.contains("lasted"), "{written}");
 }
+
+#[test]
+fn a_hang_does_not_cost_a_harness_an_entry_that_also_takes_chunks() {
+    let folder = Folder::of("export");
+    folder.write(
+        "feed.c",
+        "#include <stdlib.h>
+        struct feed { unsigned long long sum; };
+        struct feed *feed_new(void) { return calloc(1, sizeof(struct feed)); }
+        void feed_free(struct feed *f) { free(f); }
+        int feed_data(struct feed *f, const unsigned char *data, size_t size) {
+            for (size_t at = 0; at < size; at++) f->sum = f->sum * 1000003 + data[at];
+            for (volatile int stuck = f->sum == 97 * 1000003ull * 1000003 + 98 * 1000003ull + 99; stuck;) {}
+            return 0;
+        }",
+    );
+    folder.write("seeds/stuck", "abc");
+    let is_known = |report: &serde_json::Value| list(report, "findings").iter().any(|found| found["kind"] == "timeout");
+    folder.start("run feed.c --seeds seeds --out out --kind entry --entry feed_data").until(is_known).stop();
+    folder.run("export out --to fuzz --soak 2s").expect(0, "FLAGGED: data alone can lead it to timeout");
+    assert!(folder.read("fuzz/entry_feed_data.c").contains("Fuzzes feed_data"));
+}

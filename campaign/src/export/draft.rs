@@ -34,7 +34,7 @@ pub struct Outgoing<'a> {
     unpaid: BTreeSet<String>,
     pub worth: Worth,
     pub omissions: Vec<Omission>,
-    /// The failures that data alone leads to, and whether each is a proven bug.
+    /// The failures that data alone leads to, and whether each is worth the harness's stopping: a bug or a hang.
     pub open: Vec<(String, bool)>,
 }
 
@@ -80,10 +80,13 @@ impl<'a> Outgoing<'a> {
         self.omissions.iter().any(|omission| omission.cut == *cut)
     }
 
-    /// Makes a cut, and says whether that changed anything.
+    /// Makes a cut, unless that takes the last entry, and says whether it changed anything.
     pub fn omit(&mut self, omission: Omission) -> bool {
         let before = self.plan();
         let after = omission.cut.applied(before.clone());
+        if after.entries.is_empty() && !before.entries.is_empty() && !before.chains.is_empty() {
+            return false;
+        }
         let changes = after != before || (omission.cut.setting(after.language).is_some() && !self.has(&omission.cut));
         self.omissions.extend(changes.then_some(omission));
         self.sketch.iter_mut().for_each(|sketch| sketch.fit(&after));

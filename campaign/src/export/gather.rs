@@ -87,7 +87,10 @@ pub fn gather_soaked(
         }
     };
     if harnesses.is_empty() && lineup == Lineup::Minimal {
-        bail!("no entry driver in {name} takes a document and fits in {MINIMAL_LINES} lines; leave out --minimal");
+        let safe = if drivers.iter().any(|from| from.names_outside.is_some()) { ", is safe unconfined" } else { "" };
+        bail!(
+            "no entry driver in {name} takes a document{safe} and fits in {MINIMAL_LINES} lines; leave out --minimal"
+        );
     } else if harnesses.is_empty() {
         bail!("no driver in {name} compiles as a harness; `fuzzwright fuzz {name}` will repair them");
     }

@@ -57,7 +57,7 @@ pub struct Lapse<'a> {
 pub enum Mended {
     Changed,
     NotReproduced,
-    /// Data alone shows it. Holds whether it is a proven bug.
+    /// Data alone shows it. Holds whether it is a proven bug or a hang, which are the library's to mend.
     Open(bool),
 }
 
@@ -160,6 +160,7 @@ impl<'s, 'a> Mender<'s, 'a> {
         let Some(Stand { plan: built, .. }) = &self.stand else { return Ok(Mended::NotReproduced) };
         let last = program.last().cloned();
         let is_bug = self.shop.findings.get(&reduced.cause).is_some_and(|record| record.verdict == Verdict::Bug);
+        let is_bug = is_bug || (lapse.kind == FailureKind::Timeout && !plan.chains.is_empty());
         let cuts = match &plan.script {
             Some(_) if reduced.is_greedy => vec![Some(Cut::HugeAllocations), last.map(Cut::Call)],
             Some(_) if times >= PROGRAMS && is_leak => vec![Some(Cut::LeakChecks)],
