@@ -1,6 +1,6 @@
 """The README's commands on a library's source tree, as a newcomer would run them."""
 
-import json
+import shlex
 import time
 from argparse import Namespace
 from collections import Counter
@@ -29,9 +29,8 @@ def export(project: Project, tree: Path, folder: str, args: Namespace, *options:
     """The branches of the harnesses that last, and how many do."""
     try:
         step(tree, "export", "fuzzwright-out", "--to", str(tree.with_name(folder)), *options)
-        build = json.loads((tree / "lib.bc.json").read_text())
-        folders = [*build["include_dirs"], *(Path(header).parent for header in build["headers"])]
-        flags = [f"-I{it}" for it in dict.fromkeys(folders)] + [f"-D{it}" for it in build["defines"]]
+        advice = [it for it in tree.with_name("log.txt").read_text(errors="replace").splitlines() if "LIBRARY " in it]
+        flags = [word for word in shlex.split(advice[-1]) if word.startswith(("-I", "-D", "-std"))]
         harnesses = [replace(it, flags=flags) for it in exported(project, tree.with_name(folder))]
         kept = lasting(project, harnesses, report(tree / "fuzzwright-out")["findings"], args, tree.with_name(folder))
     except Failure as error:
@@ -48,12 +47,12 @@ def measure(project: Project, tree: Path, args: Namespace) -> list[str]:
     found = report(tree / "fuzzwright-out")
     covered = {function["name"] for function in found["functions"] if function["covered"]}
     missed = [function for function in project.recipe.main_path if function not in covered]
-    verdicts = Counter(finding["verdict"] for finding in found["findings"])
+    exports = [export(project, tree, "minimal", args, "--minimal"), export(project, tree, "full", args)]
+    verdicts = Counter(finding["verdict"] for finding in report(tree / "fuzzwright-out")["findings"])
     return [
         f"misses {', '.join(missed)}" if missed else "reached",
         ", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items())) or "none",
-        export(project, tree, "minimal", args, "--minimal"),
-        export(project, tree, "full", args),
+        *exports,
     ]
 
 
