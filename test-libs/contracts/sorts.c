@@ -60,12 +60,19 @@ void note_drop(struct note *n, struct supply *s) {
 struct site { void *lamp; };
 struct site *site_new_plot(void) { return calloc(1, sizeof(struct site)); }
 void site_done_plot(struct site *s) { free(s); }
-struct site *site_init_all(void) {
+struct site *site_init_world(void) {
     struct site *s = site_new_plot();
     if (s) s->lamp = malloc(8);
     return s;
 }
-void site_done_all(struct site *s) { free(s->lamp); site_done_plot(s); }
+void site_done_world(struct site *s) { free(s->lamp); site_done_plot(s); }
+struct site *site_new_lit(void) {
+    struct site *s = calloc(1, sizeof *s);
+    if (s) s->lamp = malloc(8);
+    return s;
+}
+/* It leaves the lamp, which its caller has taken out. */
+void site_free_lit(struct site *s) { free(s); }
 
 int plan_init_checked(struct plan *p, int version) {
     if (version != 3) return -1;

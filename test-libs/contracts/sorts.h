@@ -22,10 +22,12 @@ void note_drop(struct note *n, struct supply *s);
 /* Two pairs for one type. */
 struct site;
 /* For a site with no lamp, see site_new_plot and site_done_plot. */
-struct site *site_init_all(void);
-void site_done_all(struct site *s);
+struct site *site_init_world(void);
+void site_done_world(struct site *s);
 struct site *site_new_plot(void);
 void site_done_plot(struct site *s);
+struct site *site_new_lit(void);
+void site_free_lit(struct site *s);
 
 struct plan { int size; char *text; };
 int plan_init_checked(struct plan *p, int version);

@@ -78,7 +78,8 @@ impl Owners<'_, '_> {
                 .filter(|strength| alone || *strength > 1)
                 .unwrap_or(0);
             // A passing mention is often of another pair of functions.
-            let documented = if documented <= 1 && are_twins(subject, other) { 3 } else { 2 * documented };
+            let is_twin = are_twins(subject, other) && (covered == allocated.len() || !outdone(destructor));
+            let documented = if documented <= 1 && is_twin { 3 } else { 2 * documented };
             (
                 (
                     whole,
