@@ -145,3 +145,16 @@ IGNORED(__sanitizer_annotate_contiguous_container)
 IGNORED(__sanitizer_annotate_double_ended_contiguous_container)
 IGNORED(__sanitizer_start_switch_fiber)
 IGNORED(__sanitizer_finish_switch_fiber)
+
+#define UNALIGNED(bits) \
+    WEAK uint##bits##_t __sanitizer_unaligned_load##bits(const void *from) { \
+        uint##bits##_t value; \
+        __builtin_memcpy(&value, from, sizeof value); \
+        return value; \
+    } \
+    WEAK void __sanitizer_unaligned_store##bits(void *to, uint##bits##_t value) { \
+        __builtin_memcpy(to, &value, sizeof value); \
+    }
+UNALIGNED(16)
+UNALIGNED(32)
+UNALIGNED(64)

@@ -37,7 +37,12 @@ void note_free(note *n) {
     free(n);
 }
 
+#if __has_feature(address_sanitizer)
+void __sanitizer_unaligned_store32(void *to, unsigned value);
+void outline_measure(outline *o, int width) { __sanitizer_unaligned_store32(&o->width, width); }
+#else
 void outline_measure(outline *o, int width) { o->width = width; }
+#endif
 int job_start(job *j) { return j->runs = 0, !(j->scratch = malloc(4)); }
 int job_run(job *j) { return j->runs++ + (j->scratch != NULL) - 1; }
 void job_end(job *j) { free(j->scratch); }
