@@ -111,7 +111,10 @@ fn a_hang_does_not_cost_a_harness_an_entry_that_also_takes_chunks() {
     );
     folder.write("seeds/stuck", "abc");
     let is_known = |report: &serde_json::Value| list(report, "findings").iter().any(|found| found["kind"] == "timeout");
-    folder.start("run feed.c --seeds seeds --out out --kind entry --entry feed_data").until(is_known).stop();
+    folder
+        .start("run feed.c --seeds seeds --out out --kind entry --kind sequence --entry feed_data")
+        .until(is_known)
+        .stop();
     folder.run("export out --to fuzz --soak 2s").expect(0, "FLAGGED: data alone can lead it to timeout");
     assert!(folder.read("fuzz/entry_feed_data.c").contains("Fuzzes feed_data"));
 }

@@ -153,6 +153,11 @@ fn full<'a>(drivers: Vec<&'a Exportable>, lineup: Lineup, exported: &mut HashSet
             chosen.push(index);
         }
     }
+    // Mending may cost a sequence or a recorded program its main call, which an entry's harness keeps.
+    let entries = (0..drivers.len()).filter(|&index| !drivers[index].plan.chains.is_empty());
+    if !entries.clone().any(|index| chosen.contains(&index)) {
+        chosen.extend(entries.rev().max_by_key(|&index| drivers[index].counters.len()));
+    }
     let outgoing = |from: &'a Exportable| {
         let mut inputs: Vec<_> = from.corpus.minimized_beside(exported).map(<[u8]>::to_vec).collect();
         if inputs.is_empty() {
