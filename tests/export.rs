@@ -111,10 +111,21 @@ fn a_hang_does_not_cost_a_harness_an_entry_that_also_takes_chunks() {
     );
     folder.write("seeds/stuck", "abc");
     let is_known = |report: &serde_json::Value| list(report, "findings").iter().any(|found| found["kind"] == "timeout");
-    folder
-        .start("run feed.c --seeds seeds --out out --kind entry --kind sequence --entry feed_data")
-        .until(is_known)
-        .stop();
+    folder.start("run feed.c --seeds seeds --out out --kind entry --entry feed_data").until(is_known).stop();
     folder.run("export out --to fuzz --soak 2s").expect(0, "FLAGGED: data alone can lead it to timeout");
     assert!(folder.read("fuzz/entry_feed_data.c").contains("Fuzzes feed_data"));
+}
+
+#[test]
+fn an_entry_is_exported_although_a_sequence_covers_all_that_it_does() {
+    let folder = Folder::of("export");
+    let first = "int first(const unsigned char *data, unsigned long size) { return size && *data; }\n";
+    folder.write("two.c", format!("{first}int second(int number) {{ return number + 1; }}"));
+    let is_whole = |report: &serde_json::Value| {
+        let covers_all =
+            |it: &serde_json::Value| it["kind"] == "sequence" && it["edges"] == report["coverage"]["edges"];
+        list(report, "drivers").iter().any(covers_all) && list(report, "drivers").iter().all(|it| it["edges"] != 0)
+    };
+    folder.start("run two.c --out out --kind entry --kind sequence").until(is_whole).stop();
+    folder.run("export out --to fuzz --no-check").expect(0, "sequence.c").expect(0, "entry_first.c");
 }
