@@ -198,6 +198,12 @@ impl<'p> Preparation<'p> {
         let is_wanted = || !has_failed.load(Relaxed);
         foundry.works.is_wanted = &is_wanted;
         let fits_twice = workspace.bitcode().path.metadata().is_ok_and(|file| file.len() <= HELD_TWICE);
+        // Instrumenting takes most, so it goes first and has the memory to itself. A failure is reported in its turn.
+        if !fits_twice && foundry.current_graph().is_none() {
+            self.progress.stage("instrumenting the library");
+            drop(foundry.instrument());
+            trim_heap();
+        }
         if self.jobs < 2 || !needed || !fits_twice || workspace.object().is_current(&foundry.key()) {
             return (work(), None);
         }

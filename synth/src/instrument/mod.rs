@@ -87,6 +87,7 @@ pub fn instrument_in_pieces(bitcode: &Path, out: &Path) -> Result<(Graph, Divisi
         drop(first);
         trim_heap();
         let hashes = take_hashes(&text)?;
+        trim_heap();
         (read(&context, out)?, hashes)
     } else {
         (shaped(&context, bitcode, out)?, take_hashes(out)?)
@@ -94,11 +95,13 @@ pub fn instrument_in_pieces(bitcode: &Path, out: &Path) -> Result<(Graph, Divisi
     let flows = counted_flows(&module);
     let graph = graph::read(&flows);
     let mut divider = Divider::new(&module, &flows, &hashes);
+    drop(hashes);
     compares::add(&module, &flows, &mut divider)?;
     counters::add(&module, &flows, &mut divider)?;
     drop(flows);
     let division = divider.finish(&module);
     prepare::adopt_copies(&module);
+    trim_heap();
     write(&module, out)?;
     Ok((graph, division))
 }
